@@ -1,0 +1,34 @@
+"""A benchmark for concept bottleneck models. Importing it loads nothing heavy."""
+
+import importlib
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from benchmark._api import run
+
+__all__ = ["run"]
+__version__ = "0.1.0"
+
+_HOME = {"run": "benchmark._api"}
+
+
+def _adopt_checkout(root: Path) -> None:
+    """Find the sibling folders as subpackages, and keep them from shadowing other libraries."""
+    project = root / "pyproject.toml"
+    if not project.is_file() or b'name = "cbm-benchmark"' not in project.read_bytes():
+        return
+    __path__.append(str(root))
+    others = [entry for entry in sys.path if Path(entry).resolve() != root]
+    if len(others) < len(sys.path):
+        sys.path[:] = [*others, str(root)]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOME[name]), name)
+
+
+_adopt_checkout(Path(__file__).resolve().parent.parent)

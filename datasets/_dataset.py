@@ -1,0 +1,134 @@
+"""The value that every loader returns, and the description that registers a loader."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from benchmark.datasets._errors import InputError
+from benchmark.datasets._files import digest
+from benchmark.datasets._images import Images
+from benchmark.datasets._schema import UNKNOWN, Array, Schema
+from benchmark.datasets._splits import SPLITS, shuffled
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ConceptDataset:
+    """Images or embeddings with task labels, concept labels and a split, one row per image."""
+
+    name: str
+    schema: Schema
+    classes: tuple[str, ...]
+    ids: tuple[str, ...]
+    labels: Array
+    """(images,) indices into `classes`."""
+    concepts: Array
+    """(images, concepts) value indices, `UNKNOWN` where nobody has said."""
+    split: Array
+    """(images,) "train", "val" or "test"."""
+    images: Images | None = None
+    embeddings: Array | None = None
+    backbone: str = "precomputed"
+    """The model that made `embeddings`."""
+    groups: tuple[str, ...] | None = None
+    variant: str = ""
+    """How this copy differs from the official dataset. Variants are never ranked together."""
+    dci_depth: int = 3
+
+    def __post_init__(self) -> None:
+        if self.images is None and self.embeddings is None:
+            raise InputError(f"dataset {self.name}: give it images or embeddings")
+        for name in ("labels", "concepts", "split", "images", "embeddings", "groups"):
+            column = getattr(self, name)
+            if column is not None and len(column) != len(self.ids):
+                raise InputError(
+                    f"dataset {self.name}: {len(self.ids)} ids but {len(column)} rows of {name}"
+                )
+        sizes = np.array([len(concept.values) for concept in self.schema.concepts])
+        expectations = {
+            "ids must be unique": len(set(self.ids)) == len(self.ids),
+            "a split must be train, val or test": np.isin(self.split, SPLITS).all(),
+            "no image is in the training split": (self.split == "train").any(),
+            "labels must index classes": np.isin(self.labels, range(len(self.classes))).all(),
+            "concepts must hold one value index, or -1, per concept of the schema": (
+                self.concepts.shape[1:] == sizes.shape
+                and ((self.concepts >= UNKNOWN) & (self.concepts < sizes)).all()
+            ),
+        }
+        for expectation, met in expectations.items():
+            if not met:
+                raise InputError(f"dataset {self.name}: {expectation}")
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows(self, split: str) -> Array:
+        return np.flatnonzero(self.split == split)
+
+    def select(self, rows: Array, variant: str = "") -> "ConceptDataset":
+        """These rows alone, with `variant` added to the variant label."""
+        return replace(
+            self,
+            ids=tuple(self.ids[row] for row in rows),
+            labels=self.labels[rows],
+            concepts=self.concepts[rows],
+            split=self.split[rows],
+            images=None if self.images is None else self.images.select(rows),
+            embeddings=None if self.embeddings is None else self.embeddings[rows],
+            groups=None if self.groups is None else tuple(self.groups[row] for row in rows),
+            variant=", ".join(filter(None, [self.variant, variant])),
+        )
+
+    def subsample(self, size: int) -> "ConceptDataset":
+        """At most `size` seeded images, with the splits in their proportions."""
+        if size >= len(self):
+            return self
+        order = shuffled(self.ids, "subsample")
+        # Rank within the split, scaled to [0, 1), so that every split comes up early and evenly.
+        turn = np.empty(len(self))
+        for split in SPLITS:
+            rows = order[self.split[order] == split]
+            turn[rows] = np.arange(len(rows)) / max(len(rows), 1)
+        kept = np.sort(np.argsort(turn, kind="stable")[:size])
+        return self.select(kept, f"subsample of {size:,}")
+
+    @cached_property
+    def data_hash(self) -> str:
+        """Covers inputs, labels and the names of concepts and classes, but not the prompts."""
+        content = hashlib.sha256(self.labels.astype("<i8").tobytes())
+        content.update(self.concepts.astype("<i2").tobytes())
+        if self.embeddings is not None:
+            content.update(self.embeddings.astype("<f4").tobytes())
+        pictures = () if self.images is None else self.images.digests
+        return digest(content.hexdigest(), pictures, self.schema.activation_names, self.classes)
+
+    @cached_property
+    def split_hash(self) -> str:
+        return digest(self.ids, self.split.tolist(), self.groups)
+
+
+@dataclass(frozen=True)
+class Download:
+    filename: str
+    url: str
+    checksum: str
+    unpack: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetSpec:
+    """A named dataset: how to read it from its folder, and how to get the files."""
+
+    name: str
+    load: Callable[[Path, Path], ConceptDataset]
+    """Called with the dataset's folder and a cache folder."""
+    how_to_get: str = ""
+    """Empty for a dataset that needs no files."""
+    downloads: tuple[Download, ...] = field(default=(), repr=False)
+
+
+def partial_label(found: int, official: int) -> str:
+    return "" if found == official else f"partial: {found:,} of {official:,} images"

@@ -1,0 +1,1 @@
+"""Gaussian processes on Dirichlet-transformed concept labels."""

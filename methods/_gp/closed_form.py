@@ -1,0 +1,74 @@
+"""The default solver: the exact posterior, with hyperparameters by leave-one-out."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmark.datasets import Schema
+from benchmark.datasets._schema import Array
+from benchmark.methods._gp.belief import Belief, Mixing
+from benchmark.methods._gp.labels import Channels
+from benchmark.methods._gp.posterior import ExactPosterior, Kernel, Posterior, condition
+from benchmark.methods._gp.selection import fit_mixing, select_kernel
+from benchmark.methods._numerics import array, tensor
+
+
+@dataclass(frozen=True, eq=False)
+class ClosedFormGp:
+    posterior: Posterior
+    annotations: Array
+    mixing: Mixing
+    spread: float
+
+    @classmethod
+    def fit(
+        cls, points: Tensor, annotations: Array, schema: Schema, kernel: Kernel | None = None
+    ) -> Self:
+        channels = Channels(schema)
+        observed = channels.observe(annotations, points.device)
+        kernel = kernel or select_kernel(points, annotations, schema)[0]
+        posterior = condition(kernel, points, *observed)
+        return cls(posterior, annotations, *fit_mixing(channels, *posterior.leave_one_out(), *observed))
+
+    def believe(self, points: Tensor) -> Belief:
+        mean, variance = self.posterior.predict(points)
+        return Belief(mean, variance.mul_(self.spread), self.mixing)
+
+    def believe_left_out(self) -> Belief:
+        """About the annotated points, each without its own labels."""
+        mean, variance = self.posterior.leave_one_out()
+        return Belief(mean, variance * self.spread, self.mixing)
+
+    def details(self) -> dict[str, float | str]:
+        exact = isinstance(self.posterior, ExactPosterior)
+        return {
+            "solver": "closed-form" if exact else "closed-form on inducing points",
+            "lengthscale": self.posterior.kernel.lengthscale,
+            "kernel_variance": self.posterior.kernel.variance,
+            "spread": self.spread,
+        }
+
+    def state(self) -> dict[str, Array]:
+        kernel = self.posterior.kernel
+        return {
+            "points": array(self.posterior.points),
+            "annotations": self.annotations,
+            "scalars": np.array([kernel.lengthscale, kernel.variance, self.spread]),
+            **{f"mixing_{n}": array(matrix) for n, matrix in enumerate(self.mixing.matrices)},
+            **{f"offset_{n}": array(offset) for n, offset in enumerate(self.mixing.offsets)},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Array], schema: Schema) -> Self:
+        channels = Channels(schema)
+        lengthscale, variance, spread = state["scalars"].tolist()
+        observed = channels.observe(state["annotations"], torch.device("cpu"))
+        posterior = condition(Kernel(lengthscale, variance), tensor(state["points"]), *observed)
+        matrices, offsets = (
+            [tensor(state[f"{part}_{n}"]) for n in range(len(channels.groups))]
+            for part in ("mixing", "offset")
+        )
+        return cls(posterior, state["annotations"], Mixing(channels, matrices, offsets), spread)

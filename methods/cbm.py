@@ -1,0 +1,132 @@
+"""The sequential CBM (Koh et al., 2020): a CNN fine-tuned on concept labels, then a sparse head."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import FilePath, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torchvision.transforms.v2 import Normalize
+
+from benchmark.datasets import Images
+from benchmark.datasets._schema import Array
+from benchmark.methods._contract import Inputs, Method, Need, Prediction, Supervision, TrainingData
+from benchmark.methods._numerics import (
+    EarlyStopping,
+    array,
+    concept_losses,
+    concept_probabilities,
+    hold_out,
+    prior_logits,
+    smoothed_prevalence,
+    targets_and_mask,
+    tensor,
+)
+from benchmark.methods._pixels import augment, load_checkpoint, stream
+from benchmark.methods._sparse_head import SparseHeadConfig, fit_sparse_head
+
+_LARGEST_SIZE, _SMALLEST_SIZE = 224, 64
+_HEAD_RATE_FACTOR = 10
+
+
+def balancing_weights(annotations: Array, data: TrainingData) -> Array:
+    """(images, activations) weights under which every value of a concept counts the same."""
+    schema, prevalence = data.schema, smoothed_prevalence(annotations, data.schema)
+    values = np.array([len(concept.values) for concept in schema.concepts])[schema.owners]
+    share = np.where(schema.activations(annotations) == 1, prevalence, 1 - prevalence)
+    return np.asarray(1 / (values * share))
+
+
+class CbmBudget(Method):
+    name = "cbm-budget"
+    needs = frozenset({Need.PIXELS})
+
+    @dataclass(frozen=True)
+    class Config(SparseHeadConfig):
+        size: PositiveInt | None = None
+        epochs: PositiveInt = 50
+        patience: PositiveInt = 8
+        batch: PositiveInt = 32
+        learning_rate: PositiveFloat = 1e-3
+        frozen: bool = False
+        checkpoint: FilePath | None = None
+        last_budget_only: bool = False
+
+    def fits_every_step(self) -> bool:
+        return not self.config.last_budget_only
+
+    def fit(self, data: TrainingData) -> None:
+        assert data.models is not None and data.train.pixels is not None
+        self._schema, self._device, rows = data.schema, data.device, data.annotated_rows
+        native = min(data.train.pixels.open(0).size)
+        self._size = self.config.size or min(max(native, _SMALLEST_SIZE), _LARGEST_SIZE)
+        backbone = data.models.cnn()
+        if self.config.checkpoint:
+            load_checkpoint(backbone, self.config.checkpoint)
+        normalise = Normalize(backbone.pretrained_cfg["mean"], backbone.pretrained_cfg["std"])
+        width = getattr(backbone, "head_hidden_size", None) or backbone.num_features
+        self._network = nn.Sequential(normalise, backbone, nn.Linear(width, data.schema.width))
+        self._network.to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._train(data.train.pixels.select(rows), data.annotations[rows], data)
+        self._prior = prior_logits(data.annotations, data.schema)
+        self.head = fit_sparse_head(array(self._logits(data.train.pixels)), data, self.config)
+
+    def _train(self, images: Images, annotations: Array, data: TrainingData) -> None:
+        config, (_, backbone, layer) = self.config, self._network
+        targets, known = targets_and_mask(annotations, data.schema, data.device)
+        weights = known * tensor(balancing_weights(annotations, data), data.device)
+
+        def loss(logits: Tensor, rows: Array) -> Tensor:
+            losses = concept_losses(logits, targets[rows], data.schema) * weights[rows]
+            return losses.sum() / (len(rows) * len(data.schema))
+
+        # Early stopping is paid for out of the method's own labels.
+        rows, held = hold_out(len(images), 0.1, data.seed)
+        random, batches = np.random.default_rng(data.seed), -(-len(rows) // config.batch)
+        backbone.requires_grad_(not config.frozen)
+        rates = [config.learning_rate, config.learning_rate * _HEAD_RATE_FACTOR]
+        groups = [{"params": part.parameters()} for part in (backbone, layer)]
+        optimiser = torch.optim.Adam(groups, fused=data.device != "mps")
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimiser, rates, config.epochs * batches + 1, pct_start=0.15, cycle_momentum=False
+        )
+        stopping = EarlyStopping(self._network, config.patience)
+        for _ in range(config.epochs):
+            self._network.train(not config.frozen)
+            order = np.array_split(random.permutation(rows), batches)
+            for batch, pixels in zip(order, stream(images, order, self._size, data.device), strict=True):
+                optimiser.zero_grad()
+                loss(self._network(augment(pixels)), batch).backward()
+                optimiser.step()
+                schedule.step()
+            if stopping.should_stop(loss(self._logits(images.select(held)), held).item()):
+                break
+        stopping.restore()
+        self._epochs = stopping.best_check
+
+    @torch.no_grad()
+    def _logits(self, images: Images) -> Tensor:
+        self._network.eval()
+        batches = np.array_split(np.arange(len(images)), -(-len(images) // self.config.batch))
+        return torch.cat([self._network(p) for p in stream(images, batches, self._size, self._device)])
+
+    def predict(self, inputs: Inputs) -> Prediction:
+        assert self.head is not None and inputs.pixels is not None
+        scores, schema = array(self._logits(inputs.pixels)), self._schema
+        # The loss treats all values as equally common. Decisions keep that; probabilities undo it.
+        balanced = concept_probabilities(scores, schema)
+        return Prediction(
+            concept_scores=scores,
+            concept_probabilities=concept_probabilities(scores + self._prior, schema),
+            concept_decisions=schema.activations(schema.most_probable(balanced)),
+            task_probabilities=self.head.probabilities(scores),
+        )
+
+    def details(self) -> dict[str, Any]:
+        return {"size": self._size, "best_epoch": self._epochs}
+
+
+class CbmFull(CbmBudget):
+    name = "cbm-full"
+    supervision = Supervision.FULL

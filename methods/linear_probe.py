@@ -1,0 +1,61 @@
+"""Linear probes on frozen embeddings, regularised by cross-validation within their own labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import PositiveFloat
+
+from benchmark.datasets._schema import Array
+from benchmark.methods._contract import Inputs, Method, Prediction, Supervision, TrainingData
+from benchmark.methods._heads import fit_head
+from benchmark.methods._numerics import concept_probabilities
+from benchmark.methods._probe import Probes
+from benchmark.methods._scaling import Standardiser
+from benchmark.methods._thresholds import decide, f1_thresholds
+
+
+class LpBudget(Method):
+    name = "lp-budget"
+
+    @dataclass(frozen=True)
+    class Config:
+        c: PositiveFloat | None = None
+        thresholds: bool = False
+
+    def fit(self, data: TrainingData) -> None:
+        self._schema, self._scaler = data.schema, Standardiser.fit(data.train.embeddings)
+        rows = data.annotated_rows
+        points = self._scaler.to_sphere(data.train.embeddings[rows])
+        probes = Probes(points, data.annotations[rows], data.schema, data.device)
+        self._c = self.config.c or probes.cross_validate(data.seed)
+        self._weight, self._bias = probes.fit(self._c)
+        scores = self._logits(data.train)
+        self.head = fit_head(scores, self._logits(data.val), data)
+        self._thresholds = None
+        if self.config.thresholds:
+            self._thresholds = f1_thresholds(concept_probabilities(scores, data.schema))
+
+    def predict(self, inputs: Inputs) -> Prediction:
+        assert self.head is not None
+        scores, decisions = self._logits(inputs), None
+        probabilities = concept_probabilities(scores, self._schema)
+        if self._thresholds is not None:
+            decisions = decide(probabilities, self._thresholds, self._schema)
+        return Prediction(
+            concept_scores=scores,
+            concept_probabilities=probabilities,
+            concept_decisions=decisions,
+            task_probabilities=self.head.probabilities(scores),
+        )
+
+    def details(self) -> dict[str, Any]:
+        return {"c": self._c}
+
+    def _logits(self, inputs: Inputs) -> Array:
+        logits: Array = self._scaler.to_sphere(inputs.embeddings) @ self._weight + self._bias
+        return logits
+
+
+class LpAll(LpBudget):
+    name = "lp-all"
+    supervision = Supervision.FULL

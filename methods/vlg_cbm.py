@@ -1,0 +1,107 @@
+"""VLG-CBM (Srivastava et al., 2024): an MLP learns the concepts that a detector finds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from benchmark.datasets import Schema
+from benchmark.datasets._schema import Array
+from benchmark.methods._contract import Inputs, Need, TrainingData
+from benchmark.methods._label_free import Calibrated, LabelFree
+from benchmark.methods._numerics import EarlyStopping, array, hold_out, tensor
+from benchmark.methods._scaling import Standardiser
+from benchmark.methods._sparse_head import SparseHeadConfig, fit_sparse_head
+
+
+def label_free_thresholds(scores: Array, schema: Schema) -> Array:
+    """A threshold per activation, for detectors whose scores have no common scale.
+
+    A binary concept's log scores are cut where they part best (Otsu's rule). One of a
+    categorical concept's v values holds in each image, so each gets its top 1/v of the images.
+    """
+    thresholds = np.zeros(schema.width)
+    for column, owner in enumerate(schema.owners):
+        concept, asked = schema.concepts[owner], np.sort(scores[scores[:, column] > 0, column])
+        if len(asked) > 1 and concept.is_binary:
+            below, logs = np.arange(1, len(asked)), np.log(asked.astype(np.float64))
+            separation = np.cumsum(logs - logs.mean())[:-1] ** 2 / (below * below[::-1])
+            thresholds[column] = asked[separation.argmax()]
+        elif len(asked) > 1:
+            thresholds[column] = np.quantile(scores[:, column], 1 - 1 / concept.width)
+    return thresholds
+
+
+class VlgCbm(LabelFree):
+    name = "vlg-cbm"
+    needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PIXELS, Need.DETECTIONS})
+
+    @dataclass(frozen=True)
+    class Config(SparseHeadConfig):
+        threshold: float | None = None
+        crop_to_concept: bool = False
+        hidden_layers: NonNegativeInt = 3
+        width: PositiveInt = 256
+        learning_rate: PositiveFloat = 1e-3
+        epochs: PositiveInt = 60
+
+    def fit(self, data: TrainingData) -> None:
+        found = data.detections
+        assert found is not None
+        self._threshold = found.threshold if self.config.threshold is None else self.config.threshold
+        if self._threshold is None:
+            present = found.scores > label_free_thresholds(found.scores, data.schema)
+        else:
+            present = found.scores > self._threshold
+        self._share_found, self._device = float(present.mean()), data.device
+        self._scaler, seen = Standardiser.fit(data.train.embeddings), data.train.select(found.rows)
+        views = [(seen.embeddings, present)]
+        if self.config.crop_to_concept:
+            from benchmark.methods._crops import crop_to_concepts
+
+            assert seen.pixels is not None and data.models is not None
+            crops, shown = crop_to_concepts(seen.pixels, present, found.boxes, data.seed)
+            views.append((data.models.embed(crops), shown))
+        inputs = tensor(np.stack([self._scaler(view) for view, _ in views]), data.device)
+        targets = tensor(np.stack([shown for _, shown in views]), data.device).float()
+        self._network = self._train(inputs, targets, data.seed)
+        self.head = fit_sparse_head(self._remember(data), data, self.config)
+
+    def _train(self, inputs: Tensor, targets: Tensor, seed: int) -> nn.Module:
+        """Both are (views, images, columns). View 0 is the whole image."""
+        layers, width = nn.Sequential(), inputs.shape[2]
+        for _ in range(self.config.hidden_layers):
+            layers.extend([nn.Linear(width, self.config.width), nn.ReLU()])
+            width = self.config.width
+        network = layers.append(nn.Linear(width, targets.shape[2])).to(inputs.device)
+        optimiser = torch.optim.Adam(network.parameters(), self.config.learning_rate, weight_decay=1e-5)
+        rows, held = (tensor(part) for part in hold_out(inputs.shape[1], 0.1, seed))
+        loss, stopping = nn.BCEWithLogitsLoss(), EarlyStopping(network, patience=8)
+        for _ in range(self.config.epochs):
+            for batch in rows[torch.randperm(len(rows))].split(32 if len(rows) < 5_000 else 256):
+                view = torch.randint(len(inputs), batch.shape)
+                optimiser.zero_grad()
+                loss(network(inputs[view, batch]), targets[view, batch]).backward()
+                optimiser.step()
+            if stopping.should_stop(loss(network(inputs[0, held]), targets[0, held]).item()):
+                break
+        stopping.restore()
+        return network
+
+    @torch.no_grad()
+    def _scores(self, inputs: Inputs) -> Array:
+        return array(self._network(tensor(self._scaler(inputs.embeddings), self._device)))
+
+    def _probabilities(self, scores: Array) -> Array:
+        return array(tensor(scores).sigmoid())
+
+    def details(self) -> dict[str, Any]:
+        threshold = "per concept" if self._threshold is None else self._threshold
+        return {"threshold": threshold, "share_detected": self._share_found}
+
+
+class VlgCbmCalibrated(Calibrated):
+    base = VlgCbm

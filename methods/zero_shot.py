@@ -1,0 +1,31 @@
+"""Image-text similarity as the concept score, with no concept label at all."""
+
+from benchmark.datasets._schema import Array
+from benchmark.methods._contract import Inputs, Need, TrainingData
+from benchmark.methods._heads import fit_head
+from benchmark.methods._label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._scaling import Standardiser
+
+# With fewer prompts, standardising across them leaves only signs, or nothing.
+_PROMPTS_TO_STANDARDISE = 4
+
+
+class ZeroShot(LabelFree):
+    """As in the paper: the cosine, after standardising across images and across prompts."""
+
+    name = "zero-shot"
+    needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
+
+    def fit(self, data: TrainingData) -> None:
+        texts = data.text_embeddings
+        assert texts is not None
+        self._scaler = Standardiser.fit(data.train.embeddings)
+        self._texts = Standardiser.fit(texts)(texts) if len(texts) >= _PROMPTS_TO_STANDARDISE else texts
+        self.head = fit_head(self._remember(data), self._scores(data.val), data)
+
+    def _scores(self, inputs: Inputs) -> Array:
+        return cosines(self._scaler(inputs.embeddings), self._texts)
+
+
+class ZeroShotCalibrated(Calibrated):
+    base = ZeroShot
