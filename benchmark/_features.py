@@ -10,6 +10,8 @@ import numpy as np
 import torch
 
 from benchmark._cache import RowCache
+from benchmark._registry import ENCODERS
+from benchmark._source_hash import source_hash
 from benchmark.datasets import ConceptDataset, Images, InputError
 from benchmark.datasets._errors import reading, suggestion
 from benchmark.datasets._files import digest, read_text
@@ -17,11 +19,20 @@ from benchmark.datasets._schema import Array, readable
 from benchmark.datasets._sheet import fold
 from benchmark.methods._models.encoders import Encoder, as_array, encode_batches, load_encoder
 from benchmark.methods._models.runtime import Runtime
-from benchmark.methods._models.weights import Weights
+from benchmark.methods._models.weights import Weights, locate
 
 # Part of every cache key: raise it with any change to what a model is shown or returns.
 FEATURES_VERSION = 1
 _TEXT_BATCH = 32
+
+
+def locate_model(name: str) -> Weights:
+    """An encoder plugin, or else a model of one of the libraries."""
+    if not ENCODERS.knows(name):
+        return locate(name)
+    entry = ENCODERS.resolve(name)
+    source = name if name in ENCODERS.entries else f"{entry.source}:{entry.attribute}"
+    return Weights(entry.name, "plugin", source, source_hash(entry), entry.attribute)
 
 
 @dataclass(frozen=True)
@@ -40,8 +51,6 @@ class Features:
     @cached_property
     def _encoder(self) -> Encoder:
         if self.weights.library == "plugin":
-            from benchmark._registry import ENCODERS
-
             encoder: Encoder = ENCODERS.resolve(self.weights.source).load()(self.runtime)
             return encoder
         return load_encoder(self.weights, self.runtime)
@@ -90,7 +99,9 @@ class Features:
                 label = dataset.labels[row]
                 found = np.zeros((1, len(prompts), 5), dtype=np.float32)
                 if phrases := tuple(prompts[column] for column in asked[label]):
-                    found[0, asked[label]] = detector.detect(images.open(row), names[label], phrases)
+                    found[0, asked[label]] = detector.detect(
+                        images.open(row), names[label], phrases
+                    )
                 yield found
 
         keys = [

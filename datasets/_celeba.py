@@ -82,7 +82,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     attributes = {}
     for number, (image, *signs) in lines[header + 1 :]:
         if len(signs) != len(names) or not set(signs) <= {"1", "-1"}:
-            raise InputError(f"{path}, line {number}: not {len(names)} values of 1 or -1; {_REMEDY}")
+            raise InputError(
+                f"{path}, line {number}: not {len(names)} values of 1 or -1; {_REMEDY}"
+            )
         if image in split:
             attributes[image] = [sign == "1" for sign in signs]
     images = _image_folder(folder, cache, list(split))

@@ -58,7 +58,9 @@ def _look_up(path: Path, keys: list[int], allowed: set[str] | None = None) -> li
     entries = _index(path)
     for key in keys:
         if key not in entries or (allowed is not None and entries[key] not in allowed):
-            raise InputError(f"{path}: no valid entry for id {key}; it may be cut off, so {_REMEDY}")
+            raise InputError(
+                f"{path}: no valid entry for id {key}; it may be cut off, so {_REMEDY}"
+            )
     return [entries[key] for key in keys]
 
 
@@ -86,7 +88,9 @@ def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Arr
     votes.columns = pd.Index(["image", "attribute", "present", "certainty"])
     votes = votes[votes.image.isin(voters) & votes.attribute.isin(ATTRIBUTE_IDS)]
     if len(votes) != len(voters) * len(ATTRIBUTE_IDS):
-        raise InputError(f"{path}: some training images lack attributes; it is cut off, so {_REMEDY}")
+        raise InputError(
+            f"{path}: some training images lack attributes; it is cut off, so {_REMEDY}"
+        )
     votes = votes[(votes.present == 1) | (votes.certainty != _NOT_VISIBLE)]
     margin = np.zeros((class_count, len(ATTRIBUTE_IDS)), dtype=np.int64)
     cells = (votes.image.map(voters).to_numpy(), np.searchsorted(ATTRIBUTE_IDS, votes.attribute))

@@ -72,7 +72,9 @@ def _load_medmnist(path: Path, cache: Path) -> ConceptDataset:
     return _dataset(
         lesions,
         "" if side == 224 else f"{side} pixels",
-        ids=tuple(f"{s}/{n}" for s, part in zip(SPLITS, parts, strict=True) for n in range(len(part))),
+        ids=tuple(
+            f"{s}/{n}" for s, part in zip(SPLITS, parts, strict=True) for n in range(len(part))
+        ),
         split=np.repeat(SPLITS, [len(part) for part in parts]),
         images=images,
     )

@@ -40,7 +40,9 @@ class ConceptEntry(_Strict):
 
     def with_prompts(self, concept: Concept) -> Concept:
         prompts = self.prompts or ((self.prompt,) if self.prompt else concept.prompts)
-        if len(prompts) != concept.width or (concept.width > 1 and self.prompts and not self.values):
+        if len(prompts) != concept.width or (
+            concept.width > 1 and self.prompts and not self.values
+        ):
             raise InputError(
                 "needs one `prompt` if it is binary, or else `values` with as many `prompts`, "
                 "in dataset.toml"

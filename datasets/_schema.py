@@ -104,8 +104,9 @@ class Schema:
             values[:, index] = block[:, 0] > 0.5 if concept.is_binary else block.argmax(axis=1)
         return values
 
-    def doubt(self, probabilities: Array) -> Array:
-        """One minus the probability of the most probable value, as (images, concepts)."""
-        binary = np.array([concept.is_binary for concept in self.concepts])
-        top = np.maximum.reduceat(probabilities, [s.start for s in self.slices], axis=1)
-        return np.where(binary, np.minimum(top, 1 - top), 1 - top)
+
+def least_confidence(probabilities: Array, owners: Array) -> Array:
+    """(images, concepts): one minus the probability of each concept's most probable value."""
+    _, starts, widths = np.unique(owners, return_index=True, return_counts=True)
+    top = np.maximum.reduceat(probabilities, starts, axis=1)
+    return np.where(widths == 1, np.minimum(top, 1 - top), 1 - top)

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from benchmark.datasets._errors import InputError, raise_problems, suggestion
-from benchmark.datasets._files import read_text, write_text
+from benchmark.datasets._files import read_text
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
@@ -56,7 +56,7 @@ class Sheet:
 
 def _clean(cell: str) -> str:
     cell = cell.strip()
-    # Undoes the guard that `write_sheet` puts before text that looks like a formula.
+    # Undoes the guard that our own CSV files put before text that looks like a formula.
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
@@ -121,13 +121,3 @@ def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
     if not rows:
         raise InputError(f"{path}: a header but no rows")
     return Sheet(path, names, rows, lines)
-
-
-def write_sheet(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    """Write CSV in which a spreadsheet never takes text for a formula."""
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA_STARTS) else c for c in row]
-        for row in rows
-    )
-    write_text(path, text.getvalue())

@@ -19,14 +19,16 @@ class Round:
     method: Method | None
     """Fitted to them; None in the first round."""
     candidates: Array
-    """The training rows not opened yet, in the seed's random order."""
+    """The training rows with a question left, in the seed's random order, unopened ones first."""
+    asked: Array
+    """(training images, concepts): the questions already put, whether or not they were answered."""
     images: int
     """The round's budget in fully annotated images: `images * len(data.schema)` labels."""
 
     def all_concepts_of(self, rows: Array) -> Array:
         questions = np.zeros(self.data.annotations.shape, dtype=bool)
         questions[rows] = True
-        return questions
+        return np.asarray(questions & ~self.asked)
 
 
 class Acquisition(ABC):
@@ -62,16 +64,19 @@ class UncertaintyAcquisition(Acquisition):
         assert this.method is not None
         # An image that was in a pool comes up again only when there are no fresh ones.
         seen = np.isin(this.candidates, self._passed_over)
-        pool = this.candidates[np.argsort(seen, kind="stable")][: round(this.images * POOL_PER_IMAGE)]
+        pool = this.candidates[np.argsort(seen, kind="stable")][
+            : round(this.images * POOL_PER_IMAGE)
+        ]
         self._passed_over = np.union1d(self._passed_over, pool)
-        return most_uncertain_pairs(this, pool)
+        doubt = this.method.uncertainty(this.data.train.select(pool), this.data.schema)
+        return most_wanted_pairs(this, pool, doubt)
 
 
-def most_uncertain_pairs(this: Round, pool: Array) -> Array:
-    assert this.method is not None
-    doubt = np.asarray(this.method.uncertainty(this.data.train.select(pool), this.data.schema))
-    chosen = np.argsort(-doubt, axis=None, kind="stable")[: this.images * len(this.data.schema)]
-    rows, concepts = np.unravel_index(chosen, doubt.shape)
-    questions = np.zeros(this.data.annotations.shape, dtype=bool)
+def most_wanted_pairs(this: Round, pool: Array, want: Array) -> Array:
+    """The round's budget of pairs not asked before, by their (pool, concepts) `want`."""
+    want = np.where(this.asked[pool], -np.inf, want)
+    chosen = np.argsort(-want, axis=None, kind="stable")[: this.images * len(this.data.schema)]
+    rows, concepts = np.unravel_index(chosen, want.shape)
+    questions = np.zeros_like(this.asked)
     questions[pool[rows], concepts] = True
-    return questions
+    return np.asarray(questions & ~this.asked)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol, Self
 import numpy as np
 
 from benchmark.datasets import Images, Schema
-from benchmark.datasets._schema import Array
+from benchmark.datasets._schema import Array, least_confidence
 
 
 class Supervision(StrEnum):
@@ -115,7 +115,9 @@ class Prediction:
     def as_arrays(self) -> Self:
         """With tensors and lists as float32 arrays, which is how predictions are stored."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: np.asarray(v, np.float32) for k, v in values.items() if v is not None})
+        return replace(
+            self, **{k: np.asarray(v, np.float32) for k, v in values.items() if v is not None}
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +164,7 @@ class Method(ABC):
         probabilities = self.predict(inputs).as_arrays().concept_probabilities
         if probabilities is None:
             raise NotImplementedError("active acquisition needs probabilities or `uncertainty`")
-        return schema.doubt(probabilities)
+        return least_confidence(probabilities, schema.owners)
 
     def fits_every_step(self) -> bool:
         """False to be fitted at the last budget only, which random acquisition allows."""

@@ -34,7 +34,9 @@ class Crops(Images):
         return digest(self.whole.digest(row), self.boxes[row].tolist())
 
 
-def crop_to_concepts(images: Images, present: Array, boxes: Array, seed: int) -> tuple[Crops, Array]:
+def crop_to_concepts(
+    images: Images, present: Array, boxes: Array, seed: int
+) -> tuple[Crops, Array]:
     """Each image cut to one of its detected concepts, and the concepts that the crop shows."""
     draws = np.random.default_rng(seed).random(present.shape)
     chosen = boxes[np.arange(len(boxes)), (draws * present).argmax(axis=1)]

@@ -39,7 +39,10 @@ def fit_to_draws(
     def refine(ridge: float, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
         unit = (_TYPICAL_CURVATURE * strengths + ridge * classes).rsqrt() * math.sqrt(classes)
         bias_unit = math.sqrt(classes / _TYPICAL_CURVATURE)
-        free, shift = (weight / unit).requires_grad_(), ((bias - prior) / bias_unit).requires_grad_()
+        free, shift = (
+            (weight / unit).requires_grad_(),
+            ((bias - prior) / bias_unit).requires_grad_(),
+        )
 
         def loss() -> Tensor:
             weights, shifts = free * unit, shift * bias_unit

@@ -62,7 +62,9 @@ def fit_platt(standard: Array, annotations: Array, schema: Schema) -> tuple[Arra
     """A slope and an intercept per activation, with the slopes shrunk towards a shared one."""
     targets, known = targets_and_mask(annotations, schema, "cpu")
     scores, prior = tensor(standard), tensor(prior_logits(annotations, schema))
-    shared, own, shift = (torch.zeros(size, requires_grad=True) for size in (1, *[schema.width] * 2))
+    shared, own, shift = (
+        torch.zeros(size, requires_grad=True) for size in (1, *[schema.width] * 2)
+    )
 
     def loss() -> Tensor:
         logits = (shared + own) * scores + prior + shift
@@ -98,7 +100,9 @@ class Calibrated(Method):
     def predict(self, inputs: Inputs) -> Prediction:
         plain = self._base.predict(inputs)
         logits = self._slope * self._base._score_scaler(plain.concept_scores) + self._intercept
-        return replace(plain, concept_probabilities=concept_probabilities(logits, self._base._schema))
+        return replace(
+            plain, concept_probabilities=concept_probabilities(logits, self._base._schema)
+        )
 
     def details(self) -> dict[str, Any]:
         return self._base.details()

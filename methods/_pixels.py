@@ -34,7 +34,9 @@ def augment(pixels: Tensor) -> Tensor:
     mirrored = (torch.rand(len(pixels), 1, 1, 1) < 0.5).to(pixels.device)
     size = pixels.shape[-1]
     margin = size // 16
-    padded = nn.functional.pad(torch.where(mirrored, pixels.flip(-1), pixels), [margin] * 4, "replicate")
+    padded = nn.functional.pad(
+        torch.where(mirrored, pixels.flip(-1), pixels), [margin] * 4, "replicate"
+    )
     corners = torch.randint(2 * margin + 1, (len(pixels), 2)).tolist()
     shifted = [p[:, y : y + size, x : x + size] for p, (y, x) in zip(padded, corners, strict=True)]
     return torch.stack(shifted).contiguous(memory_format=torch.channels_last)

@@ -40,16 +40,22 @@ class Probes:
         strengths, basis = torch.linalg.eigh((points.T @ points).cpu())
         self._basis = basis[:, -len(points) :].to(device)
         self._inputs = torch.cat([points @ self._basis, torch.ones_like(points[:, :1])], dim=1)
-        self._strengths = torch.cat([strengths[-len(points) :].clamp(min=0), torch.tensor([len(points)])]).to(device)
+        self._strengths = torch.cat(
+            [strengths[-len(points) :].clamp(min=0), torch.tensor([len(points)])]
+        ).to(device)
 
     def _logits(self, weights: Tensor) -> Tensor:
         """(rows, folds, activations) from (inputs, folds, activations) weights."""
         return (self._inputs @ weights.flatten(1)).unflatten(1, weights.shape[1:]) + self._prior
 
     def _loss(self, weights: Tensor, mask: Tensor) -> Tensor:
-        return (concept_losses(self._logits(weights), self._targets[:, None], self._schema) * mask).sum()
+        return (
+            concept_losses(self._logits(weights), self._targets[:, None], self._schema) * mask
+        ).sum()
 
-    def _solve(self, strength: float, mask: Tensor, start: Tensor | None, tolerance: float) -> Tensor:
+    def _solve(
+        self, strength: float, mask: Tensor, start: Tensor | None, tolerance: float
+    ) -> Tensor:
         precision = torch.full_like(self._strengths, 1 / strength)
         precision[-1] = _BIAS_PRECISION
         unit = (_TYPICAL_CURVATURE * self._strengths + precision).rsqrt()[:, None, None]
@@ -58,7 +64,9 @@ class Probes:
 
         def loss() -> Tensor:
             weights = free * unit
-            return self._loss(weights, mask) + (precision[:, None, None] * weights.square()).sum() / 2
+            return (
+                self._loss(weights, mask) + (precision[:, None, None] * weights.square()).sum() / 2
+            )
 
         problems = mask.shape[1] * len(self._schema)
         minimise(loss, [free], steps=150, tolerance=tolerance * problems * len(mask))

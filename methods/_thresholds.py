@@ -23,7 +23,9 @@ def f1_thresholds(probabilities: Array) -> Array:
         rejections = count - hits - errors
         expected.append(sum(right / (2 * right + errors + 1e-9) for right in (hits, rejections)))
     # Among equals, the threshold nearest to one half.
-    return np.asarray(_CANDIDATES[np.argmax(expected - 1e-4 * np.abs(_CANDIDATES - 0.5)[:, None], axis=0)])
+    return np.asarray(
+        _CANDIDATES[np.argmax(expected - 1e-4 * np.abs(_CANDIDATES - 0.5)[:, None], axis=0)]
+    )
 
 
 def decide(probabilities: Array, thresholds: Array, schema: Schema) -> Array:

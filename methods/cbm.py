@@ -95,7 +95,9 @@ class CbmBudget(Method):
         for _ in range(config.epochs):
             self._network.train(not config.frozen)
             order = np.array_split(random.permutation(rows), batches)
-            for batch, pixels in zip(order, stream(images, order, self._size, data.device), strict=True):
+            for batch, pixels in zip(
+                order, stream(images, order, self._size, data.device), strict=True
+            ):
                 optimiser.zero_grad()
                 loss(self._network(augment(pixels)), batch).backward()
                 optimiser.step()
@@ -109,7 +111,9 @@ class CbmBudget(Method):
     def _logits(self, images: Images) -> Tensor:
         self._network.eval()
         batches = np.array_split(np.arange(len(images)), -(-len(images) // self.config.batch))
-        return torch.cat([self._network(p) for p in stream(images, batches, self._size, self._device)])
+        return torch.cat(
+            [self._network(p) for p in stream(images, batches, self._size, self._device)]
+        )
 
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None and inputs.pixels is not None

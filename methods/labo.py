@@ -29,7 +29,9 @@ class Labo(LabelFree):
         self._texts = data.text_embeddings
         train = tensor(self._remember(data), data.device), tensor(data.labels, data.device)
         val = tensor(self._scores(data.val), data.device), tensor(data.val_labels, data.device)
-        layer = torch.nn.Linear(data.schema.width, len(data.classes), bias=False, device=data.device)
+        layer = torch.nn.Linear(
+            data.schema.width, len(data.classes), bias=False, device=data.device
+        )
 
         def loss(scores: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
             return cross_entropy(scores @ layer.weight.softmax(dim=1).T, labels)

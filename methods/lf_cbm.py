@@ -44,7 +44,9 @@ class LfCbm(LabelFree):
 
         features, teacher = pair(data.train)
         val_features, val_teacher = pair(data.val if len(data.val) > 2 else data.train)
-        layer = torch.nn.Linear(features.shape[1], data.schema.width, bias=False, device=data.device)
+        layer = torch.nn.Linear(
+            features.shape[1], data.schema.width, bias=False, device=data.device
+        )
         # A small start leaves little random weight in directions that the images never probe.
         torch.nn.init.normal_(layer.weight, std=1e-3)
         optimiser = torch.optim.Adam(layer.parameters(), self.config.learning_rate)
@@ -54,7 +56,9 @@ class LfCbm(LabelFree):
             (-cubed_cosine(layer(features), teacher).mean()).backward()
             optimiser.step()
             due = step % _STEPS_PER_CHECK == 0 or step in (10, 25, self.config.steps)
-            if due and stopping.should_stop(-cubed_cosine(layer(val_features), val_teacher).mean().item()):
+            if due and stopping.should_stop(
+                -cubed_cosine(layer(val_features), val_teacher).mean().item()
+            ):
                 break
         stopping.restore()
 

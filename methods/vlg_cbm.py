@@ -51,7 +51,9 @@ class VlgCbm(LabelFree):
     def fit(self, data: TrainingData) -> None:
         found = data.detections
         assert found is not None
-        self._threshold = found.threshold if self.config.threshold is None else self.config.threshold
+        self._threshold = (
+            found.threshold if self.config.threshold is None else self.config.threshold
+        )
         if self._threshold is None:
             present = found.scores > label_free_thresholds(found.scores, data.schema)
         else:
@@ -77,7 +79,9 @@ class VlgCbm(LabelFree):
             layers.extend([nn.Linear(width, self.config.width), nn.ReLU()])
             width = self.config.width
         network = layers.append(nn.Linear(width, targets.shape[2])).to(inputs.device)
-        optimiser = torch.optim.Adam(network.parameters(), self.config.learning_rate, weight_decay=1e-5)
+        optimiser = torch.optim.Adam(
+            network.parameters(), self.config.learning_rate, weight_decay=1e-5
+        )
         rows, held = (tensor(part) for part in hold_out(inputs.shape[1], 0.1, seed))
         loss, stopping = nn.BCEWithLogitsLoss(), EarlyStopping(network, patience=8)
         for _ in range(self.config.epochs):

@@ -20,7 +20,9 @@ class ZeroShot(LabelFree):
         texts = data.text_embeddings
         assert texts is not None
         self._scaler = Standardiser.fit(data.train.embeddings)
-        self._texts = Standardiser.fit(texts)(texts) if len(texts) >= _PROMPTS_TO_STANDARDISE else texts
+        self._texts = (
+            Standardiser.fit(texts)(texts) if len(texts) >= _PROMPTS_TO_STANDARDISE else texts
+        )
         self.head = fit_head(self._remember(data), self._scores(data.val), data)
 
     def _scores(self, inputs: Inputs) -> Array:

@@ -47,7 +47,9 @@ def _sparse_accuracies(test: Evaluation) -> Array:
 
 
 def _gain(field: str) -> Callable[[Evaluation], float]:
-    return lambda test: probe_accuracy(getattr(test, field), test.labels) - test._true_concept_accuracy
+    return lambda test: (
+        probe_accuracy(getattr(test, field), test.labels) - test._true_concept_accuracy
+    )
 
 
 def _area(order: str) -> Callable[[Evaluation], float]:

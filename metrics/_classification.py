@@ -12,7 +12,9 @@ def task_f1(truth: ArrayLike, prediction: ArrayLike) -> float:
     """Macro F1 of (images,) predicted classes, over the classes that occur in `truth`."""
     actual, predicted = np.asarray(truth), np.asarray(prediction)
     if actual.ndim != 1 or actual.shape != predicted.shape:
-        raise ValueError(f"expected a class per image, not shapes {actual.shape}, {predicted.shape}")
+        raise ValueError(
+            f"expected a class per image, not shapes {actual.shape}, {predicted.shape}"
+        )
     if predicted.dtype.kind == "f" and (predicted != np.round(predicted)).any():
         raise ValueError("expected predicted classes, not probabilities")
     if not actual.size:
@@ -46,7 +48,9 @@ def _auc(positive: Array, scores: Array) -> float:
     if not pairs:
         return math.nan
     ordered = np.sort(scores)
-    twice_ranks = ordered.searchsorted(hits, "left").sum() + ordered.searchsorted(hits, "right").sum()
+    twice_ranks = (
+        ordered.searchsorted(hits, "left").sum() + ordered.searchsorted(hits, "right").sum()
+    )
     return float((twice_ranks - len(hits) ** 2) / (2 * pairs))
 
 

@@ -79,5 +79,7 @@ def per_concept(
     metric: Callable[..., float], truth: ArrayLike, prediction: ArrayLike, **options: Any
 ) -> Array:
     """A concept metric's value for each activation, NaN where it is undefined."""
-    pairs = zip(_columns(_table(truth, "truth")), _columns(_table(prediction, "prediction")), strict=True)
+    pairs = zip(
+        _columns(_table(truth, "truth")), _columns(_table(prediction, "prediction")), strict=True
+    )
     return np.array([metric(actual, predicted, **options) for actual, predicted in pairs])

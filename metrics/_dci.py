@@ -61,7 +61,9 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
     the best threshold for the activation that it tracks most closely.
     """
     seen = scores[fitted]
-    centred = truth[fitted] - np.nansum(truth[fitted], 0) / np.maximum((truth[fitted] >= 0).sum(0), 1)
+    centred = truth[fitted] - np.nansum(truth[fitted], 0) / np.maximum(
+        (truth[fitted] >= 0).sum(0), 1
+    )
     centred = np.nan_to_num(centred) / np.maximum(np.sqrt(np.nansum(centred**2, axis=0)), 1e-12)
     tracked = np.abs((seen - seen.mean(axis=0)).T @ centred).argmax(axis=1)
     below = np.arange(1, len(seen))
@@ -112,7 +114,9 @@ def dci(
         "feature_pre_filter": False,
         "force_col_wise": True,
         "deterministic": True,
-        "num_threads": min(pool["num_threads"] for pool in threadpool_info() or [{"num_threads": 1}]),
+        "num_threads": min(
+            pool["num_threads"] for pool in threadpool_info() or [{"num_threads": 1}]
+        ),
         "seed": seed,
         "verbose": -1,
     }
@@ -136,7 +140,9 @@ def dci(
             if held_out.any():
                 estimate = np.asarray(forest.predict(codes[held_out], num_threads=1))
         if held_out.any() and target[held_out].std() > 0:
-            errors.append(np.sqrt(np.mean((estimate - target[held_out]) ** 2)) / target[held_out].std())
+            errors.append(
+                np.sqrt(np.mean((estimate - target[held_out]) ** 2)) / target[held_out].std()
+            )
     return Dci(importances, usable, defined_mean(errors))
 
 

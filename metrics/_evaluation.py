@@ -49,9 +49,14 @@ class Evaluation:
     def _interventions(self) -> dict[str, tuple[Array, Array]]:
         if self.head is None or self.doubt is None:
             return {}
-        orders = {"random": np.random.RandomState(0).rand(*self.doubt.shape), "uncertain": self.doubt}
+        orders = {
+            "random": np.random.RandomState(0).rand(*self.doubt.shape),
+            "uncertain": self.doubt,
+        }
         return {
-            name: intervention_curve(self.labels, self.truth, self.scores, self.head, by, self.owners)
+            name: intervention_curve(
+                self.labels, self.truth, self.scores, self.head, by, self.owners
+            )
             for name, by in orders.items()
         }
 

@@ -37,7 +37,9 @@ def intervention_curve(
     turn = np.argsort(np.argsort(-priority, axis=1, kind="stable"), axis=1)[:, owners]
     corrected = np.where(np.isnan(truth), scores, np.where(truth == 1, head.present, head.absent))
     counts = np.unique(np.linspace(0, concepts, _MOST_STEPS + 1).round())
-    logits = (np.where(turn < count, corrected, scores) @ head.weight + head.bias for count in counts)
+    logits = (
+        np.where(turn < count, corrected, scores) @ head.weight + head.bias for count in counts
+    )
     return counts / concepts, np.array([task_f1(labels, each.argmax(axis=1)) for each in logits])
 
 

@@ -69,7 +69,9 @@ def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
     return float(probe.score(standard[held_out], labels[held_out]))
 
 
-def task_gain(truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike, *, seed: int = 0) -> float:
+def task_gain(
+    truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike, *, seed: int = 0
+) -> float:
     """A probe's task accuracy from the scores, minus the same probe's from the true concepts."""
     actual, scores = checked(truth, prediction, "scores", same_width=False)
     classes = np.asarray(labels)

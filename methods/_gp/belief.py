@@ -39,7 +39,9 @@ class Mixing:
         for (concepts, channels), matrices, offsets in zip(
             self.channels.groups, self.matrices, self.offsets, strict=True
         ):
-            for concept, own, matrix, offset in zip(concepts, channels, matrices, offsets, strict=True):
+            for concept, own, matrix, offset in zip(
+                concepts, channels, matrices, offsets, strict=True
+            ):
                 if schema.concepts[concept].is_binary:
                     matrix, offset = matrix.diff(dim=1), offset.diff()
                 else:
@@ -70,7 +72,7 @@ class Belief:
         return torch.cat([(matrix @ block.T.contiguous()).T for block in latent.split(4_096)])
 
     def scores_at(self, noise: Tensor) -> Tensor:
-        """(images, activations) scores for standard normal `noise`, per channel or per image too."""
+        """The scores for standard normal `noise`, given per channel or per image and channel."""
         return self.scores + self._mix(self._map, self._latent_std * noise)
 
     @property

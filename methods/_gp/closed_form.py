@@ -31,7 +31,9 @@ class ClosedFormGp:
         observed = channels.observe(annotations, points.device)
         kernel = kernel or select_kernel(points, annotations, schema)[0]
         posterior = condition(kernel, points, *observed)
-        return cls(posterior, annotations, *fit_mixing(channels, *posterior.leave_one_out(), *observed))
+        return cls(
+            posterior, annotations, *fit_mixing(channels, *posterior.leave_one_out(), *observed)
+        )
 
     def believe(self, points: Tensor) -> Belief:
         mean, variance = self.posterior.predict(points)

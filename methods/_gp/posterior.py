@@ -147,7 +147,9 @@ class ExactPosterior(Posterior):
         for update in self._updates:
             covariance, own = self._covariances[update.base], weighted[update.channels]
             correction = update.matrix @ (own @ covariance).gather(1, update.rows)[:, :, None]
-            fitted[update.channels] = own.scatter_add(1, update.rows, -correction[:, :, 0]) @ covariance
+            fitted[update.channels] = (
+                own.scatter_add(1, update.rows, -correction[:, :, 0]) @ covariance
+            )
         return self._precisions * (targets - fitted.T), fitted.T
 
     def _variance(self, covariances: Tensor) -> Tensor:
@@ -157,7 +159,9 @@ class ExactPosterior(Posterior):
             weights = inverse @ covariances
             variances.append((self.kernel.variance - (weights * covariances).sum(0)).float())
             spans.append(weights.float().mul_(noise))
-        variance = covariances.new_empty(self._targets.shape[1], covariances.shape[1], dtype=torch.float32)
+        variance = covariances.new_empty(
+            self._targets.shape[1], covariances.shape[1], dtype=torch.float32
+        )
         for update in self._updates:
             span = spans[update.base].index_select(0, update.rows.flatten())
             span = span.view(*update.rows.shape, -1)
@@ -173,7 +177,9 @@ class InducingPosterior(Posterior):
         count = min(INDUCING_POINTS, len(self.points))
         anchors = self.points[torch.linspace(0, len(self.points) - 1, count).round().long()]
         identity = torch.eye(count, dtype=torch.float64, device=anchors.device)
-        root = psd_safe_cholesky(self.kernel(anchors, anchors) + 1e-8 * self.kernel.variance * identity)
+        root = psd_safe_cholesky(
+            self.kernel(anchors, anchors) + 1e-8 * self.kernel.variance * identity
+        )
         self._whiten = torch.linalg.solve_triangular(root, identity, upper=False)
         self._features = self._whiten @ self.kernel(anchors, self.points)
         shared = [self._features @ self._features.T / noise for noise in ExactPosterior._NOISES]
@@ -196,7 +202,9 @@ class InducingPosterior(Posterior):
         features = self._whiten @ covariances
         unexplained = self.kernel.variance - features.square().sum(dim=0)
         size = max(_batch_elements(features.device) // features.numel(), 1)
-        explained = [(part @ features).mul_(features).sum(1) for part in self._covariances.split(size)]
+        explained = [
+            (part @ features).mul_(features).sum(1) for part in self._covariances.split(size)
+        ]
         return (torch.cat(explained) + unexplained).T.float()
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:

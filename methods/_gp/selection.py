@@ -86,7 +86,9 @@ def fit_mixing(
     chosen = _chosen(targets, precisions)
     labels = float(chosen.sum().clamp(min=1))
     # Each is (concepts, values, images).
-    groups = [[each.T[own] for each in (mean - middle, variance, chosen)] for _, own in channels.groups]
+    groups = [
+        [each.T[own] for each in (mean - middle, variance, chosen)] for _, own in channels.groups
+    ]
     shapes = [own.shape for _, own in channels.groups]
     shared = torch.zeros(2, device=device, requires_grad=True)
     changes = [torch.zeros(*shape, shape[1], device=device, requires_grad=True) for shape in shapes]
@@ -94,24 +96,36 @@ def fit_mixing(
 
     def unpack() -> tuple[list[Tensor], list[Tensor], Tensor]:
         # Parameters are in units of their prior spread, which keeps the problem well scaled.
-        gain, spread = (shared * torch.tensor([1.0, 10.0], device=device) / math.sqrt(len(channels.sizes))).unbind()
+        gain, spread = (
+            shared * torch.tensor([1.0, 10.0], device=device) / math.sqrt(len(channels.sizes))
+        ).unbind()
         matrices = []
         for change in changes:
             identity = torch.eye(change.shape[1], device=device)
-            precision = identity * SHRINKAGE["diagonal"] + (1 - identity) * SHRINKAGE["off_diagonal"]
+            precision = (
+                identity * SHRINKAGE["diagonal"] + (1 - identity) * SHRINKAGE["off_diagonal"]
+            )
             matrices.append(0.7 * gain.exp() * (identity + change / precision.sqrt()))
         offsets = [shift / math.sqrt(SHRINKAGE["offset"]) for shift in shifts]
         return matrices, offsets, _LEAST_SPREAD + (1 - _LEAST_SPREAD) * (spread - 2).sigmoid()
 
     def loss() -> Tensor:
         matrices, offsets, spread = unpack()
-        total = sum(p.square().sum() for p in [*changes, *shifts]) / 2 + shared.square().sum() / len(channels.sizes) * 5
-        for (centred, variances, hits), matrix, offset in zip(groups, matrices, offsets, strict=True):
+        total = (
+            sum(p.square().sum() for p in [*changes, *shifts]) / 2
+            + shared.square().sum() / len(channels.sizes) * 5
+        )
+        for (centred, variances, hits), matrix, offset in zip(
+            groups, matrices, offsets, strict=True
+        ):
             logits = matrix.mT @ centred + offset[:, :, None]
             contrast = (matrix - matrix.mean(dim=2, keepdim=True)).square().sum(dim=2)[:, None]
             # MacKay's approximation, with the mean variance of a difference of two logits.
             difference = 2 * spread / (matrix.shape[1] - 1) * contrast @ variances
-            total = total - (hits * (logits / (1 + math.pi / 8 * difference).sqrt()).log_softmax(1)).sum()
+            total = (
+                total
+                - (hits * (logits / (1 + math.pi / 8 * difference).sqrt()).log_softmax(1)).sum()
+            )
         return total / labels
 
     minimise(loss, [shared, *changes, *shifts], steps=25, tolerance=1e-6)

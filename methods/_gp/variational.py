@@ -43,7 +43,9 @@ class ConceptSvgp(gpytorch.models.ApproximateGP):
         latent = self(points)
         mean, variance = latent.mean.T @ self.mixing, latent.variance.T @ self.mixing.square()
         misfit = (precisions * ((targets - mean).square() + variance)).sum() / 2
-        return torch.as_tensor(misfit + self.variational_strategy.kl_divergence().sum()) / len(points)
+        return torch.as_tensor(misfit + self.variational_strategy.kl_divergence().sum()) / len(
+            points
+        )
 
     def train_on(self, points: Tensor, targets: Tensor, precisions: Tensor, steps: int) -> None:
         """Appendix F's schedule."""
@@ -69,7 +71,9 @@ class VariationalGp:
     @classmethod
     def fit(cls, points: Tensor, annotations: Array, schema: Schema, steps: int) -> Self:
         channels = Channels(schema)
-        targets, precisions = (each.float() for each in channels.observe(annotations, points.device))
+        targets, precisions = (
+            each.float() for each in channels.observe(annotations, points.device)
+        )
         models = []
         for start, size in zip(channels.starts, channels.sizes, strict=True):
             rows, own = precisions[:, start] > 0, slice(start, start + size)

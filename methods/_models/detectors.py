@@ -152,7 +152,7 @@ class _OriginalGroundingDino(_Grounding):
             from groundingdino.util.slconfig import SLConfig
         except ImportError as error:
             raise InputError(
-                f"model {weights.name}: {error}; install the extra, `pip install '.[groundingdino]'`"
+                f"model {weights.name}: {error}; run `pip install '.[groundingdino]'`"
             ) from error
         super().__init__(runtime, size or _GROUNDING_SIZE)
         self._model = build_model(SLConfig.fromfile(weights.architecture))

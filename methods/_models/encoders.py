@@ -113,7 +113,11 @@ class _TransformersEncoder(Encoder):
         # SigLIP pools the last position, so it must see the full length that it was trained on.
         length = self._model.config.text_config.max_position_embeddings
         tokens = tokenizer(
-            list(texts), padding="max_length", max_length=length, truncation=True, return_tensors="pt"
+            list(texts),
+            padding="max_length",
+            max_length=length,
+            truncation=True,
+            return_tensors="pt",
         )
         return _pooled(self._model.get_text_features(**tokens.to(self.runtime.device)))
 

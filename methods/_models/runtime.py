@@ -36,7 +36,9 @@ def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
     present = [*gpus, *["mps"] * torch.backends.mps.is_available(), "cpu"]
     device = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
     if device not in present:
-        raise InputError(f"device {device} is not on this machine; choose from {', '.join(present)}")
+        raise InputError(
+            f"device {device} is not on this machine; choose from {', '.join(present)}"
+        )
     if precision == "auto":
         precision = "bf16" if _has_bf16(device) else "fp32"
     return Runtime(device, precision)

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -72,7 +71,6 @@ def _hub_config(repository: str) -> Path:
         return Path(hf_hub_download(repository, names[1]))
 
 
-@cache
 def locate(name: str) -> Weights:
     """Resolve a hub id, a folder, `open_clip:ARCH:TAG_OR_FILE` or `groundingdino:CONFIG:FILE`."""
     with loading(name):

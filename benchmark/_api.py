@@ -1,0 +1,23 @@
+"""The Python counterpart of the `run` command."""
+
+from typing import Any
+
+import pandas as pd
+
+from benchmark._options import settle
+from benchmark._run import execute
+from benchmark.leaderboard._records import read_records
+from benchmark.leaderboard._results import results_frame
+
+
+def run(**options: Any) -> pd.DataFrame:
+    """Do what `python -m benchmark run` does, and return the rows of results.csv.
+
+    Options are the command's flags with underscores. The repeatable ones are plural and take
+    lists: `datasets`, `methods`, `backbones`, `metrics` and `devices`. `config` maps a method's
+    name to its settings. A failed cell is a row with an `error`; bad input raises
+    `benchmark.datasets.InputError`.
+    """
+    settled = settle(**options)
+    execute(settled)
+    return results_frame(read_records([settled.out]))

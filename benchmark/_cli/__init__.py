@@ -1,0 +1,33 @@
+"""The command line. Commands import what they need only when they run."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from benchmark._cli.parser import make_parser
+
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = vars(make_parser().parse_args(arguments))
+
+    from benchmark._cli import commands, expert
+    from benchmark._worker import describe_error
+    from benchmark.datasets import InputError
+    from benchmark.leaderboard._records import RecordError
+
+    log = logging.getLogger("benchmark")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        return (commands.COMMANDS | expert.COMMANDS)[options.pop("command")](**options)
+    except (InputError, RecordError, OSError) as error:
+        print(
+            f"error: {error if isinstance(error, RecordError) else describe_error(error)}",
+            file=sys.stderr,
+        )
+        return 2
+    except KeyboardInterrupt:
+        print("\nstopped; finished work is kept, and the same command goes on", file=sys.stderr)
+        return INTERRUPTED

@@ -1,0 +1,1 @@
+"""Stored records to tables, figures, pages and comparisons. Reached through the command line."""
