@@ -1,7 +1,7 @@
 """A dataset in the forms that a method needs, split so that `fit` cannot reach the test rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -78,16 +78,10 @@ def all_inputs(dataset: ConceptDataset, needs: frozenset[Need], models: Models) 
     )
 
 
-def split_inputs(
-    dataset: ConceptDataset, needs: frozenset[Need], models: Models, seed: int
-) -> tuple[TrainingData, Inputs]:
-    """The training data, as yet without annotations, and the test inputs."""
-    inputs = all_inputs(dataset, needs, models)
+def training_data(dataset: ConceptDataset, inputs: Inputs, seed: int, device: str) -> TrainingData:
+    """The training and validation rows of `inputs`, as yet without annotations."""
     train, val = dataset.rows("train"), dataset.rows("val")
-    texts = None
-    if Need.TEXT_EMBEDDINGS in needs:
-        texts = models.features("backbone").of_texts(dataset.schema.prompts)[0]
-    data = TrainingData(
+    return TrainingData(
         schema=dataset.schema,
         classes=dataset.classes,
         train=inputs.select(train),
@@ -96,7 +90,19 @@ def split_inputs(
         val=inputs.select(val),
         val_labels=dataset.labels[val],
         seed=seed,
-        device=models.runtime.device,
+        device=device,
+    )
+
+
+def split_inputs(
+    dataset: ConceptDataset, needs: frozenset[Need], models: Models, seed: int
+) -> tuple[TrainingData, Inputs]:
+    """All that the method's `fit` gets, and the test inputs."""
+    inputs, texts = all_inputs(dataset, needs, models), None
+    if Need.TEXT_EMBEDDINGS in needs:
+        texts = models.features("backbone").of_texts(dataset.schema.prompts)[0]
+    data = replace(
+        training_data(dataset, inputs, seed, models.runtime.device),
         text_embeddings=texts,
         detections=models.detect(dataset)[0] if Need.DETECTIONS in needs else None,
         models=models if Need.PIXELS in needs else None,

@@ -132,6 +132,7 @@ METHODS = Registry(
         "prior": "benchmark.methods.prior:Prior",
         "vh-cbm-active": "benchmark.methods.vh_cbm:VhCbmActive",
         "vh-cbm-random": "benchmark.methods.vh_cbm:VhCbmRandom",
+        "vh-cbm-plus": "benchmark.methods.vh_cbm_plus:VhCbmPlus",
         "lp-budget": "benchmark.methods.linear_probe:LpBudget",
         "lp-all": "benchmark.methods.linear_probe:LpAll",
         "zero-shot": "benchmark.methods.zero_shot:ZeroShot",
@@ -164,6 +165,8 @@ ACQUISITIONS = Registry(
     {
         "random": "benchmark.methods._acquisition:RandomAcquisition",
         "uncertainty": "benchmark.methods._acquisition:UncertaintyAcquisition",
+        "coverage": "benchmark.methods._coverage:CoverageAcquisition",
+        "coverage-common-start": "benchmark.methods._coverage:CommonStartCoverage",
     },
 )
 ENCODERS = Registry("encoder", "benchmark.methods:Encoder", {})

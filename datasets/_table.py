@@ -52,7 +52,11 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
     split = _split(sheet, columns.split, groups or ids, labels, problems)
     images, embeddings = None, None
     if (folder / "embeddings.npy").exists():
-        embeddings = _embeddings(folder / "embeddings.npy", len(ids))
+        embeddings = read_embeddings(folder / "embeddings.npy")
+        if len(embeddings) != len(ids):
+            problems.append(
+                f"{len(ids):,} rows, but embeddings.npy has {len(embeddings):,}; make them match"
+            )
     else:
         images = ImageFiles([folder / description.images.replace("{}", image) for image in ids])
         problems += faults_unless_verified(images, cache)
@@ -180,13 +184,12 @@ def _split(
     return split if "val" in split else carve_validation(split, groups, labels, share=0.125)
 
 
-def _embeddings(path: Path, rows: int) -> Array:
+def read_embeddings(path: Path) -> Array:
     with reading(path, "save a whole array of numbers with numpy.save"):
         stored = np.lib.format.open_memmap(path, mode="r")
-        if stored.ndim != 2 or len(stored) != rows or not stored.size:
+        if stored.ndim != 2 or not stored.size:
             raise InputError(
-                f"{path}: has shape {stored.shape}, but the table has {rows:,} rows; "
-                "it needs one row of numbers for each"
+                f"{path}: has shape {stored.shape}; it needs a row of numbers per image"
             )
         embeddings = np.array(stored).astype(np.float32, casting="same_kind", copy=False)
     broken = np.flatnonzero(~np.isfinite(embeddings).all(axis=1))

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from torch import Tensor
 
-from benchmark.methods._contract import Inputs, Method, Prediction, TrainingData
+from benchmark.datasets import Schema
+from benchmark.datasets._schema import Array, least_confidence
+from benchmark.methods._contract import Head, Inputs, Method, Prediction, TrainingData
+from benchmark.methods._gp.belief import Belief
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._heads import expected_task_probabilities, fit_sampled_head
 from benchmark.methods._numerics import array, gp_device, tensor
@@ -33,13 +36,19 @@ class VhCbmRandom(Method):
         self.head = fit_sampled_head(self._gp.believe(train), self._gp.believe(val), data)
 
     def predict(self, inputs: Inputs) -> Prediction:
+        return self._prediction(self._gp.believe(self._points(inputs)))
+
+    def _prediction(self, belief: Belief) -> Prediction:
         assert self.head is not None
-        belief = self._gp.believe(self._points(inputs))
         return Prediction(
             concept_scores=array(belief.scores),
             concept_probabilities=array(belief.probabilities()),
             task_probabilities=expected_task_probabilities(belief, self.head),
         )
+
+    def uncertainty(self, inputs: Inputs, schema: Schema) -> Array:
+        probabilities = self._gp.believe(self._points(inputs)).probabilities()
+        return least_confidence(array(probabilities), schema.owners)
 
     def details(self) -> dict[str, Any]:
         return {**self._gp.details(), "device": self._device}
@@ -54,6 +63,16 @@ class VhCbmRandom(Method):
         from benchmark.methods._gp.variational import VariationalGp
 
         return VariationalGp.fit(*labelled, self.config.svgp_steps)
+
+    def _state(self) -> dict[str, Array]:
+        """All that `predict` needs, for a saved model."""
+        assert self.head is not None and isinstance(self._gp, ClosedFormGp)
+        return self._gp.state() | vars(self._scaler) | vars(self.head)
+
+    def _restore(self, state: dict[str, Array], schema: Schema) -> None:
+        self._scaler, self._device = Standardiser(state["mean"], state["scale"]), "cpu"
+        self._gp = ClosedFormGp.from_state(state, schema)
+        self.head = Head(state["weight"], state["bias"])
 
 
 class VhCbmActive(VhCbmRandom):

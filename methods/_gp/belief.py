@@ -75,6 +75,12 @@ class Belief:
         """The scores for standard normal `noise`, given per channel or per image and channel."""
         return self.scores + self._mix(self._map, self._latent_std * noise)
 
+    def settle(self, concept: int, scores: Tensor) -> None:
+        """Make one concept certain, at these scores: an intervention."""
+        columns, start = self._channels.schema.slices[concept], self._channels.starts[concept]
+        self.scores[:, columns], self.score_std[:, columns] = scores, 0
+        self._latent_std[:, start : start + self._channels.sizes[concept]] = 0
+
     @property
     def latent_shape(self) -> torch.Size:
         return self._latent_std.shape

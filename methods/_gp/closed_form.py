@@ -39,11 +39,6 @@ class ClosedFormGp:
         mean, variance = self.posterior.predict(points)
         return Belief(mean, variance.mul_(self.spread), self.mixing)
 
-    def believe_left_out(self) -> Belief:
-        """About the annotated points, each without its own labels."""
-        mean, variance = self.posterior.leave_one_out()
-        return Belief(mean, variance * self.spread, self.mixing)
-
     def details(self) -> dict[str, float | str]:
         exact = isinstance(self.posterior, ExactPosterior)
         return {

@@ -1,6 +1,7 @@
 """Frozen encoders from transformers, timm and open_clip behind one interface."""
 
 import logging
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -65,6 +66,8 @@ def from_transformers(model_class: Any, weights: Weights, **options: Any) -> Any
     import transformers
 
     transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     model, report = model_class.from_pretrained(
         weights.source, revision=weights.hub_revision, output_loading_info=True, **options
     )

@@ -1,0 +1,1 @@
+"""Own images and a real expert: annotate, fit and predict."""
