@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from benchmark._api import run
+    from benchmark._api import fit, load_model, run
 
-__all__ = ["run"]
+__all__ = ["fit", "load_model", "run"]
 __version__ = "0.1.0"
-
-_HOME = {"run": "benchmark._api"}
 
 
 def _adopt_checkout(root: Path) -> None:
@@ -26,9 +24,9 @@ def _adopt_checkout(root: Path) -> None:
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOME:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOME[name]), name)
+    return getattr(importlib.import_module("benchmark._api"), name)
 
 
 _adopt_checkout(Path(__file__).resolve().parent.parent)

@@ -46,9 +46,10 @@ def _assert_same(
     first: Prediction, second: Prediction, rows: Array | slice, tolerance: float
 ) -> None:
     for name, values in vars(first).items():
-        if values is not None and name != "concept_decisions":
-            if not np.allclose(values[rows], getattr(second, name), rtol=tolerance, atol=tolerance):
-                raise ContractError(f"{name} differs")
+        if values is None or name == "concept_decisions":
+            continue
+        if not np.allclose(values[rows], getattr(second, name), rtol=tolerance, atol=tolerance):
+            raise ContractError(f"{name} differs")
 
 
 class _MethodContract:
@@ -119,7 +120,7 @@ class _MethodContract:
             ),
             "unseen categories and classes": (
                 self.unseen_values,
-                "take widths from data.schema and data.classes, and allow for values without an example",
+                "take widths from data.schema and data.classes; a value may have no example",
             ),
             "partly annotated rows": (
                 self.partly_annotated,
@@ -127,7 +128,7 @@ class _MethodContract:
             ),
             "no dependence on other test rows": (
                 self.independent_rows,
-                "use statistics from fit only, put networks in eval mode, and reuse one set of random draws",
+                "use statistics from fit, eval mode, and the same random draws for every row",
             ),
         }
 

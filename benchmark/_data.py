@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmark._options import Options
 from benchmark._registry import DATASETS, Entry, PluginError
 from benchmark.datasets import ConceptDataset, DatasetSpec, ImageFiles, InputError
 from benchmark.datasets._errors import MissingDataError, one_line, raise_problems, suggestion
@@ -19,6 +20,7 @@ class DatasetRef:
     folder: Path
     cache: Path
     max_images: int | None = None
+    validation: bool = False
 
     def load(self, download: bool = False) -> ConceptDataset:
         if self.entry is None:
@@ -26,6 +28,7 @@ class DatasetRef:
         else:
             dataset = self._load_named(self.entry, download)
         dataset = dataset.subsample(self.max_images or len(dataset))
+        dataset = dataset.for_tuning() if self.validation else dataset
         if self.entry is not None and isinstance(dataset.images, ImageFiles):
             raise_problems(dataset.name, faults_unless_verified(dataset.images, self.cache))
         return dataset
@@ -50,15 +53,16 @@ class DatasetRef:
             ) from error
 
 
-def find_dataset(name: str, data_dir: Path, cache: Path, max_images: int | None) -> DatasetRef:
+def find_dataset(name: str, options: Options) -> DatasetRef:
+    entry, folder = None, Path(name).expanduser().resolve()
     if DATASETS.knows(name):
         entry = DATASETS.resolve(name)
-        return DatasetRef(entry, data_dir / entry.name, cache, max_images)
-    if not Path(name).expanduser().exists():
+        folder = options.data_dir / entry.name
+    elif not folder.exists():
         raise InputError(
             f"{name!r} is neither a dataset's name nor a path; {suggestion(name, DATASETS.entries)}"
         )
-    return DatasetRef(None, Path(name).expanduser().resolve(), cache, max_images)
+    return DatasetRef(entry, folder, options.cache_dir, options.max_images, options.validation)
 
 
 def describe(dataset: ConceptDataset) -> DatasetInfo:

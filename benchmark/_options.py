@@ -63,6 +63,7 @@ class Options(BaseModel):
     seeds: int = Field(3, ge=1, le=10_000)
     rounds: int = Field(5, ge=0, le=1_000)
     max_images: int | None = Field(None, ge=10)
+    validation: bool = False
     annotation_noise: float = Field(0.0, ge=0, le=1)
     acquisition: str | None = None
     costly_metrics: Literal["last", "every", "never"] = "last"

@@ -131,7 +131,7 @@ class _Planner:
         searching = options.all and not options.quick
         for name in options.datasets or (every if searching else ["shapes-mini"]):
             try:
-                ref = find_dataset(name, options.data_dir, options.cache_dir, options.max_images)
+                ref = find_dataset(name, options)
                 dataset = ref.load(download=options.download and not lenient)
             except MissingDataError as error:
                 if options.datasets and not lenient:
@@ -140,7 +140,7 @@ class _Planner:
                 if not lenient:
                     continue
                 # Any dataset of images has the same cells, so the built-in one stands in.
-                stand_in = find_dataset("shapes-mini", options.data_dir, options.cache_dir, None)
+                stand_in = find_dataset("shapes-mini", options)
                 dataset = dataclasses.replace(stand_in.load(), name=name, variant=MISSING)
             except PluginError as error:
                 self.plan.broken.append(f"dataset {Path(name).name}: {error}")

@@ -33,6 +33,8 @@ class Failure:
 def worker_environment(threads: int) -> dict[str, str]:
     # Left to itself, glibc returns every large tensor to the system and faults it in again.
     tuning = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+    # loky would restart a worker that has grown by 300 MB, which any model does.
+    tuning["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"
     quiet = {"TOKENIZERS_PARALLELISM": "false", "HF_HUB_DISABLE_TELEMETRY": "1"}
     return (
         tuning

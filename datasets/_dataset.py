@@ -12,7 +12,7 @@ from benchmark.datasets._errors import InputError
 from benchmark.datasets._files import digest
 from benchmark.datasets._images import Images
 from benchmark.datasets._schema import UNKNOWN, Array, Schema
-from benchmark.datasets._splits import SPLITS, shuffled
+from benchmark.datasets._splits import SPLITS, carve_validation, shuffled
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,6 +94,12 @@ class ConceptDataset:
             turn[rows] = np.arange(len(rows)) / max(len(rows), 1)
         kept = np.sort(np.argsort(turn, kind="stable")[:size])
         return self.select(kept, f"subsample of {size:,}")
+
+    def for_tuning(self) -> "ConceptDataset":
+        """Without the test images. Validation takes their place, and part of training takes its."""
+        kept = self.select(np.flatnonzero(self.split != "test"), "validation split")
+        split = np.where(kept.split == "val", "test", kept.split)
+        return replace(kept, split=carve_validation(split, kept.groups or kept.ids, kept.labels))
 
     @cached_property
     def data_hash(self) -> str:

@@ -37,11 +37,11 @@ def split_by_group(
     return split
 
 
-def carve_validation(split: Array, groups: Sequence[str], labels: Array, share: float) -> Array:
-    """Move a share of the training rows to validation."""
+def carve_validation(split: Array, groups: Sequence[str], labels: Array) -> Array:
+    """Move an eighth of the training rows to validation."""
     train = np.flatnonzero(split == "train")
     carved = split.astype("<U5")
     carved[train] = split_by_group(
-        [groups[row] for row in train], labels[train], (1 - share, share, 0.0)
+        [groups[row] for row in train], labels[train], (0.875, 0.125, 0.0)
     )
     return carved

@@ -181,7 +181,7 @@ def _split(
         for group, lines in first_lines.items()
         if len(lines) > 1
     ]
-    return split if "val" in split else carve_validation(split, groups, labels, share=0.125)
+    return split if "val" in split else carve_validation(split, groups, labels)
 
 
 def read_embeddings(path: Path) -> Array:

@@ -134,9 +134,7 @@ class Board:
     @property
     def notes(self) -> list[str]:
         sizes = self.first.dataset.sizes
-        notes = [
-            f"{sizes['train']:,} training, {sizes['val']:,} validation and {sizes['test']:,} test images."
-        ]
+        notes = ["{train:,} training, {val:,} validation and {test:,} test images.".format(**sizes)]
         if self.first.dataset.name in ("shapes-mini", "shapes-shortcut"):
             notes.append("The pictures are this project's own renderings, not DeepMind's.")
         records = [record for row in self.rows for record in row.records]

@@ -98,7 +98,7 @@ def _refuse_incomparable(old: Sequence[Record], new: Sequence[Record]) -> None:
             if not (was <= now or now <= was):
                 raise RecordError(
                     f"the runs cannot be compared: {name} differs in {aspect} "
-                    f"({min(was - now)} against {min(now - was)}); make OLD again on the same footing"
+                    f"({min(was - now)} against {min(now - was)}); run both the same way"
                 )
 
 

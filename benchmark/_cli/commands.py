@@ -162,7 +162,7 @@ def _score(
     from benchmark._store import exclusive
 
     options = settle(**places)
-    loaded = find_dataset(dataset, options.data_dir, options.cache_dir, options.max_images).load()
+    loaded = find_dataset(dataset, options).load()
     if not len(loaded.rows("test")):
         raise InputError(f"{dataset}: has no test split to score on")
     if template:

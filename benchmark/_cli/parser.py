@@ -38,6 +38,7 @@ def _run(command: argparse.ArgumentParser) -> None:
     add("--seeds", type=int, metavar="N", help="how many (3)")
     add("--rounds", type=int, metavar="N", help="rounds of 60 images after the first 40 (5)")
     add("--max-images", type=int, metavar="N", help="a seeded subsample of each dataset")
+    add("--validation", action="store_true", help="score on the validation split, for tuning")
     add("--annotation-noise", type=float, metavar="P", help="the share of wrong expert labels (0)")
     add("--acquisition", metavar="NAME_OR_FILE", help="replaces the budgeted methods' own rules")
     add(
@@ -119,7 +120,7 @@ def _hardware(add: Any) -> None:
 def _own_data(command: argparse.ArgumentParser) -> Any:
     add = command.add_argument
     add("folder", type=Path, metavar="DIR", help="a table dataset, or its dataset.toml")
-    add("--answers", type=Path, metavar="DIR", help="where answers are kept (DIR/.cbm-answers)")
+    add("--answers", type=Path, metavar="DIR", help="where answers are kept (DIR/cbm-answers)")
     add("--backbone", metavar="MODEL", help="(facebook/dinov2-small)")
     add("--method", choices=("vh-cbm-plus", "vh-cbm-active", "vh-cbm-random"), help="(vh-cbm-plus)")
     _hardware(add)

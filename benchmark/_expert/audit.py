@@ -63,7 +63,7 @@ def _concept_quality(name: str, truth: Array, decisions: Array) -> ConceptQualit
 def trend(truth: Array, before: Array | None, now: Array) -> str:
     """Whether the latest round lowered the audit images' Brier score."""
     if before is None or len(truth) < FEWEST_FOR_TREND:
-        return f"Too early to say if more answers help: that takes two rounds and {FEWEST_FOR_TREND} audit images."
+        return f"Too early for a trend: that takes two rounds and {FEWEST_FOR_TREND} audit images."
     was, became = (np.nanmean((each - truth) ** 2, axis=1) for each in (before, now))
     low, high = bootstrap_interval(was - became)
     change = f"the latest round took the Brier score from {was.mean():.3f} to {became.mean():.3f}"

@@ -1,0 +1,40 @@
+"""Each case times its baseline in the same run. Ratios are printed, and never asserted."""
+
+import pytest
+import torch
+from generated import seconds
+from tabulate import tabulate
+
+_ROWS = []
+
+
+@pytest.fixture
+def against(benchmark, request):
+    """Time `ours`, and note how many times faster it is than a baseline of so many seconds."""
+
+    def measure(ours, baseline, rounds=3, note=lambda result: ""):
+        result = benchmark.pedantic(ours, rounds=rounds)
+        took = benchmark.stats.stats.min
+        benchmark.extra_info.update(baseline_seconds=baseline, ratio=baseline / took)
+        figures = f"{baseline:,.2f}", f"{took:,.3f}", f"{baseline / took:,.1f}"
+        _ROWS.append([request.node.name.removeprefix("test_"), *figures, note(result)])
+        return result
+
+    return measure
+
+
+@pytest.fixture(scope="session")
+def matmul_rate():
+    """The machine's float32 operations a second, on large matrices."""
+    matrix = torch.randn(2_048, 2_048)
+    return 2 * 2_048**3 / min(seconds(lambda: matrix @ matrix)[0] for _ in range(5))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_optimisers():
+    torch.optim.SGD([torch.zeros(1)])
+
+
+def pytest_terminal_summary(terminalreporter):
+    header = ["Case", "Baseline s", "Ours s", "Ratio", "Note"]
+    terminalreporter.write_line(tabulate(_ROWS, header, tablefmt="github", disable_numparse=True))

@@ -1,0 +1,73 @@
+"""Embeddings at the paper's full sizes, about as hard as the real ones."""
+
+import time
+from functools import cache
+
+import numpy as np
+
+from benchmark._inputs import training_data
+from benchmark.datasets import Concept, ConceptDataset, Schema
+from benchmark.datasets._shape_factors import SCHEMA as SHAPES
+from benchmark.methods import Inputs
+
+SIZES = {
+    "cub": (4_796, 1_198, 5_794),
+    "celeba": (25_000, 5_000, 19_962),
+    "shapes3d": (48_000, 5_000, 30_000),
+    "derma": (7_007, 1_003, 2_005),
+}
+DIMENSIONS = 768
+
+
+def seconds(function):
+    started = time.perf_counter()
+    result = function()
+    return time.perf_counter() - started, result
+
+
+def _binary(count):
+    return Schema(tuple(Concept.binary(f"c{n}") for n in range(count)))
+
+
+@cache
+def dataset(name, seed=0, concepts=112):
+    random, rows = np.random.default_rng(seed), sum(SIZES[name])
+    if name == "cub":
+        schema, labels = _binary(concepts), random.integers(200, size=rows)
+        values = (random.random((200, concepts)) < random.beta(2.3, 9, concepts))[labels]
+    elif name == "celeba":
+        schema = _binary(39)
+        values = random.random((rows, 39)) < random.beta(1, 3.4, 39)
+        labels = values[:, :8].sum(axis=1) + random.normal(0, 0.5, rows) > 1.5
+    elif name == "derma":
+        schema = Schema((Concept.categorical("lesion", tuple("abcdefg")),))
+        values = random.choice(7, (rows, 1), p=[0.03, 0.05, 0.11, 0.01, 0.11, 0.67, 0.02])
+        labels = np.isin(values[:, 0], (0, 1, 4))
+    else:
+        schema, values = SHAPES, random.integers([10, 10, 10, 8, 4], size=(rows, 5))
+        labels = (values[:, 2] == 0) & (values[:, 4] == 3)
+    values = values.astype(np.int16)
+    active = schema.activations(values)
+    blurred = active + 0.25 * random.standard_normal(active.shape, dtype=np.float32)
+    embeddings = blurred @ random.standard_normal((schema.width, DIMENSIONS), dtype=np.float32)
+    embeddings += 3 * random.standard_normal(embeddings.shape, dtype=np.float32)
+    return ConceptDataset(
+        name=name,
+        schema=schema,
+        classes=tuple(map(str, range(int(labels.max()) + 1))),
+        ids=tuple(map(str, range(rows))),
+        labels=labels.astype(np.int64),
+        concepts=values,
+        split=np.repeat(["train", "val", "test"], SIZES[name]),
+        embeddings=embeddings,
+    )
+
+
+def training(data):
+    return training_data(data, Inputs(count=len(data), embeddings=data.embeddings), 0, "cpu")
+
+
+def noisy_scores(name, rows, noise=0.3):
+    data = dataset(name)
+    truth = data.schema.activations(np.resize(data.concepts, (rows, len(data.schema))))
+    return truth, truth + noise * np.random.default_rng(0).standard_normal(truth.shape)
