@@ -20,7 +20,8 @@ from pydantic import (
 from benchmark._cache import default_cache
 from benchmark.datasets._errors import InputError, one_line
 
-_SHORT_TRAINING = {"epochs": 12, "last_budget_only": True}
+_SHORT_TRAINING = {"epochs": 12, "learning_rate": 0.004, "last_budget_only": True}
+_AS_PUBLISHED = {"size": 224, "learning_rate": 1e-4}
 PRESETS: dict[str, dict[str, Any]] = {
     "light": {
         "image_text": "google/siglip-base-patch16-224",
@@ -36,7 +37,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "self_supervised": "facebook/dinov3-vit7b16-pretrain-lvd1689m",
         "detector": "IDEA-Research/grounding-dino-base",
         "cnn": "timm/resnet18.tv_in1k",
-        "config": {"cbm-budget": {"size": 224}, "cbm-full": {"size": 224}},
+        "config": {"cbm-budget": _AS_PUBLISHED, "cbm-full": _AS_PUBLISHED},
     },
 }
 _QUICK_METHODS = ("prior", "vh-cbm-active", "vh-cbm-random", "lp-budget", "lp-all")

@@ -16,23 +16,34 @@ from benchmark.methods._numerics import EarlyStopping, array, hold_out, tensor
 from benchmark.methods._scaling import Standardiser
 from benchmark.methods._sparse_head import SparseHeadConfig, fit_sparse_head
 
+_PROMPTS_FOR_IMAGE_OFFSET = 8
 
-def label_free_thresholds(scores: Array, schema: Schema) -> Array:
-    """A threshold per activation, for detectors whose scores have no common scale.
 
-    A binary concept's log scores are cut where they part best (Otsu's rule). One of a
-    categorical concept's v values holds in each image, so each gets its top 1/v of the images.
+def _otsu(values: Array) -> float:
+    """The cut that parts the values best."""
+    ordered, below = np.sort(values), np.arange(1, len(values))
+    separation = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
+    return float(ordered[separation.argmax()])
+
+
+def label_free_presence(scores: Array, schema: Schema) -> Array:
+    """Which concepts count as found, for a detector whose scores have no common scale.
+
+    OWL-ViT's log scores carry an offset for each prompt and one for each image, so both are
+    removed. A categorical concept then takes its best value, and a binary one Otsu's threshold.
     """
-    thresholds = np.zeros(schema.width)
-    for column, owner in enumerate(schema.owners):
-        concept, asked = schema.concepts[owner], np.sort(scores[scores[:, column] > 0, column])
-        if len(asked) > 1 and concept.is_binary:
-            below, logs = np.arange(1, len(asked)), np.log(asked.astype(np.float64))
-            separation = np.cumsum(logs - logs.mean())[:-1] ** 2 / (below * below[::-1])
-            thresholds[column] = asked[separation.argmax()]
-        elif len(asked) > 1:
-            thresholds[column] = np.quantile(scores[:, column], 1 - 1 / concept.width)
-    return thresholds
+    logs = np.ma.log(scores.astype(np.float64))  # Masks the zeros: prompts that were not asked.
+    logs -= logs.mean(axis=0)
+    if schema.width >= _PROMPTS_FOR_IMAGE_OFFSET:
+        logs -= logs.mean(axis=1, keepdims=True)
+    relative, present = logs.filled(-np.inf), scores > 0
+    for concept, columns in zip(schema.concepts, schema.slices, strict=True):
+        own = relative[:, columns]
+        if not concept.is_binary:
+            present[:, columns] &= own == own.max(axis=1, keepdims=True)
+        elif np.isfinite(own).sum() > 1:
+            present[:, columns] &= own > _otsu(own[np.isfinite(own)])
+    return present
 
 
 class VlgCbm(LabelFree):
@@ -55,7 +66,7 @@ class VlgCbm(LabelFree):
             found.threshold if self.config.threshold is None else self.config.threshold
         )
         if self._threshold is None:
-            present = found.scores > label_free_thresholds(found.scores, data.schema)
+            present = label_free_presence(found.scores, data.schema)
         else:
             present = found.scores > self._threshold
         self._share_found, self._device = float(present.mean()), data.device
@@ -103,7 +114,7 @@ class VlgCbm(LabelFree):
         return array(tensor(scores).sigmoid())
 
     def details(self) -> dict[str, Any]:
-        threshold = "per concept" if self._threshold is None else self._threshold
+        threshold = "relative" if self._threshold is None else self._threshold
         return {"threshold": threshold, "share_detected": self._share_found}
 
 

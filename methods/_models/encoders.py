@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -172,8 +173,8 @@ class _OpenClipEncoder(_TransformEncoder):
         elif not weights.is_local:
             # open_clip only warns when weights meet the wrong activation, as OpenAI's easily do.
             quick_gelu = open_clip.get_pretrained_cfg(name, tag).get("quick_gelu", False)
-        elif f"{name}-quickgelu" in open_clip.list_models() and "openai" in tag.lower():
-            quick_gelu = True
+        elif f"{name}-quickgelu" in open_clip.list_models():
+            quick_gelu = any("openai" in part.lower() for part in Path(tag).parts[-3:])
         model, self._transform = open_clip.create_model_from_pretrained(
             name, tag or None, force_quick_gelu=quick_gelu, weights_only=True
         )

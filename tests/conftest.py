@@ -1,0 +1,64 @@
+import os
+import shutil
+
+import pytest
+from support import write_table
+
+from benchmark._cli import main
+
+# The tests build their own tiny models. Real ones run in the gate environment.
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def _own_directory_and_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CBM_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.delenv("CBM_DATA_DIR", raising=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command in this process, and return its exit code and all that it printed."""
+
+    def call(*arguments):
+        capsys.readouterr()
+        code = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return code, printed.out + printed.err
+
+    return call
+
+
+@pytest.fixture
+def run(cli):
+    """A small `run` in this process. Later flags replace these."""
+    small = "--seeds 1 --rounds 1 --jobs 0 --no-figures --costly-metrics never --devices cpu"
+    return lambda *arguments: cli("run", *small.split(), *arguments)
+
+
+@pytest.fixture
+def table(tmp_path):
+    return write_table(tmp_path / "toy")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    if not path:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=quiet)
+
+
+@pytest.fixture
+def page(browser):
+    errors = []
+    with browser.new_context() as context:
+        opened = context.new_page()
+        opened.on("pageerror", errors.append)
+        yield opened
+    assert not errors

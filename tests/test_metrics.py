@@ -1,0 +1,139 @@
+import math
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn import metrics as sklearn
+
+from benchmark import metrics
+
+CALIBRATION = [metrics.ecce_r, metrics.ecce_mad, metrics.ece1, metrics.ece2]
+ON_PROBABILITIES = [*CALIBRATION, metrics.brier_score, metrics.log_loss]
+ON_SCORES = [metrics.concept_roc_auc, metrics.average_precision]
+
+
+def sample(seed, rows=200):
+    """Rounded, so that there are many ties and many values on bin edges."""
+    random = np.random.RandomState(seed)
+    truth = (random.rand(rows, 4) < [0.1, 0.3, 0.5, 0.9]).astype(int)
+    return truth, expit(2 * truth - 1 + random.randn(rows, 4)).round(2).clip(0.01, 0.99)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_agreement_with_scikit_learn(seed):
+    truth, probabilities = sample(seed)
+    pairs = [
+        (metrics.concept_roc_auc, sklearn.roc_auc_score, probabilities),
+        (metrics.average_precision, sklearn.average_precision_score, probabilities),
+        (metrics.brier_score, sklearn.brier_score_loss, probabilities),
+        (metrics.log_loss, sklearn.log_loss, probabilities),
+        (
+            metrics.concept_f1,
+            lambda y, d: sklearn.f1_score(y, d, average="macro"),
+            probabilities > 0.5,
+        ),
+    ]
+    for ours, theirs, prediction in pairs:
+        expected = list(map(theirs, truth.T, prediction.T))
+        assert metrics.per_concept(ours, truth, prediction) == pytest.approx(expected, abs=1e-12)
+        assert ours(truth, prediction) == pytest.approx(np.mean(expected), abs=1e-12)
+
+
+def test_task_f1_averages_over_the_classes_in_the_truth():
+    truth, predicted = np.random.RandomState(0).randint([[4], [6]], size=(2, 100))
+    expected = sklearn.f1_score(truth, predicted, average="macro", labels=range(4))
+    assert metrics.task_f1(truth, predicted) == pytest.approx(expected)
+    assert metrics.task_f1(["a", "b"], ["a", "c"]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth", "prediction", "options", "expected"),
+    [
+        (metrics.ece1, [1, 0], [0.92, 1], {"bins": 10}, 0.46),
+        (metrics.ece1, [1, 0], [0.5, 0.6], {"bins": 2}, 0.55),
+        (metrics.ece1, [1, 1], [0.2, 0.8], {}, 0.5),
+        (metrics.ece2, [1, 1], [0.2, 0.8], {}, 0.34),
+        (metrics.ecce_r, [1, 0, 0, 1], [0.2, 0.6, 0.7, 0.9], {}, 0.325),
+        (metrics.ecce_mad, [1, 0, 0, 1], [0.2, 0.6, 0.7, 0.9], {}, 0.2),
+        (metrics.ecce_r, [1, 1], [0.2, 0.8], {}, 0.5),
+        (metrics.ecce_r, [0, 0, 1, 1], [0.5] * 4, {}, 0),
+        (metrics.concept_roc_auc, [0, 0, 0, 1], [-2, 0.1, 0.9, 1.1], {}, 1),
+        *[(metric, [0, 1], [0, 1], {}, 0) for metric in ON_PROBABILITIES],
+    ],
+)
+def test_worked_examples(metric, truth, prediction, options, expected):
+    value = metric(truth, prediction, **options)
+    assert type(value) is float and value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", ON_PROBABILITIES + ON_SCORES)
+def test_row_order_and_unknown_rows_do_not_matter(metric):
+    truth, probabilities = sample(0)
+    order, expected = np.random.RandomState(1).permutation(200), metric(truth, probabilities)
+    assert metric(truth[order], probabilities[order]) == pytest.approx(expected)
+    padded = (
+        np.vstack([truth, np.full((50, 4), np.nan)]),
+        np.vstack([probabilities, probabilities[:50]]),
+    )
+    assert metric(*padded) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", [*ON_SCORES, metrics.concept_f1])
+def test_a_constant_concept_is_nan_and_left_out(metric):
+    assert math.isnan(metric([0, 0], [0, 1]))
+    assert metric([[0, 0], [0, 1]], [[1, 0], [1, 1]]) == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth", "prediction", "message"),
+    [
+        *[(metric, [0, 0, 0, 1], [-2, 0.1, 0.9, 1.1], "logits") for metric in ON_PROBABILITIES],
+        (metrics.concept_f1, [0, 1], [0.2, 0.7], "threshold"),
+        (metrics.concept_roc_auc, [-1, 1], [0, 1], "0 or 1"),
+        (metrics.concept_roc_auc, [0, 1], [0, np.nan], "NaN"),
+        (metrics.ece1, [0, 1], [0, 1, 1], "shape"),
+        (metrics.task_f1, [0, 1], [0.2, 0.9], "classes"),
+    ],
+)
+def test_wrong_input_is_refused_by_name(metric, truth, prediction, message):
+    with pytest.raises(ValueError, match=message):
+        metric(truth, prediction)
+
+
+def test_intervals_from_three_seeds_cover_the_true_mean():
+    samples = np.random.RandomState(0).randn(300, 3)
+    intervals = np.array([metrics.bootstrap_interval(sample) for sample in samples])
+    assert 0.91 < ((intervals[:, 0] < 0) & (intervals[:, 1] > 0)).mean() < 0.99
+    assert math.isnan(metrics.bootstrap_interval([1.0])[0])
+    assert metrics.bootstrap_interval([1.0], [np.linspace(0, 2, 200)]) == pytest.approx(
+        (0.05, 1.95), abs=0.02
+    )
+
+
+def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
+    from benchmark.metrics._catalog import BUILT_IN
+    from benchmark.metrics._resampling import resample_weights, resampled_metrics
+
+    truth, probabilities = sample(2)
+    truth = np.where(np.random.RandomState(0).rand(200, 4) < 0.1, np.nan, truth)
+
+    def evaluation(rows):
+        p = probabilities[rows]
+        return metrics.Evaluation(
+            labels=rows % 3,
+            truth=truth[rows],
+            scores=p,
+            decisions=p > 0.5,
+            probabilities=p,
+            task_probabilities=p[:, :3],
+            owners=np.arange(4),
+        )
+
+    weights = resample_weights(np.arange(200) // 4, resamples=3)
+    assert (weights[::4] == weights[3::4]).all()
+    resampled = resampled_metrics(evaluation(np.arange(200)), weights)
+    assert len(resampled) == 7
+    for metric in (metric for metric in BUILT_IN if metric.name in resampled):
+        drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
+        expected = [np.mean(metric.compute(each)) for each in drawn]
+        assert resampled[metric.name] == pytest.approx(expected, abs=1e-5)
