@@ -68,8 +68,7 @@ class _Local(Executor):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        names = (f"cuda:{name}" if name.isdigit() else name for name in options.devices)
-        runtimes = [choose_runtime(name, options.precision) for name in names]
+        runtimes = [choose_runtime(name, options.precision) for name in options.devices]
         self.precision = "bf16" if all(r.precision == "bf16" for r in runtimes) else "fp32"
         self._devices = [runtime.device for runtime in runtimes]
         jobs = options.jobs or len(runtimes)

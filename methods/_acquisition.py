@@ -9,7 +9,7 @@ import numpy as np
 from benchmark.datasets._schema import Array
 from benchmark.methods._contract import Method, TrainingData
 
-POOL_PER_IMAGE = 95 / 60
+_POOL_PER_IMAGE = 95 / 60
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,12 +64,17 @@ class UncertaintyAcquisition(Acquisition):
         assert this.method is not None
         # An image that was in a pool comes up again only when there are no fresh ones.
         seen = np.isin(this.candidates, self._passed_over)
-        pool = this.candidates[np.argsort(seen, kind="stable")][
-            : round(this.images * POOL_PER_IMAGE)
-        ]
+        pool = first_pool(this, this.candidates[np.argsort(seen, kind="stable")])
         self._passed_over = np.union1d(self._passed_over, pool)
         doubt = this.method.uncertainty(this.data.train.select(pool), this.data.schema)
         return most_wanted_pairs(this, pool, doubt)
+
+
+def first_pool(this: Round, rows: Array) -> Array:
+    """The first 95 rows for a round of 60, or more if they have too few questions left."""
+    questions = np.cumsum((~this.asked[rows]).sum(axis=1))
+    enough = int(questions.searchsorted(this.images * len(this.data.schema))) + 1
+    return rows[: max(round(this.images * _POOL_PER_IMAGE), enough)]
 
 
 def most_wanted_pairs(this: Round, pool: Array, want: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmark.datasets._schema import Array
-from benchmark.methods._acquisition import POOL_PER_IMAGE, Acquisition, Round, most_wanted_pairs
+from benchmark.methods._acquisition import Acquisition, Round, first_pool, most_wanted_pairs
 from benchmark.methods._gp.posterior import Kernel
 from benchmark.methods._numerics import tensor
 from benchmark.methods._scaling import Standardiser
@@ -42,7 +42,7 @@ class CoverageAcquisition(Acquisition):
 
     def choose(self, this: Round) -> Array:
         train, opened = this.data.train, this.asked.any(axis=1)
-        size = this.images if this.method is None else round(this.images * POOL_PER_IMAGE)
+        size = this.images if this.method is None else len(first_pool(this, this.candidates))
         fresh = this.candidates[~opened[this.candidates]]
         rows = fresh if len(fresh) >= size else this.candidates[:size]
         rows = np.random.RandomState([this.data.seed, int(opened.sum())]).permutation(rows)

@@ -23,14 +23,14 @@ def write_csv(path, rows, **dialect):
         csv.writer(file, **dialect).writerows(rows)
 
 
-def write_table(folder, rows=300, names=("striped", "round"), noise=0.6):
+def write_table(folder, rows=300, names=("striped", "round"), noise=2.3):
     """Embeddings that carry two binary concepts and a colour, with a task that follows."""
     random = np.random.RandomState(0)
     values = random.randint(0, [2, 2, 3], (rows, 3))
     active = np.hstack([values[:, :2], np.eye(3)[values[:, 2]]])
     folder.mkdir(parents=True)
     np.save(
-        folder / "embeddings.npy", active @ random.randn(5, 12) + 2 * noise * random.randn(rows, 12)
+        folder / "embeddings.npy", active @ random.randn(5, 60) + noise * random.randn(rows, 60)
     )
     splits = np.resize(["train"] * 6 + ["val"] + ["test"] * 3, rows)
     lines = [

@@ -1,4 +1,4 @@
-"""The loaders, on small files in the official layouts, with each row's id painted into its image."""
+"""The loaders, on small files in the official layouts, with ids painted into the images."""
 
 import hashlib
 import io

@@ -6,7 +6,21 @@ import safetensors.torch
 import torch
 import transformers as tf
 
-WORDS = ["black", "wing", "tip", "approx", "round", "red", "green", "blue", "floor", "wall", "object", "bird", "cube"]
+WORDS = [
+    "black",
+    "wing",
+    "tip",
+    "approx",
+    "round",
+    "red",
+    "green",
+    "blue",
+    "floor",
+    "wall",
+    "object",
+    "bird",
+    "cube",
+]
 _LAYERS = {
     "hidden_size": 32,
     "intermediate_size": 32,

@@ -34,6 +34,7 @@ def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
     """Settle `auto`. A device that is named but absent is an error, never a fallback."""
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present = [*gpus, *["mps"] * torch.backends.mps.is_available(), "cpu"]
+    device = f"cuda:{device}" if device.isdigit() else device
     device = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
     if device not in present:
         raise InputError(

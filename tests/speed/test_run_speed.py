@@ -75,7 +75,7 @@ def test_overhead_of_a_thousand_cells(against, tmp_path):
         work,
         rounds=1,
         note=lambda _: (
-            f"ours is a repeat; the first run took {took:.1f} s, {took - work:.0f} ms a cell of overhead"
+            f"a repeat; the first run took {took:.1f} s, {took - work:.0f} ms a cell extra"
         ),
     )
     assert len(rows) == 1_000

@@ -132,7 +132,8 @@ def test_encoding(against, matmul_rate, tmp_path, role, count):
             bare = seconds(lambda: [encoder.encode_images(batch) for _ in range(count // 8)])[0]
         rate = count / result[0]
         share = rate * counter.get_total_flops() / matmul_rate
-        return f"{encoder.runtime.precision}, {rate:.1f} a second, {bare / result[0]:.0%} of the bare model, {share:.0%} of matmul"
+        shares = f"{bare / result[0]:.0%} of the bare model, {share:.0%} of matmul"
+        return f"{encoder.runtime.precision}, {rate:.1f} a second, {shares}"
 
     _, embeddings = against(ours, took, 2, note)
     assert torch.cosine_similarity(torch.tensor(embeddings), torch.cat(theirs)).min() > 0.99

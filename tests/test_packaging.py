@@ -1,0 +1,94 @@
+"""The layout's rules, the wheel, and living beside other packages called `datasets`."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import ROOT, python
+
+FOLDERS = ("benchmark", "datasets", "leaderboard", "methods", "metrics")
+
+
+def imports(folder):
+    nodes = (
+        n for path in (ROOT / folder).rglob("*.py") for n in ast.walk(ast.parse(path.read_bytes()))
+    )
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (prefix + alias.name for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    ("folder", "allowed"),
+    [("metrics", []), ("datasets", []), ("methods", ["datasets"]), ("leaderboard", ["metrics"])],
+)
+def test_folders_import_only_what_they_may(folder, allowed):
+    names = [name.split(".") for name in imports(folder)]
+    assert {name[1] for name in names if name[0] == "benchmark"} == {folder, *allowed}
+    assert ("torch" in {name[0] for name in names}) == (folder == "methods")
+
+
+@pytest.mark.parametrize(
+    "command", [["--help"], ["list"], ["report", "stored"], ["compare", "stored", "stored"]]
+)
+def test_light_commands_never_import_torch(command):
+    shutil.copytree(ROOT / "tests/stored/1/run", "stored")
+    code = f"""
+import sys
+from benchmark._cli import main
+try: code = main({command + ["--no-figures"] * (command[0] == "report")})
+except SystemExit as stop: code = stop.code
+print(code, 'torch' in sys.modules)"""
+    assert python(code).endswith("0 False")
+
+
+def test_the_wheel_holds_every_file_under_one_package():
+    for name in FOLDERS:
+        shutil.copytree(
+            ROOT / name, Path("source", name), ignore=shutil.ignore_patterns("__pycache__")
+        )
+    sources = {path.relative_to("source").as_posix() for path in Path("source").rglob("*.*")}
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, "source")
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"], check=True
+    )
+    packed = zipfile.ZipFile(next(Path("source/dist").glob("*.whl"))).namelist()
+    expected = {name if name.startswith("benchmark/") else f"benchmark/{name}" for name in sources}
+    assert {name for name in packed if ".dist-info/" not in name} == expected
+
+
+def test_in_the_checkout_hugging_faces_datasets_is_not_shadowed():
+    code = (
+        "import benchmark.datasets as b, datasets as d; print(b.__file__, d.load_dataset.__name__)"
+    )
+    assert python(code, cwd=ROOT) == f"{ROOT / 'datasets/__init__.py'} load_dataset"
+
+
+def test_in_the_checkout_models_load_without_hugging_faces_datasets(tmp_path):
+    code = f"""
+import sys, pathlib, importlib.machinery, importlib.metadata as metadata
+import benchmark
+find, distribution = importlib.machinery.PathFinder.find_spec, metadata.Distribution.from_name
+importlib.machinery.PathFinder.find_spec = lambda name, path=None, target=None: find(
+    name, sys.path[-1:] if name == "datasets" else path, target)
+metadata.Distribution.from_name = lambda name: distribution(name.replace("datasets", "absent"))
+sys.path.insert(0, "tests")
+import datasets, tiny_models
+from benchmark._features import Features, Runtime, locate
+folder = pathlib.Path({str(tmp_path)!r})
+features = Features(locate(tiny_models.siglip(folder / "model")), Runtime(), folder)
+print(hasattr(datasets, "load_dataset"), features.of_texts(["red"])[0].shape)"""
+    assert python(code, cwd=ROOT) == "False (1, 32)"
+
+
+def test_a_researchers_own_modules_do_not_shadow_ours():
+    for name in FOLDERS[1:]:
+        Path(f"{name}.py").write_text("raise SystemExit('shadowed')")
+    code = "import sys, benchmark.metrics as m; print(m.ece1([1], [0.5]), 'torch' in sys.modules)"
+    assert python(code) == "0.5 False"
