@@ -88,7 +88,7 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
 
     (train, truth, labels), (val, _, val_labels), test = draw(rows), draw(40), draw(60)
     found = 0.05 + 0.5 * SCHEMA.activations(truth) + 0.05 * random.rand(rows, SCHEMA.width)
-    boxes = np.tile(np.float32([0, 0, 1, 1]), (rows, SCHEMA.width, 1))
+    boxes = np.tile(np.array([0.0, 0, 1, 1]), (rows, SCHEMA.width, 1))
     data = TrainingData(
         schema=SCHEMA,
         classes=("cherry", "lime", "plum"),

@@ -148,7 +148,7 @@ class Cell(_Task):
         truth = dataset.concepts[dataset.rows("train")]
         rule, protocol = self.acquisition.load()(), self.record.protocol
         last = budgets(protocol, int((truth >= 0).any(axis=1).sum()))[-1]
-        steps, predictions = [], {}
+        steps, predictions = [], Arrays()
         for fitted in run_protocol(lambda: method_class(config), rule, data, truth, protocol):
             final = fitted.budget == last or self.record.supervision != "budget"
             costly = self.scorer.costly == "every" or (final and self.scorer.costly == "last")

@@ -23,7 +23,7 @@ class Columns(_Strict):
 
 class ConceptEntry(_Strict):
     column: str | None = None
-    values: tuple[str, ...] | None = Field(None, min_length=2, max_length=MAX_CATEGORIES)
+    values: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=MAX_CATEGORIES)
     prompt: str | None = None
     prompts: tuple[str, ...] | None = None
 
@@ -56,7 +56,7 @@ class Description(_Strict):
     table: str = "labels.csv"
     images: str = "{}"
     missing: tuple[str, ...] = ()
-    dci_depth: int = Field(3, ge=1, le=16)
+    dci_depth: int = Field(default=3, ge=1, le=16)
     columns: Columns = Columns()
     concepts: dict[str, ConceptEntry] | tuple[str, ...] | None = None
 

@@ -42,6 +42,6 @@ def carve_validation(split: Array, groups: Sequence[str], labels: Array) -> Arra
     train = np.flatnonzero(split == "train")
     carved = split.astype("<U5")
     carved[train] = split_by_group(
-        [groups[row] for row in train], labels[train], (0.875, 0.125, 0.0)
+        [groups[row] for row in train.tolist()], labels[train], (0.875, 0.125, 0.0)
     )
     return carved

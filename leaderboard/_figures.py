@@ -30,13 +30,14 @@ def _panels(rows: int, columns: int, width: float = 3.3, height: float = 2.8) ->
 
 def _finish(figure: Figure) -> Figure:
     """One legend for all panels, with each label once."""
-    handles = {}
+    handles: dict[str, Any] = {}
     for axes in figure.axes:
         handles |= {k: v for v, k in zip(*axes.get_legend_handles_labels(), strict=True)}
     columns = max(int(figure.get_figwidth() / (0.8 + 0.062 * max(map(len, handles), default=0))), 1)
     figure.set_figheight(figure.get_figheight() + 0.17 * math.ceil(len(handles) / columns) - 0.4)
     if handles:
-        figure.legend(handles.values(), handles.keys(), loc="outside lower center", ncols=columns)
+        place: Any = "outside lower center"
+        figure.legend(handles.values(), handles.keys(), loc=place, ncols=columns)
     return figure
 
 

@@ -65,7 +65,7 @@ def as_latex(layout: Layout, tables: Sequence[Table]) -> str:
             r"\toprule",
             " & ".join(map(latex, [*LEAD, *table.headings])) + r" \\",
         ]
-        group = None
+        group: object = None
         for line in table.lines:
             previous, group = group, (line.row.first.supervision, line.row.is_ranked)
             text += [r"\midrule"] * (group != previous)

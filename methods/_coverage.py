@@ -41,7 +41,7 @@ class CoverageAcquisition(Acquisition):
     own_start = True
 
     def choose(self, this: Round) -> Array:
-        train, opened = this.data.train, this.asked.any(axis=1)
+        train, opened = this.data.train, np.asarray(this.asked.any(axis=1))
         size = this.images if this.method is None else len(first_pool(this, this.candidates))
         fresh = this.candidates[~opened[this.candidates]]
         rows = fresh if len(fresh) >= size else this.candidates[:size]

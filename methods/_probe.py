@@ -46,7 +46,7 @@ class Probes:
 
     def _logits(self, weights: Tensor) -> Tensor:
         """(rows, folds, activations) from (inputs, folds, activations) weights."""
-        return (self._inputs @ weights.flatten(1)).unflatten(1, weights.shape[1:]) + self._prior
+        return (self._inputs @ weights.flatten(1)).view(-1, *weights.shape[1:]) + self._prior
 
     def _loss(self, weights: Tensor, mask: Tensor) -> Tensor:
         return (

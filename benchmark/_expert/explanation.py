@@ -112,7 +112,7 @@ class Explanation:
         names, frame = self._names(), self.as_frame()
         cards = [self._card(row, name) for row, name in enumerate(names[:MOST_ON_PAGE])]
         write_text(page, template.render(cards=cards, total=len(names)))
-        numbers = dict.fromkeys(frame.select_dtypes("floating").columns, float)
+        numbers = dict.fromkeys(frame.select_dtypes("number").columns, float)
         write_text(
             table,
             spreadsheet([frame.columns, *frame.astype(numbers).round(5).itertuples(index=False)]),

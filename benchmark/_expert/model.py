@@ -56,9 +56,8 @@ def _distances(points: Array, reference: Array, skip: int = 0) -> Array:
     """Cosine distances to the nearest reference point, or with `skip` to a later one."""
     blocks = np.array_split(points, range(1_024, len(points), 1_024))
     place = -1 - min(skip, len(reference) - 1)
-    return 1 - np.concatenate(
-        [np.partition(b @ reference.T, place, axis=1)[:, place] for b in blocks]
-    )
+    nearest = [np.partition(block @ reference.T, place, axis=1)[:, place] for block in blocks]
+    return np.asarray(1 - np.concatenate(nearest))
 
 
 def refuse_to_overwrite(folder: Path) -> None:

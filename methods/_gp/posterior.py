@@ -205,7 +205,7 @@ class InducingPosterior(Posterior):
         explained = [
             (part @ features).mul_(features).sum(1) for part in self._covariances.split(size)
         ]
-        return (torch.cat(explained) + unexplained).T.float()
+        return torch.cat(explained).add_(unexplained).T.float()
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         # A label informs only the part of its point that the inducing points explain.
