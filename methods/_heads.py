@@ -18,7 +18,7 @@ _PREDICTION_DRAWS = 16
 def sampled_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """−log of the softmax averaged over (draws, classes, images) logits: the paper's equation 5."""
     of_label = logits.log_softmax(dim=1).gather(1, labels.expand(len(logits), 1, -1))
-    return -of_label.logsumexp(dim=0).mean() + math.log(len(logits))
+    return of_label.logsumexp(dim=0).mean().neg().add(math.log(len(logits)))
 
 
 def fit_to_draws(

@@ -107,11 +107,16 @@ def two_ray_nodes(monkeypatch):
     # Ray then binds to loopback, as it does on machines that cannot form clusters.
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_worker_niceness", "0")
     cluster = pytest.importorskip("ray.cluster_utils").Cluster()
+    # The head's API server asks cloud metadata addresses where it runs, even with usage
+    # reporting and the dashboard off. Tasks do not need it, so it is never started.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
     try:
         cluster.add_node(include_dashboard=False, **node)
         cluster.add_node(**node)
+        assert "dashboard" not in cluster.head_node.all_processes
         yield cluster.address
     finally:
         cluster.shutdown()
