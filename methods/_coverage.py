@@ -9,6 +9,7 @@ from benchmark.methods._numerics import tensor
 from benchmark.methods._scaling import Standardiser
 
 _SAMPLE = 1_000
+_ONE_IN_FULL_PER = 6
 _KERNEL, _NOISE = Kernel(lengthscale=1.0, variance=1.0), 0.1
 
 
@@ -57,7 +58,10 @@ class CoverageAcquisition(Acquisition):
             )
         doubt = this.method.uncertainty(train.select(rows), this.data.schema)
         pool = most_informative(known, sample, doubt.mean(axis=1), size)
-        return most_wanted_pairs(this, rows[pool], doubt[pool])
+        # A concept with no positive yet is never in doubt, so the best picks are asked in full.
+        want = doubt[pool].astype(np.float64)
+        want[: this.images // _ONE_IN_FULL_PER] = np.inf
+        return most_wanted_pairs(this, rows[pool], want)
 
 
 class CommonStartCoverage(CoverageAcquisition):
