@@ -61,7 +61,7 @@ def _unpack_pixels(archive: zipfile.ZipFile, rows: int, target: Path) -> None:
 
 
 def _load_medmnist(path: Path, cache: Path) -> ConceptDataset:
-    with reading(path, "download it again"), zipfile.ZipFile(path) as archive:
+    with reading(path, "delete it and download it again"), zipfile.ZipFile(path) as archive:
         parts = [np.load(archive.open(f"{split}_labels.npy")).ravel() for split in SPLITS]
         lesions = np.concatenate(parts)
         pixels = cache / "derma" / f"{digest([(f.CRC, f.file_size) for f in archive.filelist])}.npy"

@@ -1,6 +1,7 @@
 """Images that are read only when asked for, and always arrive as upright 8-bit RGB."""
 
 import hashlib
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,10 @@ from benchmark.datasets._files import digest, file_digest, write_text
 from benchmark.datasets._schema import Array
 
 MAX_PIXELS = 64_000_000
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"})
+# Pillow cannot read HEIC. It is listed so that such photographs are reported, not passed over.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif", ".heic"}
+)
 
 
 class Images(ABC):
@@ -135,12 +139,12 @@ class ImageArray(Images):
 
 def images_under(folder: Path) -> list[Path]:
     """Picture files at any depth, without the hidden ones that file managers leave."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    )
+    found = []
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        paths = (Path(parent, name) for name in files if not name.startswith("."))
+        found += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+    return sorted(found)
 
 
 def faults_unless_verified(images: ImageFiles, cache: Path) -> list[str]:

@@ -51,7 +51,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     path = folder / "3dshapes.h5"
     if not path.exists():
         raise MissingDataError(f"{path} is missing")
-    with reading(path, "download it again"), h5py.File(path) as file:
+    with reading(path, "delete it and download it again"), h5py.File(path) as file:
         factors = _factors(file["labels"][:])
         if file["images"].dtype != np.uint8 or len(file["images"]) != len(factors):
             raise ValueError("it does not hold one 8-bit image per label")

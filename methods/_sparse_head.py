@@ -49,7 +49,8 @@ class ElasticNet:
         return weights @ self._inputs.T
 
     def _misfit(self, logits: Tensor) -> Tensor:
-        return -logits.log_softmax(dim=0).gather(0, self._labels[None]).double().mean()
+        precise = torch.float32 if logits.is_mps else torch.float64
+        return -logits.log_softmax(dim=0).gather(0, self._labels[None]).mean(dtype=precise)
 
     def _gradient(self, logits: Tensor) -> Tensor:
         errors = logits.softmax(dim=0)

@@ -141,6 +141,8 @@ def test_all_faults_are_listed_at_once(tmp_path):
 def test_a_folder_per_class_with_a_concept_list(tmp_path):
     truth = write_photos(tmp_path / "photos", 30)
     (tmp_path / "photos/warm/._0.png").write_text("left by a file manager")
+    (tmp_path / "photos/cool").rename("elsewhere")
+    (tmp_path / "photos/cool").symlink_to(tmp_path / "elsewhere")
     photos = load_table(tmp_path / "photos", tmp_path / "cache")
     assert set(photos.ids) == set(truth) and photos.classes == ("cool", "warm")
     assert photos.schema.width == 4 and (photos.concepts == -1).all()

@@ -25,5 +25,5 @@ jobs:
       - name: Show the gate's table
         if: always()
         run: |
-          .tox/main/bin/cbm-benchmark compare tests/gate-reference.json .tox/main/tmp/run \
+          .tox/gate/bin/cbm-benchmark compare tests/gate-reference.json .tox/gate/tmp/run \
             --floor 0.03 >> "$GITHUB_STEP_SUMMARY" || true
