@@ -1,5 +1,6 @@
 """From the words in a table's column to a concept and its value indices."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
@@ -11,6 +12,8 @@ from benchmark.datasets._sheet import fold
 
 MAX_CATEGORIES = 100
 
+# Not 1,000, which may be a thousand, and not 1e5, which may be a code.
+_DECIMAL = re.compile(r"[+-]?\d{1,9}(\.\d+|,\d\d?|(\.\d+)?e[+-]\d\d)")
 _YES = frozenset({"1", "+1", "yes", "y", "true", "t"})
 _NO = frozenset({"0", "-1", "no", "n", "false", "f"})
 _BINARY_WORDS = _YES | _NO
@@ -19,10 +22,12 @@ _NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "-"})
 
 
 def token(cell: str) -> str:
-    """Equal for the spellings of one value: Red and RED, 1 and 1.0."""
+    """Equal for the spellings of one value: Red and RED., or 1, 1.0 and 1e+00."""
     word = fold(cell).replace("\N{MINUS SIGN}", "-")
-    whole, _, decimals = word.replace(",", ".").partition(".")
-    return whole if whole.lstrip("+-").isdigit() and set(decimals) == {"0"} else word
+    word = word.removesuffix(".") or word
+    if _DECIMAL.fullmatch(word) and (number := float(word.replace(",", "."))).is_integer():
+        return str(int(number))
+    return word
 
 
 def categories(cells: Collection[str]) -> tuple[str, ...]:
@@ -44,7 +49,7 @@ def infer_concept(name: str, cells: Sequence[str], missing: Collection[str]) -> 
     known = [cell for cell in cells if cell not in absent]
     counts = Counter(token(cell) for cell in known)
     words = set(counts)
-    remedy = "correct it, or give the column's `values` or the `missing` words in dataset.toml"
+    remedy = "correct it, or list the concepts, their `values` or `missing` words in dataset.toml"
     if words <= _BINARY_WORDS:
         if {"0", "-1"} <= words:
             raise InputError(f"has both 0 and -1, and either may mean unknown; {remedy}")

@@ -44,6 +44,8 @@ def test_blank_is_unknown():
         CLEAN.replace(",1,", ",TRUE,").replace(",0,", ",false,").replace(",,", ",NA,"),
         CLEAN.replace(",1,", ",+1,").replace(",0,", ",-1,"),
         CLEAN.replace(",1,", ",1.0,").replace(",0,", ",0.00,"),
+        CLEAN.replace(",1,", ",1.000e+00,").replace(",0,", ",\N{FULLWIDTH DIGIT ZERO},"),
+        CLEAN.replace("c,cat", "c,cat."),
         CLEAN.replace("\n", ",,\n"),
         ","
         + "".join(f"{n or ''}{',' * bool(n)}{line}\n" for n, line in enumerate(CLEAN.splitlines())),

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need only when they run."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from benchmark.datasets import InputError
     from benchmark.leaderboard._records import RecordError
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Tables have arrows; a console may not.
     log = logging.getLogger("benchmark")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
