@@ -18,7 +18,7 @@ ASSETS = Path(__file__).with_name("assets")
 _PER_CONCEPT = ("f1_concept", "roc_auc_concept", "ecce_r", "brier")
 _CAPTIONS = {
     "budget": "Concept F1 against the budget. Bands span the seeds. Dashed lines use all concept "
-    "labels, and dotted lines none.",
+    "labels, and dotted lines none. Methods tied to one model appear in every panel.",
     "acquisition": "Active against random annotation. Bands span the seeds.",
     "calibration": "Calibration, with all activations pooled; each method with its best backbone.",
     "interventions": "Task F1 as true concepts replace predicted ones.",

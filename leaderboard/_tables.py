@@ -11,10 +11,10 @@ MAIN = ("f1_task", "f1_concept", "roc_auc_concept", "disentanglement", "ecce_r")
 CALIBRATION = ("ecce_r", "ecce_mad", "ece1", "ece2")
 LEAD = ("Method", "Backbone", "Supervision", "Labels", "Images", "Seeds")
 LEGEND = (
-    "Means over seeds at the last budget, ± half of a 95% bootstrap interval over seeds and test "
-    "images. Best in bold, second underlined; † is not significantly different from the best. "
-    "Fully supervised rows and the prior are outside the ranking. Labels counts (image, concept) "
-    "pairs, and Images those opened to give them."
+    "Means over seeds at the last budget, ± half of a 95% bootstrap interval over seeds and, for "
+    "F1, AUC, ECCE and ECE, test images. Best in bold, second underlined; † is not significantly "
+    "different from the best. Fully supervised rows and the prior are outside the ranking. Labels "
+    "counts (image, concept) pairs, and Images those opened to give them."
 )
 
 

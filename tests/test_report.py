@@ -127,7 +127,7 @@ def test_the_page_works_offline(out, page):
 
     for descending in (False, True):
         derma.locator("th button:visible", has_text="F1(C)").click()
-        values = [float(text.split()[0]) for text in column(derma, 8)]
+        values = [float(text[:5]) for text in column(derma, 4)]
         assert values == sorted(values, reverse=descending) and len(values) == 5
     hostile.get_by_text("Per concept").click()
     assert column(hostile, 1)[:2] == list(HOSTILE)
