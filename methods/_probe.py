@@ -25,6 +25,16 @@ _BIAS_PRECISION = 0.01
 _TYPICAL_CURVATURE = 0.05
 
 
+def _principal_axes(points: Tensor) -> tuple[Tensor, Tensor]:
+    """Squared singular values and (dimensions, axes) directions, from the smaller Gram matrix."""
+    few_rows = len(points) < points.shape[1]
+    gram = points @ points.T if few_rows else points.T @ points
+    strengths, axes = (part.to(points.device) for part in torch.linalg.eigh(gram.cpu()))
+    real = strengths > 1e-6 * strengths[-1].abs()
+    strengths, axes = strengths[real], axes[:, real]
+    return strengths, points.T @ axes / strengths.sqrt() if few_rows else axes
+
+
 class Probes:
     """Each concept's regression on its own annotated rows."""
 
@@ -37,12 +47,9 @@ class Probes:
         points = points - self._centre
         # The solution lies in the span of the rows, and in the eigenbasis of that span a
         # diagonal rescaling evens out the curvature.
-        strengths, basis = torch.linalg.eigh((points.T @ points).cpu())
-        self._basis = basis[:, -len(points) :].to(device)
+        strengths, self._basis = _principal_axes(points)
         self._inputs = torch.cat([points @ self._basis, torch.ones_like(points[:, :1])], dim=1)
-        self._strengths = torch.cat(
-            [strengths[-len(points) :].clamp(min=0), torch.tensor([len(points)])]
-        ).to(device)
+        self._strengths = torch.cat([strengths, strengths.new_tensor([len(points)])])
 
     def _logits(self, weights: Tensor) -> Tensor:
         """(rows, folds, activations) from (inputs, folds, activations) weights."""

@@ -187,9 +187,10 @@ def test_a_crop_keeps_only_the_concepts_in_its_box():
     assert outcomes[0][0].open(0).width == 16
 
 
-def test_probes_are_scikit_learns_regressions_on_each_concepts_own_rows():
+@pytest.mark.parametrize("copies", [1, 8], ids=["more rows", "more dimensions"])
+def test_probes_are_scikit_learns_regressions_on_each_concepts_own_rows(copies):
     problem = planted(frozenset({Need.IMAGE_EMBEDDINGS}))
-    inputs, labels = problem.data.train.embeddings, problem.truth.copy()
+    inputs, labels = np.tile(problem.data.train.embeddings, copies), problem.truth.copy()
     labels[:50, 0] = -1
     weight, _ = Probes(inputs, labels, SCHEMA, "cpu").fit(2.0)
     for columns, rows, concept in (

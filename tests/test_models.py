@@ -17,7 +17,7 @@ from benchmark._registry import METHODS
 from benchmark.datasets import ImageFiles, InputError
 from benchmark.datasets._shapes_mini import SHAPES_MINI
 from benchmark.leaderboard._records import read_records
-from benchmark.methods._models import detectors
+from benchmark.methods._models import detectors, encoders
 from benchmark.methods._models.encoders import encode_batches, load_encoder
 from benchmark.methods._models.runtime import Runtime
 from benchmark.methods._models.weights import locate
@@ -49,6 +49,19 @@ def test_an_image_embeds_alike_alone_in_a_batch_and_in_bf16(kind, tmp_path):
         alone, _ = replace(features, cache=tmp_path / "other").of_texts(["red"])
         assert texts.shape == (2, together.shape[1])
         np.testing.assert_allclose(alone[0], texts[0], atol=1e-4)
+
+
+def test_reading_ahead_for_a_gpu_keeps_the_order(monkeypatch):
+    class Corner(encoders.Encoder):
+        def encode_images(self, batch):
+            return np.array([image.getpixel((0, 63)) for image in batch])
+
+    monkeypatch.setattr(encoders, "_GPU_BATCH", 1)
+    ahead, plain = (
+        np.concatenate(list(encode_batches(Corner(Runtime(d)), MINI.images)))
+        for d in ("cuda:0", "cpu")
+    )
+    assert (ahead == plain).all() and len(plain) == 10
 
 
 def test_openai_weights_get_their_activation_by_tag_and_by_path(

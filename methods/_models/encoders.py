@@ -3,8 +3,9 @@
 import logging
 import sys
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,6 +17,8 @@ from benchmark.datasets._schema import Array
 from benchmark.methods._models.runtime import Runtime
 from benchmark.methods._models.weights import Weights, loading
 
+_CPU_BATCH, _GPU_BATCH, _BATCHES_AHEAD = 8, 64, 8
+
 
 class Encoder(ABC):
     """Turns pictures, and optionally text, into vectors. `runtime` has the device and dtype."""
@@ -26,7 +29,7 @@ class Encoder(ABC):
         self.runtime = runtime
 
     def prepare(self, images: list[Image.Image]) -> Any:
-        """Preprocess a batch. This runs in a background thread while the last one is encoded."""
+        """Preprocess a batch. Beside a GPU, several threads do so at once."""
         return images
 
     @abstractmethod
@@ -42,24 +45,33 @@ def as_array(values: torch.Tensor | Array) -> Array:
     return torch.as_tensor(values).detach().float().cpu().numpy()
 
 
-def encode_batches(encoder: Encoder, images: Images) -> Iterator[Array]:
-    """Embeddings in order, a batch at a time, decoding ahead of the model."""
+def _prepared(encoder: Encoder, images: Images) -> Iterator[Any]:
     on_cpu = encoder.runtime.device == "cpu"
-    size, ahead = (8, 1) if on_cpu else (64, 8)
+    starts = range(0, len(images), _CPU_BATCH if on_cpu else _GPU_BATCH)
 
     def prepare(start: int) -> Any:
-        rows = range(start, min(start + size, len(images)))
+        rows = range(start, min(start + starts.step, len(images)))
         return encoder.prepare([images.open(row) for row in rows])
 
-    starts = range(0, len(images), size)
-    with ThreadPoolExecutor(ahead) as pool:
-        pending = [pool.submit(prepare, start) for start in starts[:ahead]]
-        for position in range(len(starts)):
-            batch = pending.pop(0).result()
-            pending += [pool.submit(prepare, start) for start in starts[position + ahead :][:1]]
-            with torch.inference_mode():
-                embeddings = as_array(encoder.encode_images(batch))
-            yield embeddings
+    if on_cpu:
+        # The model has every core, and a thread beside it would stall them all.
+        yield from map(prepare, starts)
+        return
+    with ThreadPoolExecutor(_BATCHES_AHEAD) as pool:
+        pending = deque[Future[Any]]()
+        for start in starts:
+            pending.append(pool.submit(prepare, start))
+            if len(pending) > _BATCHES_AHEAD:
+                yield pending.popleft().result()
+        yield from (batch.result() for batch in pending)
+
+
+def encode_batches(encoder: Encoder, images: Images) -> Iterator[Array]:
+    """Embeddings in order, a batch at a time."""
+    for batch in _prepared(encoder, images):
+        with torch.inference_mode():
+            embeddings = as_array(encoder.encode_images(batch))
+        yield embeddings
 
 
 def from_transformers(model_class: Any, weights: Weights, **options: Any) -> Any:

@@ -16,7 +16,7 @@ def against(benchmark, request):
         result = benchmark.pedantic(ours, rounds=rounds)
         took = benchmark.stats.stats.min
         benchmark.extra_info.update(baseline_seconds=baseline, ratio=baseline / took)
-        figures = f"{baseline:,.2f}", f"{took:,.3f}", f"{baseline / took:,.1f}"
+        figures = f"{baseline:,.2f}", f"{took:,.3f}", f"{baseline / took:,.2f}"
         _ROWS.append([request.node.name.removeprefix("test_"), *figures, note(result)])
         return result
 
