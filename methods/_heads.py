@@ -48,7 +48,7 @@ def fit_to_draws(
             weights, shifts = free * unit, shift * bias_unit
             logits = torch.baddbmm(prior + shifts, weights.expand(len(rotated), -1, -1), rotated)
             penalty = weights.square().sum() + 0.01 * shifts.square().sum()
-            return sampled_loss(logits, labels) + ridge / 2 * penalty
+            return torch.as_tensor(sampled_loss(logits, labels) + ridge / 2 * penalty)
 
         minimise(loss, [free, shift], steps=30, tolerance=2e-5)
         return free.detach() * unit, prior + shift.detach() * bias_unit
