@@ -35,6 +35,8 @@ def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
         if getattr(test, need) is None:
             return Score(value=None, reason=f"the method gives no {need.replace('_', ' ')}")
     values = np.asarray(metric.compute(test), dtype=np.float64)
+    if values.shape not in ((), test.owners.shape):
+        raise ValueError(f"it gave shape {values.shape}, not a number or one per activation")
     mean = defined_mean(values.ravel())
     return Score(
         value=mean if math.isfinite(mean) else None,

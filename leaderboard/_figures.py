@@ -171,9 +171,7 @@ def _importance(board: Board) -> Figure | None:
     rows = list({row.first.supervision: row for row in reversed(rows)}.values())[::-1]
     if not rows:
         return None
-    names = [
-        textwrap.shorten(name, 28, placeholder="…") for name in board.first.dataset.activations
-    ]
+    names = [n if len(n) <= 28 else f"{n[:27]}…" for n in board.first.dataset.activations]
     figure, (panels,) = _panels(1, len(rows), width=4.6, height=4.0)
     for axes, row in zip(panels, rows, strict=True):
         image = axes.imshow(_mean_curve(row, "importance"), cmap="Blues", vmin=0, vmax=0.6)
