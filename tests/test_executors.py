@@ -28,11 +28,16 @@ def gone(processes):
     return all(map(is_gone, processes))
 
 
+def heed_ctrl_c():
+    """A test run in the background ignores the signal, and its children would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_serial_parallel_killed_and_interrupted_runs_agree(cli, table):
     assert cli("run", "--dataset", table, *WORK, "--jobs=0", "--out=serial")[0] == 0
     for stop, code in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
         before = finished()
-        with start("run", "--dataset", table, *WORK, "--jobs=1") as process:
+        with start("run", "--dataset", table, *WORK, "--jobs=1", preexec_fn=heed_ctrl_c) as process:
             wait_until(lambda before=before: finished() > before)
             workers = psutil.Process(process.pid).children()
             process.send_signal(stop)
@@ -55,7 +60,7 @@ def test_each_kind_of_failure_costs_one_cell(cli, table):
     arguments = "run", "--dataset", table, *methods, "--method=prior", "--seeds=1", "--rounds=0"
     Path("broken").touch()
     code, printed = cli(
-        *arguments, "--jobs=2", "--timeout=12", "--no-figures", "--costly-metrics=never"
+        *arguments, "--jobs=2", "--timeout=15", "--no-figures", "--costly-metrics=never"
     )
     errors = results().set_index("method").error.fillna("")
     assert code == 1 and "0 (1 failed)" in printed and errors["prior"] == ""

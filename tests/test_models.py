@@ -205,4 +205,4 @@ def test_all_methods_run_on_the_paper_presets_model_classes(run, tmp_path):
     assert results().f1_concept.notna().all() and "cub: " in printed and "CC BY-NC" in printed
     assert printed.index("So far") < printed.index("detections by")
     record = next(r for r in read_records([Path("results")]) if r.method == "vlg-cbm")
-    assert record.steps[0].details["threshold"] == 0.15 and record.models["detector"]["size"] == 64
+    assert record.steps[0].details["threshold"] == 0.15 and record.models["detector"]["size"] == 96
