@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import psutil
+from tqdm import tqdm
 
 from benchmark.datasets._errors import InputError, one_line
 
@@ -46,6 +47,7 @@ def worker_environment(threads: int) -> dict[str, str]:
 def follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a stopped worker would leak.
 
     def watch() -> None:
         while psutil.Process().ppid() == parent:
