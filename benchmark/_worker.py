@@ -7,14 +7,18 @@ import signal
 import threading
 import time
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TextIO
 
 import psutil
 from tqdm import tqdm
 
 from benchmark.datasets._errors import InputError, one_line
+
+_GRACE_SECONDS = 5
 
 
 class Task(Protocol):
@@ -84,19 +88,37 @@ def perform(task: Task, device: str, threads: int) -> Any:
         torch.set_num_threads(before)
 
 
+@contextmanager
+def _time_limit(seconds: float, log: TextIO) -> Iterator[None]:
+    """Past it, write every thread's stack and end the process."""
+
+    def give_up() -> None:
+        print("Timeout", file=log, flush=True)
+        faulthandler.dump_traceback(log)
+        os._exit(1)
+
+    timer = threading.Timer(seconds, give_up)
+    timer.start()
+    # This one also stops code that never releases the interpreter lock. It is only the second
+    # choice, because it reads stacks while they change, and can crash halfway through them.
+    faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, file=log, exit=True)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        faulthandler.cancel_dump_traceback_later()
+
+
 def perform_in_worker(task: Task, device: str, threads: int, timeout: float | None) -> Any:
     """As `perform`. A crash or a time-out ends the process, leaving the stack in the task's log."""
     import torch._dynamo  # noqa: F401 (slow, and no part of the task's time limit)
 
     task.log.parent.mkdir(parents=True, exist_ok=True)
-    with task.log.open("w") as log:
+    with task.log.open("w") as log, _time_limit(timeout, log) if timeout else nullcontext():
         faulthandler.enable(log)
-        if timeout:
-            faulthandler.dump_traceback_later(timeout, file=log, exit=True)
         try:
             outcome = perform(task, device, threads)
         finally:
-            faulthandler.cancel_dump_traceback_later()
             faulthandler.disable()
     task.log.unlink()
     return outcome

@@ -53,7 +53,8 @@ def test_each_kind_of_failure_costs_one_cell(cli, table):
         "raises": "raise ValueError('no good')",
         "exhausts": "np.empty(2**60, np.uint8)",
         "dies": "os.kill(os.getpid(), signal.SIGKILL)",
-        "hangs": "time.sleep(600)",
+        "hangs": "any(pathlib.Path(str(n)).suffix for n in iter(int, 1))",
+        "locks": "sum(iter(int, 1))",
     }
     body = "def fit(self, data):\n    if pathlib.Path('broken').exists(): {}\n    super().fit(data)"
     methods = [f"--method={plugin(name, body.format(fault))}" for name, fault in faults.items()]
@@ -65,16 +66,16 @@ def test_each_kind_of_failure_costs_one_cell(cli, table):
     errors = results().set_index("method").error.fillna("")
     assert code == 1 and "0 (1 failed)" in printed and errors["prior"] == ""
     for name, cause in zip(
-        faults, ("no good", "MemoryError", "worker died", "timed out"), strict=True
+        faults, ("no good", "MemoryError", "worker died", "timed out", "timed out"), strict=True
     ):
         assert cause in errors[name]
-    for name in ("raises", "hangs"):
+    for name in ("raises", "hangs", "locks"):
         assert f"{name}.py" in next(Path("results/cells").glob(f"*{name}*/error.log")).read_text()
     Path("broken").unlink()
     code, printed = cli(*arguments, "--jobs=0", "--no-figures", "--costly-metrics=never")
     assert (
         code == 0
-        and "5 cells, 1 of them already" in printed
+        and "6 cells, 1 of them already" in printed
         and not list(Path().rglob("error.log"))
     )
 
