@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,8 @@ TREES = 10
 MIN_LEAF = 5
 _QUANTILES = 63
 _FITTED_SHARE = 0.7
+# How often a bootstrap draws a row, given that it does: a Poisson count of at least 1.
+_DRAWS = np.array([n for n in range(1, 7) for _ in range(720 // math.factorial(n))], np.float32)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
 
     Quantiles alone would cut through the gap that a good score leaves between its classes, and
     the trees would spend splits on the stragglers. So each score also gets edges at and near
-    the best threshold for the activation that it tracks most closely.
+    the best threshold for the activation that it tracks most closely. It gets fine edges at both
+    ends too, where an exact tree cuts off a few outliers with a score that is otherwise useless.
     """
     seen = scores[fitted]
     centred = truth[fitted] - np.nansum(truth[fitted], 0) / np.maximum(
@@ -68,6 +71,8 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
     tracked = np.abs((seen - seen.mean(axis=0)).T @ centred).argmax(axis=1)
     below = np.arange(1, len(seen))
     quantiles = np.linspace(0, len(seen) - 1, _QUANTILES + 1, dtype=int)
+    ends = np.geomspace(MIN_LEAF - 1, max(len(seen) // 32, MIN_LEAF), 24, dtype=int)
+    fixed = np.concatenate([quantiles, ends, len(seen) - 2 - ends])
     nearby = np.unique(np.geomspace(1, max(len(seen) // 16, 2), 12, dtype=int))
     codes = np.empty(scores.shape, dtype=np.float32, order="F")
     for column, (values, activation) in enumerate(zip(seen.T, tracked, strict=True)):
@@ -75,11 +80,28 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
         ordered = values[order]
         gains = np.cumsum(centred[order, activation])[:-1] ** 2 / (below * below[::-1])
         best = int(np.argmax(gains * (ordered[1:] > ordered[:-1])))
-        places = np.concatenate([quantiles, [best], best - nearby, best + nearby])
+        places = np.concatenate([fixed, [best], best - nearby, best + nearby])
         places = places.clip(0, len(seen) - 2)
         edges = np.unique((ordered[places] + ordered[places + 1]) / 2)
         codes[:, column] = edges.searchsorted(scores[:, column])
     return codes
+
+
+def _forest(table: Any, target: Array, settings: dict[str, Any]) -> Any:
+    """Trees on bootstrap samples, whose sum estimates `target`, which has mean zero.
+
+    LightGBM's own forest mode samples without replacement, and so splits differently. Here its
+    bagging picks the rows that are drawn at all, the weights say how often, and each tree gets
+    the target itself as its gradient, so that nothing is boosted.
+    """
+    import lightgbm
+
+    random, forest = np.random.RandomState(settings["seed"]), lightgbm.Booster(settings, table)
+    for _ in range(TREES):
+        draws = _DRAWS[random.randint(len(_DRAWS), size=len(target))]
+        gradients = (-draws * target.astype(np.float32), draws)
+        forest.update(fobj=lambda *_, given=gradients: given)
+    return forest
 
 
 def dci(
@@ -102,8 +124,8 @@ def dci(
         return Dci(importances, usable, math.nan)
 
     settings = {
-        "objective": "regression",
-        "boosting": "rf",
+        "objective": "none",
+        "learning_rate": 1 / TREES,
         "bagging_fraction": 1 - 1 / math.e,
         "bagging_freq": 1,
         "max_depth": depth,
@@ -132,13 +154,11 @@ def dci(
             if table is None or (rows != known & fitted).any():
                 rows = known & fitted
                 table = lightgbm.Dataset(codes[rows], target[rows], params=settings).construct()
-            forest = lightgbm.Booster(settings, table.set_label(target[rows]))
-            for _ in range(TREES):
-                forest.update()
+            forest = _forest(table, target[rows] - target[rows].mean(), settings)
             counts = forest.feature_importance(kind)
             importances[varying, column] = counts / (counts.sum() or 1)
             if held_out.any():
-                estimate = np.asarray(forest.predict(codes[held_out], num_threads=1))
+                estimate += forest.predict(codes[held_out], num_threads=1)
         if held_out.any() and target[held_out].std() > 0:
             errors.append(
                 np.sqrt(np.mean((estimate - target[held_out]) ** 2)) / target[held_out].std()

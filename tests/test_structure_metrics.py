@@ -5,10 +5,11 @@ import math
 import numpy as np
 import pytest
 from scipy.linalg import hadamard
+from sklearn.ensemble import RandomForestRegressor
 
 from benchmark import metrics
 from benchmark._head_extras import intervention_scores
-from benchmark.metrics._dci import _focus
+from benchmark.metrics._dci import _focus, fitted_rows
 
 RANDOM = np.random.RandomState(0)
 TRUTH = RANDOM.randint(2, size=(2_000, 8))
@@ -32,6 +33,20 @@ def test_dci_formula_and_edges():
     assert metrics.disentanglement(with_gaps, TRUTH) > 0.97
     assert metrics.disentanglement(TRUTH, TRUTH + NOISE) == metrics.disentanglement(
         TRUTH, TRUTH + NOISE
+    )
+
+
+def test_forests_split_as_exact_ones_do_where_noise_takes_the_last_splits():
+    random = np.random.RandomState(0)
+    truth = (random.rand(3_000, 20) < 0.2).astype(float)
+    scores, rows = truth + 0.3 * random.randn(3_000, 20), fitted_rows(3_000, 0)
+    shares = []
+    for column in truth[rows].T:
+        forest = RandomForestRegressor(10, max_depth=3, min_samples_leaf=5, random_state=0)
+        used = np.concatenate([tree.tree_.feature for tree in forest.fit(scores[rows], column)])
+        shares.append(np.bincount(used[used >= 0], minlength=20) / (used >= 0).sum())
+    assert metrics.disentanglement(truth, scores) == pytest.approx(
+        _focus(np.transpose(shares)), abs=0.02
     )
 
 
