@@ -26,21 +26,25 @@ def one_round(data, points, annotated=340):
 
 
 def round_memory(repeats, concepts, annotated):
-    """In MB: the whole process's peak, and what the round adds beyond its inputs and outputs."""
+    """In MB: the process's peak, what the round adds to its inputs and outputs, and the model."""
     data = dataset("cub", concepts=concepts)
     points = points_of(data).repeat(repeats, 1)
     one_round(dataset("derma"), points[:500], 40)
     before = psutil.Process().memory_info().rss / 2**20
     with PeakMemory() as peak:
-        _, outputs = one_round(data, points, annotated)
-    return peak.resident_mb, peak.resident_mb - before - sum(o.nbytes for o in outputs) / 2**20
+        gp, outputs = one_round(data, points, annotated)
+    added = peak.resident_mb - before - sum(output.nbytes for output in outputs) / 2**20
+    kept = getattr(gp.posterior, "_updates", None)
+    matrices = [update.matrix for update in kept] if kept else [gp.posterior._covariances]
+    return peak.resident_mb, added, sum(matrix.nbytes for matrix in matrices) / 2**20
 
 
 def memory_note(*sizes):
     """Measured in a new process, which no earlier case has grown."""
     code = f"from test_gp_speed import *; print(*round_memory{sizes})"
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    return "process {:,.0f} MB, working {:,.0f} MB".format(*map(float, printed.split()))
+    note = "process {:,.0f} MB, working {:,.0f} MB, of which the model keeps {:,.0f}"
+    return note.format(*map(float, printed.split()))
 
 
 def prediction_operations(posterior, rows):
