@@ -25,9 +25,13 @@ def against(benchmark, request):
 
 @pytest.fixture(scope="session")
 def matmul_rate():
-    """The machine's float32 operations a second, on large matrices."""
-    matrix = torch.randn(2_048, 2_048)
-    return 2 * 2_048**3 / min(seconds(lambda: matrix @ matrix)[0] for _ in range(5))
+    """The machine's operations a second on large matrices of a type."""
+
+    def measure(dtype=torch.float32):
+        matrix = torch.randn(2_048, 2_048, dtype=dtype)
+        return 2 * 2_048**3 / min(seconds(lambda: matrix @ matrix)[0] for _ in range(5))
+
+    return measure
 
 
 @pytest.fixture(scope="session", autouse=True)

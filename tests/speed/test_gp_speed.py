@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import baselines
-import numpy as np
 import psutil
 import pytest
 import torch
@@ -61,9 +60,10 @@ def test_round(against, matmul_rate, name):
 
     def note(result):
         took, _ = seconds(lambda: result[0].posterior.predict(points))
-        share = prediction_operations(result[0].posterior, len(points)) / took / matmul_rate
+        peak = matmul_rate()
+        share = prediction_operations(result[0].posterior, len(points)) / took / peak
         memory = f"; {memory_note(1, 112, 340)}" if name == "cub" else ""
-        return f"predicting at {share:.0%} of {matmul_rate / 1e9:.0f} GFLOP/s{memory}"
+        return f"predicting at {share:.0%} of {peak / 1e9:.0f} GFLOP/s{memory}"
 
     _, (mean, variance) = against(
         lambda: one_round(data, points), baselines.svgp_round(data.schema), note=note
@@ -114,4 +114,4 @@ def test_task_head(against):
         took,
         note=lambda h: f"validation loss {loss(h):.5f} against {theirs:.5f}",
     )
-    assert np.isfinite(loss(head))
+    assert loss(head) <= theirs

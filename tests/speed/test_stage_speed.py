@@ -125,15 +125,19 @@ def test_encoding(against, matmul_rate, tmp_path, role, count):
     batch = encoder.prepare([files.open(row) for row in range(8)])
 
     def ours():
-        return seconds(lambda: np.concatenate(list(encode_batches(encoder, files))))
+        return np.concatenate(list(encode_batches(encoder, files)))
 
-    def note(result):
-        with torch.inference_mode():
-            bare = seconds(lambda: [encoder.encode_images(batch) for _ in range(count // 8)])[0]
-        rate = count / result[0]
-        share = rate * counter.get_total_flops() / matmul_rate
-        shares = f"{bare / result[0]:.0%} of the bare model, {share:.0%} of matmul"
-        return f"{encoder.runtime.precision}, {rate:.1f} a second, {shares}"
+    @torch.inference_mode()
+    def bare():
+        return [encoder.encode_images(batch) for _ in range(count // 8)]
 
-    _, embeddings = against(ours, took, 2, note)
+    def note(_):
+        # In turns, so that a slow spell of the machine falls on both.
+        whole, model = np.min([[seconds(f)[0] for f in (ours, bare)] for _ in range(4)], axis=0)
+        peak = matmul_rate(encoder.runtime.dtype)
+        share = count * counter.get_total_flops() / whole / peak
+        shares = f"{model / whole:.0%} of the bare model, {share:.0%} of {peak / 1e9:.0f} GFLOP/s"
+        return f"{encoder.runtime.precision}, {count / whole:.1f} a second, {shares}"
+
+    embeddings = against(ours, took, 2, note)
     assert torch.cosine_similarity(torch.tensor(embeddings), torch.cat(theirs)).min() > 0.99
