@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from generated import seconds
 from tabulate import tabulate
 
 _ROWS = []
@@ -19,17 +18,6 @@ def against(benchmark, request):
         figures = f"{baseline:,.2f}", f"{took:,.3f}", f"{baseline / took:,.2f}"
         _ROWS.append([request.node.name.removeprefix("test_"), *figures, note(result)])
         return result
-
-    return measure
-
-
-@pytest.fixture(scope="session")
-def matmul_rate():
-    """The machine's operations a second on large matrices of a type."""
-
-    def measure(dtype=torch.float32):
-        matrix = torch.randn(2_048, 2_048, dtype=dtype)
-        return 2 * 2_048**3 / min(seconds(lambda: matrix @ matrix)[0] for _ in range(5))
 
     return measure
 

@@ -4,6 +4,7 @@ import time
 from functools import cache
 
 import numpy as np
+import torch
 
 from benchmark._inputs import training_data
 from benchmark.datasets import Concept, ConceptDataset, Schema
@@ -23,6 +24,12 @@ def seconds(function):
     started = time.perf_counter()
     result = function()
     return time.perf_counter() - started, result
+
+
+def matmul_rate(dtype=torch.float32):
+    """The machine's operations a second on large matrices of a type."""
+    matrix = torch.randn(2_048, 2_048, dtype=dtype)
+    return 2 * 2_048**3 / min(seconds(lambda: matrix @ matrix)[0] for _ in range(5))
 
 
 def _binary(count):

@@ -6,7 +6,7 @@ import baselines
 import psutil
 import pytest
 import torch
-from generated import dataset, seconds, training
+from generated import dataset, matmul_rate, seconds, training
 
 from benchmark._environment import PeakMemory
 from benchmark.methods._gp.closed_form import ClosedFormGp
@@ -54,7 +54,7 @@ def prediction_operations(posterior, rows):
 
 
 @pytest.mark.parametrize("name", ["cub", "shapes3d"])
-def test_round(against, matmul_rate, name):
+def test_round(against, name):
     data = dataset(name)
     points = points_of(data)
 

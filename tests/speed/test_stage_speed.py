@@ -2,7 +2,7 @@ import baselines
 import numpy as np
 import pytest
 import torch
-from generated import dataset, noisy_scores, seconds
+from generated import dataset, matmul_rate, noisy_scores, seconds
 from PIL import Image
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
@@ -98,7 +98,7 @@ def test_sparse_head(against):
 
 
 @pytest.mark.parametrize(("role", "count"), [("self_supervised", 64), ("image_text", 24)])
-def test_encoding(against, matmul_rate, tmp_path, role, count):
+def test_encoding(against, tmp_path, role, count):
     from torch.utils.flop_counter import FlopCounterMode
     from transformers import AutoImageProcessor, AutoModel
 
