@@ -164,6 +164,14 @@ def test_options_learn_too_and_print_nothing(name, settings, capsys):
     assert not capsys.readouterr().out
 
 
+def test_fine_tuning_moves_every_layer_of_the_backbone(tmp_path):
+    start = planted(frozenset({Need.PIXELS})).data.models.cnn().state_dict()
+    safetensors.torch.save_file(start, tmp_path / "start.safetensors")
+    method, _ = fitted("cbm-full", checkpoint=tmp_path / "start.safetensors", epochs=1)
+    tuned = method._network[1].state_dict()
+    assert [name for name in start if torch.equal(start[name], tuned[name])] == []
+
+
 def test_a_frozen_checkpoint_is_loaded_and_left_alone(tmp_path):
     state = planted(frozenset({Need.PIXELS})).data.models.cnn().state_dict()
     safetensors.torch.save_file(state, tmp_path / "named.safetensors")
