@@ -5,12 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from benchmark._expert.model import Model
-from benchmark._expert.project import Project
-from benchmark._options import settle
-from benchmark._run import execute
-from benchmark.leaderboard._records import read_records
-from benchmark.leaderboard._results import results_frame
+from benchmark._expert import Model, Project
+from benchmark._results import read_records
+from benchmark._runner import execute, resolve_options
+from benchmark.leaderboard import results_frame
 
 
 def run(**options: Any) -> pd.DataFrame:
@@ -21,7 +19,7 @@ def run(**options: Any) -> pd.DataFrame:
     name to its settings. A failed cell is a row with an `error`; bad input raises
     `benchmark.datasets.InputError`.
     """
-    settled = settle(**options)
+    settled = resolve_options(**options)
     execute(settled)
     return results_frame(read_records([settled.out]))
 

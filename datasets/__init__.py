@@ -1,9 +1,9 @@
 """Files in, `ConceptDataset` out. The names below are what a dataset plugin builds with."""
 
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec
-from benchmark.datasets._errors import InputError
-from benchmark.datasets._images import ImageArray, ImageFiles, Images
-from benchmark.datasets._schema import UNKNOWN, Concept, Schema
+import lazy_loader
+
+# The stub beside this file lists what other packages may import. Each name loads on first use.
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
 __all__ = [
     "UNKNOWN",
@@ -16,3 +16,7 @@ __all__ = [
     "InputError",
     "Schema",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

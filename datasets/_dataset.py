@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark.datasets._errors import InputError
-from benchmark.datasets._files import digest
+from benchmark._common import Array, InputError, digest
 from benchmark.datasets._images import Images
-from benchmark.datasets._schema import UNKNOWN, Array, Schema
+from benchmark.datasets._schema import UNKNOWN, Schema
 from benchmark.datasets._splits import SPLITS, carve_validation, shuffled
 
 

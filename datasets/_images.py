@@ -14,9 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from benchmark.datasets._errors import InputError, reading
-from benchmark.datasets._files import digest, file_digest, write_text
-from benchmark.datasets._schema import Array
+from benchmark._common import Array, InputError, digest, file_digest, reading, write_text
 
 MAX_PIXELS = 64_000_000
 # Pillow cannot read HEIC. It is listed so that such photographs are reported, not passed over.

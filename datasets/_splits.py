@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmark.datasets._schema import Array
+from benchmark._common import Array
 
 SPLITS = ("train", "val", "test")
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from benchmark.leaderboard._records import MetricInfo, Record, Step
+from benchmark._common import Array
+from benchmark._results import MetricInfo, Record, Step
 from benchmark.metrics import bootstrap_interval, curve_area
-from benchmark.metrics._columns import Array
 
 BUDGET_AREA = "f1_concept_area"
 _SUPERVISION_ORDER = ("full", "budget", "none")

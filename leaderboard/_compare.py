@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from benchmark._common import markdown
+from benchmark._results import MetricInfo, Record, RecordError, Snapshot, Step
 from benchmark.leaderboard._boards import grouped
-from benchmark.leaderboard._escape import markdown
 from benchmark.leaderboard._formats import pipe_table
-from benchmark.leaderboard._records import MetricInfo, Record, RecordError, Snapshot, Step
 
 Verdict = Literal["regression", "missing", "new null", "possible leak", "slower", "improved", "new"]
 
@@ -183,7 +183,7 @@ def compare(old: Sequence[Record], new: Sequence[Record], floor: float = FLOOR) 
     return Comparison([result for result in results if result], compared)
 
 
-def snapshot(records: Sequence[Record]) -> str:
+def snapshot_json(records: Sequence[Record]) -> str:
     """What `compare` reads of the records, small enough to commit."""
     values = {"metrics": {"__all__": {"value"}}, "budget": True, "fit_seconds": True}
     whole = ("method", "backbone", "seed", "supervision", "setup_hash", "protocol", "error")

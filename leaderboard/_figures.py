@@ -13,8 +13,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from benchmark._results import StageTiming
 from benchmark.leaderboard._boards import Board, Row
-from benchmark.leaderboard._records import StageTiming
 from benchmark.leaderboard._style import RC, look
 from benchmark.leaderboard._timing import PHASES
 

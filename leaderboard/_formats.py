@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from tabulate import tabulate
 
-from benchmark.leaderboard._escape import latex, markdown, spreadsheet
+from benchmark._common import latex, markdown, spreadsheet
 from benchmark.leaderboard._tables import LEAD, LEGEND, Layout, Line, Table
 
 _MARKDOWN_RANKS = ("{}", "**{}**", "<u>{}</u>")

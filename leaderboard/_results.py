@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from benchmark.leaderboard._escape import spreadsheet
-from benchmark.leaderboard._records import Record, Step
-from benchmark.metrics._catalog import BUILT_IN
+from benchmark._common import spreadsheet
+from benchmark._results import Record, Step
+from benchmark.metrics import BUILT_IN
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from benchmark.leaderboard._boards import BUDGET_AREA, Board, Row, Sample
-from benchmark.metrics._catalog import BUILT_IN
+from benchmark.metrics import BUILT_IN
 
 MAIN = ("f1_task", "f1_concept", "roc_auc_concept", "disentanglement", "ecce_r")
 CALIBRATION = ("ecce_r", "ecce_mad", "ece1", "ece2")

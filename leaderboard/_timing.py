@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from benchmark._common import markdown
+from benchmark._results import RunLog, StageTiming
 from benchmark.leaderboard._boards import Board, Row
-from benchmark.leaderboard._escape import markdown
 from benchmark.leaderboard._formats import pipe_table
-from benchmark.leaderboard._records import RunLog, StageTiming
 
 PHASES = ("load", "fit", "predict", "score")
 _HIT = "cache hit"

@@ -1,22 +1,9 @@
 """The method contract, and the shared parts that a plugin may build on."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+import lazy_loader
 
-from benchmark.methods._acquisition import Acquisition, Round
-from benchmark.methods._contract import (
-    Head,
-    Inputs,
-    Method,
-    Need,
-    Prediction,
-    Supervision,
-    TrainingData,
-)
-
-if TYPE_CHECKING:
-    from benchmark.methods._heads import fit_head
-    from benchmark.methods._models.encoders import Encoder
+# The stub beside this file lists what other packages may import. Each name loads on first use.
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
 __all__ = [
     "Acquisition",
@@ -32,11 +19,6 @@ __all__ = [
     "fit_head",
 ]
 
-# These need torch, which listing methods or asking for help should not wait for.
-_HOME = {"Encoder": "_models.encoders", "fit_head": "_heads"}
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOME[name]}"), name)
+def __dir__() -> list[str]:
+    return __all__

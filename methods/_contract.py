@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
-from benchmark.datasets import Images, Schema
-from benchmark.datasets._schema import Array, least_confidence
+from benchmark._common import Array
+from benchmark.datasets import Images, Schema, least_confidence
 
 
 class Supervision(StrEnum):

@@ -9,10 +9,12 @@ from pydantic import FilePath, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torchvision.transforms.v2 import Normalize
 
+from benchmark._common import Array
 from benchmark.datasets import Images
-from benchmark.datasets._schema import Array
 from benchmark.methods._contract import Inputs, Method, Need, Prediction, Supervision, TrainingData
-from benchmark.methods._numerics import (
+from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._models.pixels import augment, load_checkpoint, stream
+from benchmark.methods._parts.numerics import (
     EarlyStopping,
     array,
     concept_losses,
@@ -23,8 +25,6 @@ from benchmark.methods._numerics import (
     targets_and_mask,
     tensor,
 )
-from benchmark.methods._pixels import augment, load_checkpoint, stream
-from benchmark.methods._sparse_head import SparseHeadConfig, fit_sparse_head
 
 _LARGEST_SIZE, _SMALLEST_SIZE = 224, 64
 _HEAD_RATE_FACTOR = 10

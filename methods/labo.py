@@ -7,10 +7,10 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch.nn.functional import cross_entropy
 
-from benchmark.datasets._schema import Array
+from benchmark._common import Array
 from benchmark.methods._contract import Head, Inputs, Need, TrainingData
-from benchmark.methods._label_free import Calibrated, LabelFree, cosines
-from benchmark.methods._numerics import EarlyStopping, array, tensor
+from benchmark.methods._parts.label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._parts.numerics import EarlyStopping, array, tensor
 
 _SCALE = 100
 _STEPS_PER_CHECK = 25

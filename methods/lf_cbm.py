@@ -9,12 +9,12 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
-from benchmark.datasets._schema import Array
+from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Need, TrainingData
-from benchmark.methods._label_free import Calibrated, LabelFree, cosines
-from benchmark.methods._numerics import EarlyStopping, array, tensor
-from benchmark.methods._scaling import Standardiser
-from benchmark.methods._sparse_head import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._parts.label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._parts.numerics import EarlyStopping, array, tensor
+from benchmark.methods._parts.scaling import Standardiser
 
 _STEPS_PER_CHECK = 50
 

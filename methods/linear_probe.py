@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import PositiveFloat
 
-from benchmark.datasets._schema import Array
+from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Method, Prediction, Supervision, TrainingData
-from benchmark.methods._heads import fit_head
-from benchmark.methods._numerics import concept_probabilities
-from benchmark.methods._probe import Probes
-from benchmark.methods._scaling import Standardiser
-from benchmark.methods._thresholds import decide, f1_thresholds
+from benchmark.methods._heads.dense import fit_head
+from benchmark.methods._parts.numerics import concept_probabilities
+from benchmark.methods._parts.probe import Probes
+from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._parts.thresholds import decide, f1_thresholds
 
 
 class LpBudget(Method):

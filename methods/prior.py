@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmark.methods._contract import Head, Inputs, Method, Prediction, TrainingData
-from benchmark.methods._numerics import smoothed_prevalence
+from benchmark.methods._parts.numerics import smoothed_prevalence
 
 
 class Prior(Method):

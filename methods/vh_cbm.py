@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from torch import Tensor
 
-from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array, least_confidence
+from benchmark._common import Array
+from benchmark.datasets import Schema, least_confidence
 from benchmark.methods._contract import Head, Inputs, Method, Prediction, TrainingData
 from benchmark.methods._gp.belief import Belief
 from benchmark.methods._gp.closed_form import ClosedFormGp
-from benchmark.methods._heads import expected_task_probabilities, fit_sampled_head
-from benchmark.methods._numerics import array, gp_device, tensor
-from benchmark.methods._scaling import Standardiser
+from benchmark.methods._heads.dense import expected_task_probabilities, fit_sampled_head
+from benchmark.methods._parts.numerics import array, gp_device, tensor
+from benchmark.methods._parts.scaling import Standardiser
 
 if TYPE_CHECKING:
     from benchmark.methods._gp.variational import VariationalGp

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array
 from benchmark.methods._contract import Inputs, Prediction, TrainingData
 from benchmark.methods._gp.belief import Belief
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.selection import select_kernel
-from benchmark.methods._heads import fit_sampled_head
-from benchmark.methods._numerics import array, gp_device, tensor
-from benchmark.methods._scaling import Standardiser
-from benchmark.methods._task_features import TaskPredictor
-from benchmark.methods._thresholds import decide, f1_thresholds
+from benchmark.methods._heads.dense import fit_sampled_head
+from benchmark.methods._parts.numerics import array, gp_device, tensor
+from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._parts.task_features import TaskPredictor
+from benchmark.methods._parts.thresholds import decide, f1_thresholds
 from benchmark.methods.vh_cbm import VhCbmRandom
 
 _TASK_WEIGHTS = (0.5, 1.5)

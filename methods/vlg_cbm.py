@@ -8,13 +8,13 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array
 from benchmark.methods._contract import Inputs, Need, TrainingData
-from benchmark.methods._label_free import Calibrated, LabelFree
-from benchmark.methods._numerics import EarlyStopping, array, hold_out, tensor
-from benchmark.methods._scaling import Standardiser
-from benchmark.methods._sparse_head import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._parts.label_free import Calibrated, LabelFree
+from benchmark.methods._parts.numerics import EarlyStopping, array, hold_out, tensor
+from benchmark.methods._parts.scaling import Standardiser
 
 _PROMPTS_FOR_IMAGE_OFFSET = 8
 
@@ -73,7 +73,7 @@ class VlgCbm(LabelFree):
         self._scaler, seen = Standardiser.fit(data.train.embeddings), data.train.select(found.rows)
         views = [(seen.embeddings, present)]
         if self.config.crop_to_concept:
-            from benchmark.methods._crops import crop_to_concepts
+            from benchmark.methods._models.crops import crop_to_concepts
 
             assert seen.pixels is not None and data.models is not None
             crops, shown = crop_to_concepts(seen.pixels, present, found.boxes, data.seed)

@@ -1,10 +1,10 @@
 """Image-text similarity as the concept score, with no concept label at all."""
 
-from benchmark.datasets._schema import Array
+from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Need, TrainingData
-from benchmark.methods._heads import fit_head
-from benchmark.methods._label_free import Calibrated, LabelFree, cosines
-from benchmark.methods._scaling import Standardiser
+from benchmark.methods._heads.dense import fit_head
+from benchmark.methods._parts.label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._parts.scaling import Standardiser
 
 # With fewer prompts, standardising across them leaves only signs, or nothing.
 _PROMPTS_TO_STANDARDISE = 4

@@ -4,24 +4,10 @@ Concept metrics take one binary column or an (images, activations) array. NaN in
 an unknown label. An undefined result is NaN, and is left out of the mean over activations.
 """
 
-from benchmark.metrics._calibration import brier_score, ecce_mad, ecce_r, ece1, ece2, log_loss
-from benchmark.metrics._classification import (
-    average_precision,
-    concept_f1,
-    concept_roc_auc,
-    task_f1,
-)
-from benchmark.metrics._columns import per_concept
-from benchmark.metrics._dci import completeness, disentanglement, informativeness
-from benchmark.metrics._evaluation import Evaluation, Metric
-from benchmark.metrics._head import (
-    LinearHead,
-    curve_area,
-    effective_concepts,
-    intervention_curve,
-)
-from benchmark.metrics._intervals import bootstrap_interval
-from benchmark.metrics._leakage import oracle_impurity, task_gain
+import lazy_loader
+
+# The stub beside this file lists what other packages may import. Each name loads on first use.
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
 __all__ = [
     "Evaluation",
@@ -48,3 +34,7 @@ __all__ = [
     "task_f1",
     "task_gain",
 ]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmark import metrics
-from benchmark.metrics._columns import Array
+from benchmark._common import Array
 from benchmark.metrics._evaluation import Evaluation, Metric
 from benchmark.metrics._leakage import probe_accuracy
 

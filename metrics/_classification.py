@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark.metrics._columns import Array, mean_over_activations
+from benchmark._common import Array
+from benchmark.metrics._columns import mean_over_activations
 
 
 def task_f1(truth: ArrayLike, prediction: ArrayLike) -> float:

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[Any]
+from benchmark._common import Array
+
 Kind = Literal["decisions", "scores", "probabilities"]
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_info
 
-from benchmark.metrics._columns import Array, checked, defined_mean
+from benchmark._common import Array
+from benchmark.metrics._columns import checked, defined_mean
 
 Importance = Literal["splits", "impurity"]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from benchmark.metrics._columns import Array
+from benchmark._common import Array
 from benchmark.metrics._dci import DEPTH, Dci, dci
 from benchmark.metrics._head import LinearHead, intervention_curve
 from benchmark.metrics._leakage import probe_accuracy

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
-from benchmark.metrics._columns import Array
+from benchmark._common import Array
 
 _DRAWS = 4_000
 

@@ -6,7 +6,8 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark.metrics._columns import Array, checked
+from benchmark._common import Array
+from benchmark.metrics._columns import checked
 from benchmark.metrics._dci import fitted_rows
 
 _PROBE_BINS = 16

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
+from benchmark._common import Array
 from benchmark.metrics._calibration import BINS, bin_edges
-from benchmark.metrics._columns import Array, defined_mean
+from benchmark.metrics._columns import defined_mean
 from benchmark.metrics._evaluation import Evaluation
 
 RESAMPLES = 200

@@ -15,20 +15,20 @@ import pandas as pd
 import torch
 
 from benchmark import metrics
-from benchmark._data import find_dataset
-from benchmark._options import settle
+from benchmark._runner.dataset_ref import find_dataset
+from benchmark._runner.options import resolve_options
 from benchmark.datasets import Schema
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.variational import VariationalGp
-from benchmark.methods._numerics import array, tensor
-from benchmark.methods._scaling import Standardiser
+from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._parts.scaling import Standardiser
 
 BUDGET, PAPER_STEPS, CASES = 100, 8_000, {"celeba": 4, "cub": 3, "derma": 2}
 
 
 @cache
 def load(folder):
-    data = find_dataset(str(folder), settle()).load()
+    data = find_dataset(str(folder), resolve_options()).load()
     scaler = Standardiser.fit(data.embeddings[data.rows("train")])
     return data, tensor(scaler.to_sphere(data.embeddings))
 

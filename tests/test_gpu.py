@@ -12,8 +12,8 @@ from test_gp import OBSERVED, POINTS, TEST
 from test_methods import quality
 from test_models import MINI
 
-from benchmark._registry import METHODS
-from benchmark.leaderboard._records import read_records
+from benchmark._plugins.registry import METHODS
+from benchmark._results.records import read_records
 from benchmark.methods._gp.posterior import ExactPosterior, InducingPosterior, Kernel
 from benchmark.methods._models.encoders import encode_batches, load_encoder
 from benchmark.methods._models.runtime import choose_runtime

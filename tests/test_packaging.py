@@ -80,7 +80,7 @@ importlib.machinery.PathFinder.find_spec = lambda name, path=None, target=None: 
 metadata.Distribution.from_name = lambda name: distribution(name.replace("datasets", "absent"))
 sys.path.insert(0, "tests")
 import datasets, tiny_models
-from benchmark._features import Features, Runtime, locate
+from benchmark._inputs.features import Features, Runtime, locate
 folder = pathlib.Path({str(tmp_path)!r})
 features = Features(locate(tiny_models.siglip(folder / "model")), Runtime(), folder)
 print(hasattr(datasets, "load_dataset"), features.of_texts(["red"])[0].shape)"""

@@ -9,9 +9,10 @@ from browser_expert import annotating, answer_until, saved
 from support import write_csv
 
 import benchmark
-from benchmark._cache import default_cache
-from benchmark._data import find_dataset
-from benchmark._options import PRESETS, settle
+from benchmark._inputs.cache import default_cache
+from benchmark._inputs.presets import PRESETS
+from benchmark._runner.dataset_ref import find_dataset
+from benchmark._runner.options import resolve_options
 from benchmark.metrics import concept_f1
 
 DATA, CACHE = os.environ.get("CBM_REAL_DATA"), default_cache()
@@ -20,7 +21,7 @@ DATA, CACHE = os.environ.get("CBM_REAL_DATA"), default_cache()
 @pytest.mark.skipif(not DATA, reason="CBM_REAL_DATA is not set")
 def test_annotating_cub_in_a_browser_matches_the_simulated_expert(page):
     places = {"data_dir": DATA, "cache_dir": CACHE}
-    cub = find_dataset("cub", settle(**places)).load()
+    cub = find_dataset("cub", resolve_options(**places)).load()
     names, paths = cub.schema.activation_names, list(map(str, cub.images.paths))
     rows = zip(paths, (cub.classes[label] for label in cub.labels), cub.split, strict=True)
     write_csv("labels.csv", [["image", "label", "split"], *rows])

@@ -14,9 +14,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(make_parser().parse_args(arguments))
 
     from benchmark._cli import commands, expert
-    from benchmark._worker import describe_error
+    from benchmark._results import RecordError
+    from benchmark._runner import describe_error
     from benchmark.datasets import InputError
-    from benchmark.leaderboard._records import RecordError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Tables have arrows; a console may not.

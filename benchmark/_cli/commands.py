@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmark import _registry as registry
-from benchmark._options import PRESETS, settle
+from benchmark._common import read_toml, write_text
+from benchmark._inputs import PRESETS
+from benchmark._plugins import ACQUISITIONS, DATASETS, ENCODERS, METHODS, METRICS, PluginError
+from benchmark._runner import resolve_options
 from benchmark.datasets import InputError
-from benchmark.datasets._files import read_toml, write_text
 
 
 def _value(text: str) -> Any:
@@ -41,13 +42,13 @@ def _for_terminal(markdown: str) -> str:
 def _run(
     *, dry_run: bool = False, config: Path | None = None, settings: Sequence[str] = (), **given: Any
 ) -> int:
-    options = settle(config=_method_settings(config, settings), **given)
+    options = resolve_options(config=_method_settings(config, settings), **given)
     if dry_run:
-        from benchmark._dry_run import describe_run
+        from benchmark._runner import describe_run
 
         print(describe_run(options))
         return 0
-    from benchmark._run import execute
+    from benchmark._runner import execute
 
     outcome = execute(
         options, lambda text: print(f"So far:\n\n{_for_terminal(text)}", file=sys.stderr)
@@ -60,11 +61,11 @@ def _run(
 
 
 def _list() -> int:
-    from benchmark.metrics._catalog import BUILT_IN
+    from benchmark.metrics import BUILT_IN
 
-    kinds = registry.DATASETS, registry.METHODS, registry.ACQUISITIONS, registry.ENCODERS
-    for kind in (*kinds, registry.METRICS):
-        names = [metric.name for metric in BUILT_IN] if kind is registry.METRICS else []
+    kinds = DATASETS, METHODS, ACQUISITIONS, ENCODERS
+    for kind in (*kinds, METRICS):
+        names = [metric.name for metric in BUILT_IN] if kind is METRICS else []
         names += [
             e.name if e.is_built_in else f"{e.name} (from {e.source})"
             for e in kind.entries.values()
@@ -80,13 +81,10 @@ def _list() -> int:
 
 
 def _add_metrics(runs: Sequence[Path], metrics: Sequence[str], costly: str) -> None:
-    from benchmark._scoring import Scorer
-    from benchmark._store import CellStore, exclusive
-    from benchmark.leaderboard._records import Record, read_stored, record_paths
+    from benchmark._common import exclusive
+    from benchmark._results import CellStore, Record, Scorer, read_stored, record_paths
 
-    scorer = Scorer(
-        tuple(e for name in metrics for e in registry.METRICS.resolve_all(name)), costly
-    )
+    scorer = Scorer(tuple(e for name in metrics for e in METRICS.resolve_all(name)), costly)
     for run in filter(Path.is_dir, runs):
         with exclusive(run):
             for path in record_paths(run):
@@ -103,22 +101,21 @@ def _report(
     snapshot: Path | None = None,
     figures: bool = True,
 ) -> int:
-    from benchmark._reporting import report
-    from benchmark.leaderboard import _compare
-    from benchmark.leaderboard._records import read_records
+    from benchmark._results import read_records
+    from benchmark.leaderboard import report, snapshot_json
 
     if metrics or costly_metrics:
         _add_metrics(runs, metrics, costly_metrics or "last")
     if snapshot:
-        write_text(snapshot, _compare.snapshot(read_records(runs)))
+        write_text(snapshot, snapshot_json(read_records(runs)))
     else:
         print(_for_terminal(report(runs, out or runs[0], figures=figures)))
     return 0
 
 
 def _compare(old: Path, new: Path, floor: float | None = None) -> int:
-    from benchmark.leaderboard._compare import FLOOR, compare
-    from benchmark.leaderboard._records import read_records
+    from benchmark._results import read_records
+    from benchmark.leaderboard import FLOOR, compare
 
     if floor is not None and not 0 <= floor < math.inf:
         raise InputError(f"--floor {floor}: give a number from 0 up")
@@ -130,14 +127,14 @@ def _compare(old: Path, new: Path, floor: float | None = None) -> int:
 
 
 def _check_plugin(plugin: str) -> int:
-    from benchmark._check import check_plugin
+    from benchmark._plugins import check_plugin
 
     failed = False
     try:
         for name, check, failure in check_plugin(plugin):
             print(f"FAIL {name}: {check}: {failure}" if failure else f"ok   {name}: {check}")
             failed |= failure is not None
-    except registry.PluginError as error:
+    except PluginError as error:
         print(f"FAIL {error}")
         return 1
     return int(failed)
@@ -156,19 +153,23 @@ def _score(
     seed: int = 0,
     **places: Any,
 ) -> int:
-    from benchmark import _self_reported as self_reported
-    from benchmark._data import find_dataset
-    from benchmark._reporting import report
-    from benchmark._store import exclusive
+    from benchmark._common import exclusive
+    from benchmark._runner import (
+        add_self_reported,
+        find_dataset,
+        prediction_template,
+        read_predictions,
+    )
+    from benchmark.leaderboard import report
 
-    options = settle(**places)
+    options = resolve_options(**places)
     loaded = find_dataset(dataset, options).load()
     if not len(loaded.rows("test")):
         raise InputError(f"{dataset}: has no test split to score on")
     if template:
         if file.exists():
             raise InputError(f"{file}: exists already; name a new file for the template")
-        write_text(file, self_reported.template(loaded))
+        write_text(file, prediction_template(loaded))
         return 0
     # Without a statement of its labels, a row stays outside the ranking.
     supervision = supervision or {None: "full", 0: "none"}.get(budget, "budget")
@@ -176,9 +177,9 @@ def _score(
         budget = len(loaded.rows("train")) if supervision == "full" else 0
     if budget < 0 or (budget == 0) != (supervision == "none"):
         raise InputError(f"--supervision {supervision} does not go with --budget {budget}")
-    arrays = self_reported.read_predictions(file, loaded, values == "probabilities")
+    arrays = read_predictions(file, loaded, values == "probabilities")
     with exclusive(options.out):
-        self_reported.add_self_reported(
+        add_self_reported(
             options.out,
             loaded,
             arrays,

@@ -18,25 +18,31 @@ def _annotate(
     audit_share: float | None = None,
     **options: Any,
 ) -> int:
-    from benchmark._expert import exchange, rounds
-    from benchmark._expert.desk import Desk
-    from benchmark._expert.project import Project, answers_folder
-    from benchmark._expert.server import serve
-    from benchmark._store import exclusive
+    from benchmark._common import exclusive
+    from benchmark._expert import (
+        AUDIT_SHARE,
+        Desk,
+        Project,
+        answers_folder,
+        current_quality,
+        export_questions,
+        import_answers,
+        serve,
+    )
 
-    share = rounds.AUDIT_SHARE if audit_share is None else audit_share
+    share = AUDIT_SHARE if audit_share is None else audit_share
     if not 0 <= share <= 0.9:
         raise InputError(f"--audit-share {share}: give a share from 0 to 0.9")
     with exclusive(answers_folder(folder, options.get("answers"))):
         project = Project.open(folder, **options)
         if answered:
-            print(f"Saved {exchange.import_answers(project, answered):,} new or corrected answers.")
+            print(f"Saved {import_answers(project, answered):,} new or corrected answers.")
             project = Project.open(folder, **options)  # Answers can move an image into training.
         if export:
-            count = exchange.export_questions(project, export, share)
+            count = export_questions(project, export, share)
             print(f"Wrote {count:,} questions to {export}." if count else "No question is left.")
         if status:
-            print(rounds.current_quality(project, project.fit(project.labels())).as_text())
+            print(current_quality(project, project.fit(project.labels())).as_text())
         if answered or export or status:
             return 0
         if project.dataset.images is None:
@@ -47,9 +53,7 @@ def _annotate(
 
 
 def _fit(folder: Path, *, out: Path = Path("model"), **options: Any) -> int:
-    from benchmark._expert.audit import audit
-    from benchmark._expert.model import Model, refuse_to_overwrite
-    from benchmark._expert.project import Project
+    from benchmark._expert import Model, Project, audit, refuse_to_overwrite
 
     refuse_to_overwrite(out)
     project = Project.open(folder, **options)
@@ -71,8 +75,8 @@ def _predict(
     device: str = "auto",
     cache_dir: Path | None = None,
 ) -> int:
-    from benchmark._expert.model import Model
-    from benchmark.datasets._table import read_embeddings
+    from benchmark._expert import Model
+    from benchmark.datasets import read_embeddings
 
     for correction in corrections:
         if "=" not in correction:

@@ -2,15 +2,11 @@
 
 from pathlib import Path
 
+from benchmark._common import raise_problems, spreadsheet, suggestion, write_text
 from benchmark._expert.journal import Answered, Pair
 from benchmark._expert.project import Project
 from benchmark._expert.rounds import open_questions, plan_round, unanswered
-from benchmark.datasets import UNKNOWN, InputError
-from benchmark.datasets._cells import value_index
-from benchmark.datasets._errors import raise_problems, suggestion
-from benchmark.datasets._files import write_text
-from benchmark.datasets._sheet import fold, read_sheet
-from benchmark.leaderboard._escape import spreadsheet
+from benchmark.datasets import UNKNOWN, InputError, fold, read_sheet, value_index
 
 _CANNOT_TELL = ("?", "can't tell", "can\N{RIGHT SINGLE QUOTATION MARK}t tell", "cant tell")
 

@@ -10,12 +10,10 @@ import jinja2
 import numpy as np
 import pandas as pd
 
+from benchmark._common import Array, spreadsheet, write_text
 from benchmark._expert.server import ASSETS, jpeg
 from benchmark.datasets import ImageFiles, InputError, Schema
-from benchmark.datasets._files import write_text
-from benchmark.datasets._schema import Array
-from benchmark.leaderboard._escape import spreadsheet
-from benchmark.leaderboard._page import ASSETS as REPORT_ASSETS
+from benchmark.leaderboard import ASSETS as REPORT_ASSETS
 from benchmark.methods import Prediction
 
 MOST_ON_PAGE = 300

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from benchmark.datasets._errors import InputError, reading
-from benchmark.datasets._files import write_text
+from benchmark._common import InputError, reading, write_text
 
 FORMAT_VERSION = 1
 

@@ -12,22 +12,29 @@ import pandas as pd
 import safetensors.numpy
 from pydantic import BaseModel
 
-from benchmark._cache import default_cache
+from benchmark._common import (
+    Array,
+    atomic_path,
+    file_digest,
+    raise_problems,
+    reading,
+    suggestion,
+    write_text,
+)
 from benchmark._expert.explanation import Explanation
 from benchmark._expert.project import Project, savable_method
-from benchmark._features import Features, locate_model
-from benchmark._head_extras import intervention_scores
-from benchmark.datasets import Concept, ImageFiles, InputError, Schema
-from benchmark.datasets._cells import value_index
-from benchmark.datasets._errors import raise_problems, reading, suggestion
-from benchmark.datasets._files import atomic_path, file_digest, write_text
-from benchmark.datasets._images import images_under
-from benchmark.datasets._schema import Array
-from benchmark.datasets._sheet import fold
-from benchmark.methods import Inputs
-from benchmark.methods._models.runtime import choose_runtime
-from benchmark.methods._models.weights import Weights
-from benchmark.methods._numerics import array, tensor
+from benchmark._inputs import Features, default_cache, locate_model
+from benchmark._protocol import intervention_scores
+from benchmark.datasets import (
+    Concept,
+    ImageFiles,
+    InputError,
+    Schema,
+    fold,
+    images_under,
+    value_index,
+)
+from benchmark.methods import Inputs, Weights, array, choose_runtime, tensor
 from benchmark.methods.vh_cbm import VhCbmRandom
 
 FORMAT_VERSION = 1

@@ -8,20 +8,20 @@ from typing import Self
 
 import numpy as np
 
-from benchmark._cache import default_cache
+from benchmark._common import Array, raise_problems, suggestion
 from benchmark._expert.journal import Journal
-from benchmark._features import locate_model
-from benchmark._inputs import Models, all_inputs, training_data
-from benchmark._options import PRESETS
+from benchmark._inputs import (
+    PRESETS,
+    Models,
+    all_inputs,
+    default_cache,
+    locate_model,
+    training_data,
+)
+from benchmark._plugins import METHODS
 from benchmark._protocol import fit_seeded
-from benchmark._registry import METHODS
-from benchmark.datasets import UNKNOWN, ConceptDataset, InputError
-from benchmark.datasets._cells import value_index
-from benchmark.datasets._errors import raise_problems, suggestion
-from benchmark.datasets._schema import Array
-from benchmark.datasets._table import load_table
-from benchmark.methods import Inputs, TrainingData
-from benchmark.methods._models.runtime import choose_runtime
+from benchmark.datasets import UNKNOWN, ConceptDataset, InputError, load_table, value_index
+from benchmark.methods import Inputs, TrainingData, choose_runtime
 from benchmark.methods.vh_cbm import VhCbmRandom
 
 SAVABLE_METHODS = ("vh-cbm-plus", "vh-cbm-active", "vh-cbm-random")

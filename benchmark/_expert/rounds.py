@@ -4,15 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmark._expert.audit import Quality, audit
+from benchmark._common import Array
 from benchmark._expert.journal import Asked, Question
 from benchmark._expert.project import Project
-from benchmark._oracle import candidates, random_order
-from benchmark._protocol import next_questions
-from benchmark._registry import ACQUISITIONS
+from benchmark._expert.quality import Quality, audit
+from benchmark._plugins import ACQUISITIONS
+from benchmark._protocol import Protocol, candidates, next_questions, random_order
 from benchmark.datasets import UNKNOWN
-from benchmark.datasets._schema import Array
-from benchmark.leaderboard._records import Protocol
 from benchmark.methods import Method, Round
 
 AUDIT_SHARE = 0.2

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 from werkzeug.serving import make_server
 
 from benchmark._expert.desk import Desk
-from benchmark._worker import describe_error
+from benchmark._runner import describe_error
 from benchmark.datasets import InputError
-from benchmark.leaderboard._page import ASSETS as REPORT_ASSETS
+from benchmark.leaderboard import ASSETS as REPORT_ASSETS
 
 ASSETS = Path(__file__).with_name("assets")
 _HEADERS = {

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array
 from benchmark.methods._gp.belief import Belief, Mixing
 from benchmark.methods._gp.labels import Channels
 from benchmark.methods._gp.posterior import ExactPosterior, Kernel, Posterior, condition
 from benchmark.methods._gp.selection import fit_mixing, select_kernel
-from benchmark.methods._numerics import array, tensor
+from benchmark.methods._parts.numerics import array, tensor
 
 
 @dataclass(frozen=True, eq=False)

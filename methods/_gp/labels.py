@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array
 
 DIRICHLET_NOISE = 0.01
 

@@ -1,6 +1,5 @@
 """The posterior of many GPs that share an RBF kernel and differ in targets and noise."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,15 +9,12 @@ from torch import Tensor
 
 from benchmark.methods._gp.labels import CHOSEN_NOISE, OTHER_NOISE
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", "`torch.jit.script`")
-    from linear_operator.utils.cholesky import psd_safe_cholesky
-
 EXACT_UP_TO = 2_000
 INDUCING_POINTS = 512
 # A constant mean needs a prior only so that a concept without labels has one at all.
 MEAN_PRIOR_PRECISION = 1e-6
 _SMALLEST_VARIANCE = 1e-8
+_JITTERS = (1e-8, 1e-7, 1e-6)
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,20 @@ class Kernel:
         left, right = left.double() / self.lengthscale, right.double() / self.lengthscale
         exponent = torch.addmm(left.square().sum(1, keepdim=True) / -2, left, right.T)
         return exponent.sub_(right.square().sum(1) / 2).clamp_(max=0).exp_().mul_(self.variance)
+
+
+def safe_cholesky(matrix: Tensor) -> Tensor:
+    """L with L Lᵀ = matrix + jitter · I, for the least jitter that rounding errors allow."""
+    root, failed = torch.linalg.cholesky_ex(matrix)
+    for jitter in _JITTERS:
+        if not failed.any():
+            break
+        identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
+        matrix = matrix + (failed > 0)[..., None, None] * jitter * identity
+        root, failed = torch.linalg.cholesky_ex(matrix)
+    if failed.any():
+        raise ArithmeticError("the kernel matrix is not positive definite")
+    return torch.as_tensor(root)
 
 
 def _batch_elements(device: torch.device) -> int:
@@ -111,8 +121,7 @@ class ExactPosterior(Posterior):
         gram = self.kernel(self.points, self.points)
         identity = torch.eye(len(gram), dtype=gram.dtype, device=gram.device)
         self._inverses = [
-            torch.cholesky_inverse(psd_safe_cholesky(gram + noise * identity))
-            for noise in self._NOISES
+            torch.cholesky_inverse(safe_cholesky(gram + noise * identity)) for noise in self._NOISES
         ]
         self._covariances = [
             noise * identity - noise**2 * inverse
@@ -177,9 +186,7 @@ class InducingPosterior(Posterior):
         count = min(INDUCING_POINTS, len(self.points))
         anchors = self.points[torch.linspace(0, len(self.points) - 1, count).round().long()]
         identity = torch.eye(count, dtype=torch.float64, device=anchors.device)
-        root = psd_safe_cholesky(
-            self.kernel(anchors, anchors) + 1e-8 * self.kernel.variance * identity
-        )
+        root = safe_cholesky(self.kernel(anchors, anchors) + 1e-8 * self.kernel.variance * identity)
         self._whiten = torch.linalg.solve_triangular(root, identity, upper=False)
         self._features = self._whiten @ self.kernel(anchors, self.points)
         shared = [self._features @ self._features.T / noise for noise in ExactPosterior._NOISES]
@@ -190,7 +197,7 @@ class InducingPosterior(Posterior):
             rows = changes[base].abs() > 1e-9
             changed = self._features[:, rows]
             precision = identity + shared[base] + (changed * changes[base, rows]) @ changed.T
-            self._covariances[channel] = torch.cholesky_inverse(psd_safe_cholesky(precision))
+            self._covariances[channel] = torch.cholesky_inverse(safe_cholesky(precision))
         return anchors
 
     def _solve(self, targets: Tensor) -> tuple[Tensor, Tensor]:

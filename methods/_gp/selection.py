@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array
 from benchmark.methods._gp.belief import Mixing
 from benchmark.methods._gp.labels import CHOSEN_TARGET, OTHER_TARGET, Channels
 from benchmark.methods._gp.posterior import Kernel, condition
-from benchmark.methods._numerics import minimise
+from benchmark.methods._parts.numerics import minimise
 
 # Embeddings have length 1, so one grid suits every backbone. A signal is the kernel's variance
 # over its squared lengthscale: along that ridge the smoothness changes and the fit hardly does.

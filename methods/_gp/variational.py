@@ -7,8 +7,8 @@ import gpytorch
 import torch
 from torch import Tensor
 
+from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.datasets._schema import Array
 from benchmark.methods._gp.belief import Belief, Mixing
 from benchmark.methods._gp.labels import Channels
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from benchmark.datasets._errors import InputError, one_line
-from benchmark.datasets._files import digest, file_digest
+from benchmark._common import InputError, digest, file_digest, one_line
 
 Library = Literal["transformers", "timm", "open_clip", "groundingdino", "plugin"]
 

@@ -10,8 +10,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmark.methods._gp.variational import ConceptSvgp
-from benchmark.methods._heads import sampled_loss
-from benchmark.methods._numerics import EarlyStopping
+from benchmark.methods._heads.dense import sampled_loss
+from benchmark.methods._parts.numerics import EarlyStopping
 from benchmark.metrics import _dci
 
 PAPER_STEPS = 8_000

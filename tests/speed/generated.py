@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 import torch
 
-from benchmark._inputs import training_data
+from benchmark._inputs.assembly import training_data
 from benchmark.datasets import Concept, ConceptDataset, Schema
-from benchmark.datasets._shape_factors import SCHEMA as SHAPES
+from benchmark.datasets._shapes.factors import SCHEMA as SHAPES
 from benchmark.methods import Inputs
 
 SIZES = {

@@ -8,11 +8,11 @@ import pytest
 import torch
 from generated import dataset, matmul_rate, seconds, training
 
-from benchmark._environment import PeakMemory
+from benchmark._runner.environment import PeakMemory
 from benchmark.methods._gp.closed_form import ClosedFormGp
-from benchmark.methods._heads import fit_sampled_head, sampled_loss
-from benchmark.methods._numerics import tensor
-from benchmark.methods._scaling import Standardiser
+from benchmark.methods._heads.dense import fit_sampled_head, sampled_loss
+from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._parts.scaling import Standardiser
 
 
 def points_of(data):

@@ -8,15 +8,15 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from benchmark import metrics
-from benchmark._options import PRESETS
+from benchmark._inputs.presets import PRESETS
 from benchmark.datasets import ImageFiles
+from benchmark.methods._heads.sparse import ElasticNet
 from benchmark.methods._models.encoders import encode_batches, load_encoder
 from benchmark.methods._models.runtime import choose_runtime
 from benchmark.methods._models.weights import locate
-from benchmark.methods._numerics import tensor
-from benchmark.methods._probe import Probes
-from benchmark.methods._scaling import Standardiser
-from benchmark.methods._sparse_head import ElasticNet
+from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._parts.probe import Probes
+from benchmark.methods._parts.scaling import Standardiser
 
 
 @pytest.mark.parametrize(("name", "rows"), [("cub", 5_794), ("shapes3d", 30_000)])

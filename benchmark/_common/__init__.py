@@ -1,0 +1,6 @@
+"""What every package needs: errors, files, escaping and the array type."""
+
+import lazy_loader
+
+# The stub beside this file lists what other packages may import. Each name loads on first use.
+__getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]

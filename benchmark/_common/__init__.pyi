@@ -1,0 +1,17 @@
+from .arrays import Array as Array
+from .errors import InputError as InputError
+from .errors import MissingDataError as MissingDataError
+from .errors import one_line as one_line
+from .errors import raise_problems as raise_problems
+from .errors import reading as reading
+from .errors import suggestion as suggestion
+from .escape import latex as latex
+from .escape import markdown as markdown
+from .escape import spreadsheet as spreadsheet
+from .files import atomic_path as atomic_path
+from .files import digest as digest
+from .files import exclusive as exclusive
+from .files import file_digest as file_digest
+from .files import read_text as read_text
+from .files import read_toml as read_toml
+from .files import write_text as write_text

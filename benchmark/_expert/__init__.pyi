@@ -1,0 +1,11 @@
+from .desk import Desk as Desk
+from .exchange import export_questions as export_questions
+from .exchange import import_answers as import_answers
+from .model import Model as Model
+from .model import refuse_to_overwrite as refuse_to_overwrite
+from .project import Project as Project
+from .project import answers_folder as answers_folder
+from .quality import audit as audit
+from .rounds import AUDIT_SHARE as AUDIT_SHARE
+from .rounds import current_quality as current_quality
+from .server import serve as serve

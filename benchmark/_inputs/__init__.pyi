@@ -1,0 +1,11 @@
+from .assembly import DetectorSettings as DetectorSettings
+from .assembly import Models as Models
+from .assembly import all_inputs as all_inputs
+from .assembly import split_inputs as split_inputs
+from .assembly import training_data as training_data
+from .cache import default_cache as default_cache
+from .features import FEATURES_VERSION as FEATURES_VERSION
+from .features import Features as Features
+from .features import locate_model as locate_model
+from .features import read_class_concepts as read_class_concepts
+from .presets import PRESETS as PRESETS

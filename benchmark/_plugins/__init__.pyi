@@ -1,0 +1,12 @@
+from .check import check_plugin as check_plugin
+from .hashes import shared_code_hash as shared_code_hash
+from .hashes import source_hash as source_hash
+from .loading import checked_config as checked_config
+from .loading import load_method as load_method
+from .registry import ACQUISITIONS as ACQUISITIONS
+from .registry import DATASETS as DATASETS
+from .registry import ENCODERS as ENCODERS
+from .registry import METHODS as METHODS
+from .registry import METRICS as METRICS
+from .registry import Entry as Entry
+from .registry import PluginError as PluginError

@@ -1,0 +1,46 @@
+"""A method's class and settings, once they are known to make sense."""
+
+import dataclasses
+import inspect
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from benchmark._common import InputError, one_line, suggestion
+from benchmark._plugins.registry import Entry, PluginError
+from benchmark.methods import Method, Need, Supervision
+
+
+def load_method(entry: Entry) -> type[Method]:
+    """The class, once its declarations are known to make sense."""
+    method = entry.load()
+    if not (isinstance(method, type) and issubclass(method, Method)):
+        raise PluginError(f"{entry.source}: {entry.attribute} must be a subclass of Method")
+    if inspect.isabstract(method):
+        raise PluginError(
+            f"{entry.source}: define {' and '.join(sorted(method.__abstractmethods__))}"
+        )
+    try:
+        Supervision(method.supervision), [Need(need) for need in method.needs]
+        dataclasses.asdict(method.Config())
+    except (TypeError, ValueError) as error:
+        raise PluginError(
+            f"{entry.source}: {one_line(error)}; `supervision` is a Supervision, `needs` a set of "
+            "Need, and `Config` a dataclass with a default for every field"
+        ) from error
+    return method
+
+
+def checked_config(name: str, method: type[Method], settings: dict[str, Any]) -> dict[str, Any]:
+    """Every field of the method's config, checked and as JSON values."""
+    fields = [each.name for each in dataclasses.fields(method.Config)]
+    for key in settings.keys() - fields:
+        raise InputError(f"{name} has no setting {key!r}; {suggestion(key, fields)}")
+    adapter = TypeAdapter(method.Config)
+    try:
+        values = vars(adapter.validate_python(settings))
+    except ValidationError as error:
+        raise InputError(f"bad setting of {name}: {one_line(error)}") from error
+    absolute = {k: v.resolve() if isinstance(v, Path) else v for k, v in values.items()}
+    return dict(adapter.dump_python(method.Config(**absolute), mode="json"))

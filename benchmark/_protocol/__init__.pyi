@@ -1,0 +1,13 @@
+from .diagnostics import head_extras as head_extras
+from .diagnostics import intervention_scores as intervention_scores
+from .oracle import Oracle as Oracle
+from .oracle import candidates as candidates
+from .oracle import random_order as random_order
+from .rounds import ContractError as ContractError
+from .rounds import Fitted as Fitted
+from .rounds import checked_prediction as checked_prediction
+from .rounds import clock as clock
+from .rounds import fit_seeded as fit_seeded
+from .rounds import next_questions as next_questions
+from .rounds import run_protocol as run_protocol
+from .schedule import Protocol as Protocol

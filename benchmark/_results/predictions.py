@@ -1,0 +1,69 @@
+"""Stored predictions and test labels: all that scoring needs, as plain arrays without pickle."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmark._common import Array, atomic_path, reading
+from benchmark._results.records import FORMAT_VERSION, DatasetInfo
+from benchmark.datasets import ConceptDataset, InputError, least_confidence
+from benchmark.metrics import Evaluation, LinearHead
+
+Arrays = dict[str, Array]
+_HEAD_PARTS = ("weight", "bias", "absent", "present")
+
+
+def save_arrays(path: Path, arrays: Arrays) -> None:
+    with atomic_path(path) as scratch:
+        np.savez(scratch, allow_pickle=False, format_version=FORMAT_VERSION, **arrays)
+
+
+def load_arrays(path: Path) -> Arrays:
+    remedy = "repeat the run with --fresh"
+    with reading(path, remedy), path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: is from a later release; upgrade")
+        return {name: stored[name] for name in stored.files}
+
+
+def truth_path(out: Path, info: DatasetInfo) -> Path:
+    return out / "datasets" / f"{info.data_hash[:16]}-{info.split_hash[:16]}.npz"
+
+
+def truth_of_test_split(dataset: ConceptDataset) -> Arrays:
+    rows = dataset.rows("test")
+    return {
+        "ids": np.array(dataset.ids)[rows],
+        "groups": np.array(dataset.groups or dataset.ids)[rows],
+        "classes": np.array(dataset.classes),
+        "labels": dataset.labels[rows],
+        "concepts": dataset.schema.activations(dataset.concepts[rows]),
+        "owners": dataset.schema.owners,
+    }
+
+
+def of_step(predictions: Arrays, budget: int) -> Arrays:
+    prefix = f"{budget}/"
+    return {
+        name.removeprefix(prefix): v for name, v in predictions.items() if name.startswith(prefix)
+    }
+
+
+def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
+    test = Evaluation(
+        labels=truth["labels"],
+        truth=truth["concepts"],
+        owners=truth["owners"],
+        scores=step["concept_scores"],
+        decisions=step["concept_decisions"],
+        probabilities=step.get("concept_probabilities"),
+        task_probabilities=step.get("task_probabilities"),
+        sparse_head_predictions=step.get("sparse_head_predictions"),
+        random_scores=step.get("random_scores"),
+        dci_depth=dci_depth,
+    )
+    if "head_weight" not in step or test.probabilities is None:
+        return test
+    head = LinearHead(*(step[f"head_{part}"] for part in _HEAD_PARTS))
+    return replace(test, head=head, doubt=least_confidence(test.probabilities, test.owners))

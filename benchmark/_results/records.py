@@ -1,0 +1,170 @@
+"""The stored form of a cell's results and of a run, and reading them back."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from benchmark._protocol import Protocol
+
+FORMAT_VERSION = 1
+
+
+class RecordError(Exception):
+    """Stored results cannot be used. The message names the file and the cause."""
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, protected_namespaces=())
+
+
+class DatasetInfo(_Stored):
+    name: str
+    variant: str
+    data_hash: str
+    split_hash: str
+    sizes: dict[str, int]
+    activations: list[str] = []
+    dci_depth: int
+
+
+class MetricInfo(_Stored):
+    title: str
+    higher_is_better: bool | None
+    source_hash: str = ""
+    """Of a plugin's code, so that editing it has the metric computed again."""
+
+
+class Score(_Stored):
+    value: float | None
+    reason: str | None = None
+    """Why the value is null."""
+    left_out: int = 0
+    """Activations on which the metric is undefined."""
+    per_concept: list[float | None] | None = None
+    resampled: list[float | None] | None = None
+    """The value on each bootstrap resample of the test images."""
+
+
+class Step(_Stored):
+    budget: int
+    """In fully annotated images."""
+    labels: int | None = None
+    images_opened: int | None = None
+    positives_seen: list[int] | None = None
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    score_seconds: float = 0.0
+    details: dict[str, Any] = {}
+    metrics: dict[str, Score] = {}
+    dci_ceiling: float | None = None
+    """The disentanglement of the true concepts themselves."""
+    curves: dict[str, list[list[float]]] = {}
+
+    def value(self, metric: str) -> float | None:
+        return self.metrics[metric].value if metric in self.metrics else None
+
+
+class Record(_Stored):
+    format_version: int = FORMAT_VERSION
+    dataset: DatasetInfo
+    method: str
+    backbone: str
+    seed: int
+    supervision: Literal["none", "budget", "full"]
+    self_reported: bool = False
+    setup_hash: str
+    """Covers all that decides the predictions, except the seed."""
+    config: dict[str, Any] = {}
+    config_hash: str = ""
+    protocol: Protocol = Protocol()
+    models: dict[str, dict[str, Any]] = {}
+    precision: str = ""
+    notes: list[str] = []
+    error: str | None = None
+    metrics_version: int = 0
+    metric_info: dict[str, MetricInfo] = {}
+    steps: list[Step] = []
+    load_seconds: float | None = None
+    peak_memory_mb: float | None = None
+    peak_gpu_memory_mb: float | None = None
+    environment: dict[str, str] = {}
+    finished: str = ""
+
+    @property
+    def title(self) -> str:
+        """The dataset and whatever keeps its table apart from others of that name."""
+        noise = self.protocol.annotation_noise
+        marks = filter(None, [self.dataset.variant, f"annotation noise {noise:g}" if noise else ""])
+        return f"{self.dataset.name} ({', '.join(marks)})".removesuffix(" ()")
+
+
+class StageTiming(_Stored):
+    dataset: str
+    work: str
+    model: str
+    seconds: float
+    computed: int
+    total: int
+    cache_hit: bool = False
+    """The latest run needed none of this work; the figures are from the run that did it."""
+
+
+class RunLog(_Stored):
+    format_version: int = FORMAT_VERSION
+    skipped: list[str] = []
+    stages: list[StageTiming] = []
+    reused: list[str] = []
+    """The cells that the latest run found finished, as `setup_hash/seed`."""
+
+
+class Snapshot(_Stored):
+    """Several records in one small file, as a reference for `compare`."""
+
+    format_version: int = FORMAT_VERSION
+    records: list[Record]
+
+
+_Model = TypeVar("_Model", bound=_Stored)
+
+
+def read_stored(path: Path, model: type[_Model]) -> _Model:
+    remedy = "restore it, or delete it and run again"
+    try:
+        stored = json.loads(path.read_bytes())
+        version = stored.get("format_version") if isinstance(stored, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise RecordError(f"{path}: has format {version}, from a later release; upgrade")
+        return model.model_validate(stored)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise RecordError(f"{path}: damaged ({place}: {fault['msg']}); {remedy}") from error
+    except (OSError, ValueError) as error:
+        raise RecordError(f"{path}: cannot be read ({error}); {remedy}") from error
+
+
+def record_paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob("cells/*/record.json"))
+
+
+def read_records(sources: Iterable[Path]) -> list[Record]:
+    """From run folders or snapshots. A cell that several hold counts once, from the last."""
+    records: dict[tuple[str, int], Record] = {}
+    for source in sources:
+        if source.is_file():
+            found = read_stored(source, Snapshot).records
+        elif source.is_dir():
+            found = [read_stored(path, Record) for path in record_paths(source)]
+        else:
+            raise RecordError(f"{source}: no such folder; give the --out folder of a run")
+        for record in found:
+            if record.error is None or (record.setup_hash, record.seed) not in records:
+                records[record.setup_hash, record.seed] = record
+    return list(records.values())
+
+
+def read_run_log(folder: Path) -> RunLog:
+    return read_stored(folder / "run.json", RunLog) if (folder / "run.json").exists() else RunLog()

@@ -1,0 +1,178 @@
+"""Where tasks run: in this process, in local workers, or on a Ray cluster."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import Any, TypeVar
+
+import loky
+import psutil
+
+from benchmark._common import InputError, one_line
+from benchmark._runner.options import Options
+from benchmark._runner.worker import (
+    Task,
+    follow_parent,
+    lost,
+    perform,
+    perform_in_worker,
+    worker_environment,
+)
+from benchmark.methods import choose_runtime
+
+_BYTES_PER_WORKER = 3 * 2**30
+_MOST_DEFAULT_WORKERS = 8
+T = TypeVar("T", bound=Task)
+
+
+class Executor(ABC):
+    precision: str
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+
+    @abstractmethod
+    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
+        """Each task with its result or `Failure`, as it finishes.
+
+        Cells get `--threads` each however many run at once, so their arithmetic, and with it
+        every metric, is the same under any executor. Stages get a whole machine's cores.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop whatever is still running."""
+
+
+class _InProcess(Executor):
+    """For debuggers. It cannot survive a crash or enforce a time-out."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        if options.timeout or len(options.devices) > 1:
+            raise InputError("--timeout and several --devices need workers; leave out --jobs 0")
+        runtime = choose_runtime(options.devices[0], options.precision)
+        self._device, self.precision = runtime.device, runtime.precision
+
+    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
+        threads = loky.cpu_count() if stages else self._options.threads
+        return ((task, perform(task, self._device, threads)) for task in tasks)
+
+    def close(self) -> None:
+        pass
+
+
+class _Local(Executor):
+    """A one-process pool per slot, because a death takes down every task of the pool it is in."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        runtimes = [choose_runtime(name, options.precision) for name in options.devices]
+        self.precision = "bf16" if all(r.precision == "bf16" for r in runtimes) else "fp32"
+        self._devices = [runtime.device for runtime in runtimes]
+        jobs = options.jobs or len(runtimes)
+        if self._devices == ["cpu"] and not options.jobs:
+            memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
+            jobs = max(1, min(loky.cpu_count() // options.threads, memory, _MOST_DEFAULT_WORKERS))
+        self._pools: list[Any] = [None] * jobs
+
+    def _submit(self, slot: int, task: Task, threads: int, timeout: float | None) -> Future[Any]:
+        device = self._devices[slot % len(self._devices)]
+        if self._pools[slot] is not None:
+            try:
+                return self._pools[slot].submit(perform_in_worker, task, device, threads, timeout)  # type: ignore[no-any-return]
+            except loky.BrokenProcessPool:
+                self._pools[slot].shutdown(kill_workers=True)
+        self._pools[slot] = loky.ProcessPoolExecutor(
+            1, initializer=follow_parent, initargs=(os.getpid(),), env=worker_environment(threads)
+        )
+        return self._submit(slot, task, threads, timeout)
+
+    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
+        idle = list(
+            range(min(len(self._devices), len(self._pools)) if stages else len(self._pools))
+        )
+        threads = max(loky.cpu_count() // len(idle), 1) if stages else self._options.threads
+        timeout = None if stages else self._options.timeout
+        waiting, running = list(reversed(tasks)), dict[Future[Any], tuple[int, T]]()
+        while waiting or running:
+            while waiting and idle:
+                slot, task = idle.pop(0), waiting.pop()
+                running[self._submit(slot, task, threads, timeout)] = slot, task
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                slot, task = running.pop(future)
+                idle.append(slot)
+                error = future.exception()
+                yield task, future.result() if error is None else lost(task, error)
+
+    def close(self) -> None:
+        for pool in filter(None, self._pools):
+            pool.shutdown(kill_workers=True)
+
+
+class _Ray(Executor):
+    """Every node must see the data, cache, plugins and output at the same paths."""
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        try:
+            import ray
+        except ImportError as error:
+            raise InputError("--executor ray needs Ray; `pip install '.[ray]'`") from error
+        if not options.ray_address:
+            raise InputError("--executor ray needs --ray-address, as HOST:PORT or auto")
+        self._ray, self._connected = ray, False
+        self._device = "cuda" if options.gpus_per_cell else "cpu"
+        # This machine says nothing of the nodes' hardware.
+        self.precision = "fp32" if options.precision == "auto" else options.precision
+
+    def _connect(self) -> None:
+        options = self._options
+        try:
+            self._ray.init(
+                options.ray_address,
+                runtime_env={"env_vars": worker_environment(options.threads)},
+                logging_level="ERROR",
+            )
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise InputError(
+                f"no Ray cluster at {options.ray_address} ({one_line(error)}); start one, "
+                "or correct --ray-address"
+            ) from error
+        self._connected = True
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        wanted = {"CPU": options.threads, "GPU": options.gpus_per_cell}
+        self._cores = [
+            n.get("CPU", 0) for n in nodes if all(n.get(k, 0) >= v for k, v in wanted.items())
+        ]
+        if not self._cores:
+            raise InputError(f"no Ray node has {wanted}; lower --threads or --gpus-per-cell")
+
+    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
+        options = self._options
+        if not self._connected:
+            self._connect()
+        threads = int(min(self._cores)) if stages and not options.gpus_per_cell else options.threads
+        remote = self._ray.remote(num_cpus=threads, num_gpus=options.gpus_per_cell, max_retries=0)
+        call, timeout = remote(perform_in_worker).remote, None if stages else options.timeout
+        running = {call(task, self._device, threads, timeout): task for task in tasks}
+        while running:
+            (finished,), _ = self._ray.wait(list(running))
+            task = running.pop(finished)
+            try:
+                outcome = self._ray.get(finished)
+            except self._ray.exceptions.RayError as error:
+                outcome = lost(task, error)
+            yield task, outcome
+
+    def close(self) -> None:
+        if self._connected:
+            self._ray.shutdown()
+
+
+def make_executor(options: Options) -> Executor:
+    if options.executor == "ray":
+        return _Ray(options)
+    return _InProcess(options) if options.jobs == 0 else _Local(options)

@@ -1,0 +1,115 @@
+"""`score`: predictions from any framework, joined to a dataset's test split by image id."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from benchmark._common import Array, digest, raise_problems, spreadsheet, suggestion
+from benchmark._results import (
+    Arrays,
+    CellStore,
+    Record,
+    Scorer,
+    Step,
+    save_arrays,
+    truth_of_test_split,
+    truth_path,
+)
+from benchmark._runner.dataset_ref import describe
+from benchmark.datasets import ConceptDataset, InputError, Sheet, read_sheet, token
+
+
+def prediction_template(dataset: ConceptDataset) -> str:
+    names = dataset.schema.activation_names
+    rows = ([dataset.ids[row], *[""] * (len(names) + 1)] for row in dataset.rows("test"))
+    return spreadsheet([["image", "label", *names], *rows])
+
+
+def _test_rows(sheet: Sheet, dataset: ConceptDataset) -> list[int]:
+    known, problems, row_of = set(dataset.ids), [], dict[str, int]()
+    for row, cell in enumerate(sheet.column("image")):
+        image = cell.replace("\\", "/")
+        if image not in known:
+            problems.append(f"line {sheet.lines[row]}: {dataset.name} has no image {image!r}")
+        elif row_of.setdefault(image, row) != row:
+            problems.append(f"line {sheet.lines[row]}: a second row for {image!r}")
+    wanted = [dataset.ids[row] for row in dataset.rows("test")]
+    if absent := [image for image in wanted if image not in row_of]:
+        problems.append(
+            f"{len(absent)} test images have no row, such as {absent[0]!r}; see --template"
+        )
+    raise_problems(sheet.path, problems)
+    return [row_of[image] for image in wanted]
+
+
+def _numbers(sheet: Sheet, name: str, rows: list[int], probabilities: bool) -> Array:
+    cells, values = sheet.column(name), np.empty(len(rows))
+    for position, row in enumerate(rows):
+        place = f"{sheet.path}, line {sheet.lines[row]}: {name!r} is {cells[row]!r}"
+        try:
+            # Between 0 and 1 a comma can only be a decimal mark.
+            values[position] = float(cells[row].replace(",", ".") if probabilities else cells[row])
+        except ValueError:
+            values[position] = np.nan
+        if not np.isfinite(values[position]):
+            raise InputError(f"{place}; write a finite number with a decimal point")
+        if probabilities and not 0 <= values[position] <= 1:
+            raise InputError(f"{place}, which is no probability; for logits add --values scores")
+    return values
+
+
+def _task(sheet: Sheet, rows: list[int], classes: tuple[str, ...]) -> Array:
+    index, cells = {token(name): n for n, name in enumerate(classes)}, sheet.column("label")
+    for row in rows:
+        if token(cells[row]) not in index:
+            hint = suggestion(cells[row], classes)
+            raise InputError(
+                f"{sheet.path}, line {sheet.lines[row]}: no class {cells[row]!r}; {hint}"
+            )
+    return np.eye(len(classes), dtype=np.float32)[[index[token(cells[row])] for row in rows]]
+
+
+def read_predictions(path: Path, dataset: ConceptDataset, probabilities: bool) -> Arrays:
+    sheet, schema = read_sheet(path, ["image"]), dataset.schema
+    rows = _test_rows(sheet, dataset)
+    values = np.stack([_numbers(sheet, n, rows, probabilities) for n in schema.activation_names], 1)
+    # A logit over 0 is a probability over one half.
+    chosen = schema.most_probable(values if probabilities else values + 0.5)
+    arrays = {"concept_scores": values, "concept_decisions": schema.activations(chosen)}
+    if probabilities:
+        arrays["concept_probabilities"] = values
+    if "label" in sheet and any(sheet.column("label")):
+        arrays["task_probabilities"] = _task(sheet, rows, dataset.classes)
+    return arrays
+
+
+def add_self_reported(
+    out: Path,
+    dataset: ConceptDataset,
+    arrays: Arrays,
+    *,
+    method: str,
+    backbone: str,
+    supervision: Literal["none", "budget", "full"],
+    budget: int,
+    seed: int,
+) -> None:
+    info, truth = describe(dataset), truth_of_test_split(dataset)
+    record = Record(
+        dataset=info,
+        method=method,
+        backbone=backbone,
+        seed=seed,
+        supervision=supervision,
+        self_reported=True,
+        setup_hash=digest(
+            "self-reported", info.model_dump(), method, backbone, supervision, budget
+        ),
+        steps=[Step(budget=budget)],
+        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+    predictions = {f"{budget}/{name}": values for name, values in arrays.items()}
+    save_arrays(truth_path(out, info), truth)
+    CellStore.of(out, record).write(Scorer().complete(record, truth, predictions), predictions)

@@ -1,0 +1,1 @@
+"""Loaders of published datasets, in their official layouts."""

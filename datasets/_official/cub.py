@@ -1,0 +1,156 @@
+"""CUB-200-2011 with the 112 class-level concepts of Koh et al. (2020)."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmark._common import Array, InputError, MissingDataError, read_text, reading
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
+from benchmark.datasets._images import ImageFiles
+from benchmark.datasets._schema import Concept, Schema, readable
+from benchmark.datasets._splits import shuffled
+from benchmark.datasets._table.cells import value_indices
+from benchmark.datasets._table.sheet import fold, read_sheet
+
+_OFFICIAL_IMAGES = 11_788
+_NOT_VISIBLE = 1
+_REMEDY = "unpack CUB_200_2011.tgz again"
+# fmt: off
+ATTRIBUTE_IDS = (
+    2, 5, 7, 8, 11, 15, 16, 21, 22, 24, 26, 30, 31, 36, 37, 39, 41, 45, 46, 51, 52, 54, 55, 57,
+    58, 60, 64, 65, 70, 71, 73, 76, 81, 85, 91, 92, 94, 100, 102, 107, 111, 112, 117, 118, 120,
+    126, 127, 132, 133, 135, 146, 150, 152, 153, 154, 158, 159, 164, 165, 169, 173, 179, 180, 182,
+    184, 188, 189, 194, 195, 197, 199, 203, 204, 209, 210, 212, 213, 214, 219, 221, 222, 226, 236,
+    237, 239, 240, 241, 243, 244, 245, 250, 254, 255, 260, 261, 263, 269, 275, 278, 284, 290, 293,
+    294, 295, 299, 300, 305, 306, 309, 310, 311, 312,
+)
+# fmt: on
+
+
+def _prompt(attribute: str) -> str:
+    """has_wing_color::brown becomes "brown wing"."""
+    aspect, _, raw = attribute.removeprefix("has_").partition("::")
+    value = readable(re.sub(r"_\(.*\)|-wings$", "", raw))
+    if aspect == "bill_length":
+        return f"bill {value}"
+    if aspect in ("size", "shape", "primary_color"):
+        return f"{value} bird"
+    part = readable(re.sub(r"_(color|shape|pattern)$", "", aspect))
+    return value if part in value else f"{value} {part}"
+
+
+def _index(path: Path) -> dict[int, str]:
+    """An `id value` file."""
+    entries = {}
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        fields = line.split(maxsplit=1)
+        if len(fields) == 2 and fields[0].isdigit():
+            entries[int(fields[0])] = fields[1].strip()
+        elif fields:
+            raise InputError(f"{path}, line {number}: not an id and a value; {_REMEDY}")
+    return entries
+
+
+def _look_up(path: Path, keys: list[int], allowed: set[str] | None = None) -> list[str]:
+    entries = _index(path)
+    for key in keys:
+        if key not in entries or (allowed is not None and entries[key] not in allowed):
+            raise InputError(
+                f"{path}: no valid entry for id {key}; it may be cut off, so {_REMEDY}"
+            )
+    return [entries[key] for key in keys]
+
+
+def _tabled_concepts(path: Path, classes: list[str], schema: Schema) -> Array:
+    sheet = read_sheet(path, ["class"])
+    position = {fold(name): row for row, name in enumerate(sheet.column("class"))}
+    table = np.empty((len(sheet.rows), len(schema)), dtype=np.int16)
+    for index, concept in enumerate(schema.concepts):
+        cells = sheet.column(concept.name)
+        try:
+            table[:, index] = value_indices(concept, cells, sheet.lines)
+        except InputError as error:
+            raise InputError(f"{path}: the column {concept.name!r} {error}") from error
+    for name in classes:
+        if fold(name) not in position:
+            raise InputError(f"{path}: no row for the class {name}; add it, or remove the file")
+    return table[[position[fold(name)] for name in classes]]
+
+
+def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Array:
+    """Koh's vote. `voters` maps each official training image to its class."""
+    with reading(path, _REMEDY):
+        # Some rows have a stray sixth field, so only the first four are read.
+        votes = pd.read_csv(path, sep=r"\s+", header=None, usecols=range(4), dtype=np.int32)
+    votes.columns = pd.Index(["image", "attribute", "present", "certainty"])
+    votes = votes[votes.image.isin(voters) & votes.attribute.isin(ATTRIBUTE_IDS)]
+    if len(votes) != len(voters) * len(ATTRIBUTE_IDS):
+        raise InputError(
+            f"{path}: some training images lack attributes; it is cut off, so {_REMEDY}"
+        )
+    votes = votes[(votes.present == 1) | (votes.certainty != _NOT_VISIBLE)]
+    margin = np.zeros((class_count, len(ATTRIBUTE_IDS)), dtype=np.int64)
+    cells = (votes.image.map(voters).to_numpy(), np.searchsorted(ATTRIBUTE_IDS, votes.attribute))
+    np.add.at(margin, cells, 2 * votes.present.to_numpy() - 1)
+    return (margin >= 0).astype(np.int16)
+
+
+def _load(folder: Path, cache: Path) -> ConceptDataset:
+    root = folder / "CUB_200_2011"
+    if not (root / "images.txt").exists():
+        raise MissingDataError(f"{root / 'images.txt'} is missing")
+    listed = _index(root / "images.txt")
+    image_ids = [key for key, name in listed.items() if (root / "images" / name).is_file()]
+    if not image_ids:
+        raise MissingDataError(f"{root / 'images'} holds none of the listed images")
+    class_names = _index(root / "classes.txt")
+    class_ids = _look_up(root / "image_class_labels.txt", image_ids, set(map(str, class_names)))
+    present, labels = np.unique(np.array(class_ids, dtype=int), return_inverse=True)
+    classes = [class_names[key] for key in present]
+    training = np.array(_look_up(root / "train_test_split.txt", image_ids, {"0", "1"})) == "1"
+
+    moved = root / "attributes" / "attributes.txt"
+    names = _look_up(moved if moved.exists() else folder / "attributes.txt", list(ATTRIBUTE_IDS))
+    schema = Schema(tuple(Concept.binary(name, _prompt(name)) for name in names))
+    if (folder / "class_concepts.csv").exists():
+        by_class = _tabled_concepts(folder / "class_concepts.csv", classes, schema)
+    else:
+        voters = {image_ids[row]: int(labels[row]) for row in np.flatnonzero(training)}
+        votes = root / "attributes" / "image_attribute_labels.txt"
+        by_class = _voted_concepts(votes, voters, len(classes))
+
+    ids = tuple(listed[key] for key in image_ids)
+    split = np.where(training, "train", "test")
+    order = shuffled(ids, "validation")
+    split[order[training[order]][: training.sum() // 5]] = "val"
+    return ConceptDataset(
+        name="cub",
+        variant=partial_label(len(ids), _OFFICIAL_IMAGES),
+        schema=schema,
+        classes=tuple(classes),
+        ids=ids,
+        labels=labels,
+        concepts=by_class[labels],
+        split=split,
+        images=ImageFiles([root / "images" / name for name in ids]),
+    )
+
+
+CUB = DatasetSpec(
+    name="cub",
+    load=_load,
+    how_to_get=(
+        "unpack CUB_200_2011.tgz (1.2 GB, non-commercial research only) from "
+        "https://data.caltech.edu/records/65de6-vp158 into the dataset's folder"
+    ),
+    downloads=(
+        Download(
+            "CUB_200_2011.tgz",
+            "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz?download=1",
+            "md5:97eceeb196236b17998738112f37df78",
+            unpack=True,
+        ),
+    ),
+)

@@ -1,0 +1,129 @@
+"""Derma: the lesion type as one categorical concept, and malignancy as the task."""
+
+import shutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmark._common import Array, InputError, MissingDataError, atomic_path, digest, reading
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
+from benchmark.datasets._images import ImageArray, ImageFiles, images_under
+from benchmark.datasets._schema import Concept, Schema
+from benchmark.datasets._splits import SPLITS, split_by_group
+from benchmark.datasets._table.sheet import fold, read_sheet
+
+_OFFICIAL_IMAGES = 10_015
+_LESIONS = {
+    "akiec": "actinic keratosis",
+    "bcc": "basal cell carcinoma",
+    "bkl": "benign keratosis",
+    "df": "dermatofibroma",
+    "mel": "melanoma",
+    "nv": "melanocytic nevus",
+    "vasc": "vascular lesion",
+}
+_MALIGNANT = [list(_LESIONS).index(code) for code in ("akiec", "bcc", "mel")]
+_SCHEMA = Schema((Concept("lesion type", tuple(_LESIONS), tuple(_LESIONS.values())),))
+_ARCHIVES = ("dermamnist_224.npz", "dermamnist_128.npz", "dermamnist_64.npz", "dermamnist.npz")
+
+
+def _dataset(lesions: Array, source: str, **columns: Any) -> ConceptDataset:
+    return ConceptDataset(
+        name="derma",
+        variant=", ".join(filter(None, [source, partial_label(len(lesions), _OFFICIAL_IMAGES)])),
+        schema=_SCHEMA,
+        classes=("benign", "malignant"),
+        labels=np.isin(lesions, _MALIGNANT).astype(np.int64),
+        concepts=lesions[:, None].astype(np.int16),
+        **columns,
+    )
+
+
+def _unpack_pixels(archive: zipfile.ZipFile, rows: int, target: Path) -> None:
+    """Join the three compressed arrays into one that can be memory-mapped, a block at a time."""
+    with atomic_path(target) as scratch, scratch.open("wb") as joined:
+        for split in SPLITS:
+            with archive.open(f"{split}_images.npy") as member:
+                np.lib.format.read_magic(member)
+                shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(member)
+                if dtype != np.uint8 or fortran_order or shape[3:] != (3,):
+                    raise ValueError(f"{split}_images is not 8-bit RGB")
+                if split == SPLITS[0]:
+                    header = {"descr": "|u1", "fortran_order": False, "shape": (rows, *shape[1:])}
+                    np.lib.format.write_array_header_1_0(joined, header)
+                    size = joined.tell() + rows * int(np.prod(shape[1:]))
+                shutil.copyfileobj(member, joined)
+        if joined.tell() != size:
+            raise ValueError("its images and labels differ in number")
+
+
+def _load_medmnist(path: Path, cache: Path) -> ConceptDataset:
+    with reading(path, "delete it and download it again"), zipfile.ZipFile(path) as archive:
+        parts = [np.load(archive.open(f"{split}_labels.npy")).ravel() for split in SPLITS]
+        lesions = np.concatenate(parts)
+        pixels = cache / "derma" / f"{digest([(f.CRC, f.file_size) for f in archive.filelist])}.npy"
+        if not pixels.exists():
+            _unpack_pixels(archive, len(lesions), pixels)
+    images = ImageArray(pixels, np.arange(len(lesions)))
+    side = images.open(0).width
+    return _dataset(
+        lesions,
+        "" if side == 224 else f"{side} pixels",
+        ids=tuple(
+            f"{s}/{n}" for s, part in zip(SPLITS, parts, strict=True) for n in range(len(part))
+        ),
+        split=np.repeat(SPLITS, [len(part) for part in parts]),
+        images=images,
+    )
+
+
+def _load_ham10000(metadata: Path) -> ConceptDataset:
+    sheet = read_sheet(metadata, ["lesion_id", "image_id", "dx"])
+    codes = [fold(code) for code in sheet.column("dx")]
+    for line, code in zip(sheet.lines, codes, strict=True):
+        if code not in _LESIONS:
+            raise InputError(f"{metadata}, line {line}: dx is {code!r}, not {', '.join(_LESIONS)}")
+    lesions = np.array([list(_LESIONS).index(code) for code in codes])
+    ids, groups = sheet.column("image_id"), sheet.column("lesion_id")
+    split = split_by_group(groups, lesions)
+    paths = {fold(path.stem): path for path in images_under(metadata.parent)}
+    rows = [row for row, image in enumerate(ids) if fold(image) in paths]
+    if not rows:
+        raise MissingDataError(f"{metadata.parent} holds none of the images in {metadata.name}")
+    return _dataset(
+        lesions[rows],
+        "HAM10000",
+        ids=tuple(ids[row] for row in rows),
+        groups=tuple(groups[row] for row in rows),
+        split=split[rows],
+        images=ImageFiles([paths[fold(ids[row])] for row in rows]),
+    )
+
+
+def _load(folder: Path, cache: Path) -> ConceptDataset:
+    for name in _ARCHIVES:
+        if (folder / name).exists():
+            return _load_medmnist(folder / name, cache)
+    for name in ("HAM10000_metadata.csv", "HAM10000_metadata.tab", "HAM10000_metadata"):
+        if (folder / name).is_file():
+            return _load_ham10000(folder / name)
+    raise MissingDataError(f"{folder} holds neither {_ARCHIVES[0]} nor HAM10000_metadata.csv")
+
+
+DERMA = DatasetSpec(
+    name="derma",
+    load=_load,
+    how_to_get=(
+        "put dermamnist_224.npz (CC BY-NC 4.0) from https://zenodo.org/records/10519652, or "
+        "HAM10000's images and HAM10000_metadata.csv, in the dataset's folder"
+    ),
+    downloads=(
+        Download(
+            _ARCHIVES[0],
+            "https://zenodo.org/records/10519652/files/dermamnist_224.npz?download=1",
+            "md5:8974907d8e169bef5f5b96bc506ae45d",
+        ),
+    ),
+)

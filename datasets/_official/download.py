@@ -1,0 +1,43 @@
+"""Checksummed downloads of official files."""
+
+import shutil
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pooch
+
+from benchmark._common import InputError, one_line
+from benchmark.datasets._dataset import DatasetSpec
+
+
+def download(spec: DatasetSpec, folder: Path) -> None:
+    """Fetch the dataset's files into `folder`. A file that fails its checksum is not kept."""
+    pooch.get_logger().setLevel("WARNING")
+    for file in spec.downloads:
+        try:
+            archive = pooch.retrieve(
+                file.url, file.checksum, fname=file.filename, path=folder, progressbar=True
+            )
+        except (OSError, ValueError) as error:
+            cause = (
+                "its checksum is wrong, so it is a cut-off file or an error page"
+                if "does not match the known hash" in str(error)
+                else one_line(error)
+            )
+            raise InputError(
+                f"{file.url}: not saved as {folder / file.filename}: {cause}. "
+                f"Try again, or by hand: {spec.how_to_get}"
+            ) from error
+        if file.unpack:
+            _unpack(Path(archive))
+
+
+def _unpack(archive: Path) -> None:
+    # Unpacked aside first: an interrupted extraction must not pass for a partial copy.
+    with tempfile.TemporaryDirectory(dir=archive.parent, prefix=".") as scratch:
+        with tarfile.open(archive) as tar:
+            tar.extractall(scratch, filter="data")
+        for entry in sorted(Path(scratch).iterdir(), key=Path.is_dir):
+            if not (archive.parent / entry.name).exists():
+                shutil.move(entry, archive.parent)

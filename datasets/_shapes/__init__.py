@@ -1,0 +1,1 @@
+"""The rendered shapes datasets."""

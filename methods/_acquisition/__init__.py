@@ -1,0 +1,1 @@
+"""Rules that choose which concept labels to pay for."""

@@ -1,0 +1,1 @@
+"""Linear task heads, dense and sparse."""

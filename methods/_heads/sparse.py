@@ -1,0 +1,161 @@
+"""The baselines' sparse task head: an elastic-net softmax regression on standardised scores.
+
+The objective is mean cross-entropy + l1 ‖W‖₁ + l1 (1 − α) / 2α ‖W‖², with α = 0.99.
+"""
+
+import contextlib
+import io
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from benchmark._common import Array
+from benchmark.methods._contract import Head, TrainingData
+from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._parts.scaling import Standardiser
+
+ALPHA = 0.99
+NEC_LEVELS = (5, 10, 15, 20, 25, 30)
+_CHECK_EVERY = 10
+
+
+@dataclass(frozen=True)
+class SparseHeadConfig:
+    l1: float = 0.0007
+    head_solver: Literal["fista", "glm-saga"] = "fista"
+    head_epochs: int = 2_000
+
+
+class ElasticNet:
+    """Weights are (classes, activations + 1), with the unpenalised bias last."""
+
+    def __init__(self, standard: Tensor, labels: Tensor, classes: int) -> None:
+        self._inputs = torch.cat([standard, torch.ones_like(standard[:, :1])], dim=1)
+        self._labels, self._classes = labels, classes
+        self._penalised = (torch.arange(self._inputs.shape[1]) < standard.shape[1]).to(standard)
+        self._step = 1.0
+
+    def start(self) -> Tensor:
+        weights = self._inputs.new_zeros(self._classes, self._inputs.shape[1])
+        counts = torch.bincount(self._labels, minlength=self._classes)
+        weights[:, -1] = (counts + 1e-3).log()
+        return weights
+
+    def _logits(self, weights: Tensor) -> Tensor:
+        return weights @ self._inputs.T
+
+    def _misfit(self, logits: Tensor) -> Tensor:
+        precise = torch.float32 if logits.is_mps else torch.float64
+        return -logits.log_softmax(dim=0).gather(0, self._labels[None]).mean(dtype=precise)
+
+    def _gradient(self, logits: Tensor) -> Tensor:
+        errors = logits.softmax(dim=0)
+        errors.scatter_add_(0, self._labels[None], -torch.ones_like(errors[:1]))
+        return errors @ self._inputs / len(self._labels)
+
+    def _penalty(self, weights: Tensor, l1: float) -> Tensor:
+        size = (weights * self._penalised).abs()
+        return l1 * (size.sum() + (1 - ALPHA) / (2 * ALPHA) * size.square().sum())
+
+    def objective(self, weights: Tensor, l1: float) -> float:
+        return float(self._misfit(self._logits(weights)) + self._penalty(weights, l1))
+
+    def emptying_l1(self) -> float:
+        """The penalty above which every weight is zero."""
+        return float(self._gradient(self._logits(self.start()))[:, :-1].abs().max())
+
+    def fista(self, l1: float, weights: Tensor, steps: int, tolerance: float = 3e-4) -> Tensor:
+        """Accelerated proximal gradient, with a step that adapts and momentum that restarts."""
+        logits = self._logits(weights)
+        ahead, ahead_logits, momentum = weights, logits, 1.0
+        value = checked = self.objective(weights, l1)
+        for step in range(1, steps + 1):
+            misfit, gradient = self._misfit(ahead_logits), self._gradient(ahead_logits)
+            self._step = min(self._step * 1.1, 1e4)
+            while True:
+                moved, cut = ahead - self._step * gradient, self._step * l1 * self._penalised
+                new = moved.sign() * (moved.abs() - cut).relu() / (1 + cut * (1 - ALPHA) / ALPHA)
+                new_logits, change = self._logits(new), new - ahead
+                new_misfit = self._misfit(new_logits)
+                bound = (gradient * change).sum() + change.square().sum() / (2 * self._step)
+                if not new_misfit > misfit + bound + 1e-7:
+                    break
+                self._step /= 2
+            new_value = float(new_misfit + self._penalty(new, l1))
+            momentum = 1.0 if new_value > value else momentum
+            following = (1 + math.sqrt(1 + 4 * momentum**2)) / 2
+            push = 1 + (momentum - 1) / following
+            ahead, ahead_logits = weights.lerp(new, push), logits.lerp(new_logits, push)
+            weights, logits, value, momentum = new, new_logits, new_value, following
+            if step % _CHECK_EVERY == 0:
+                if abs(checked - value) <= tolerance * value:
+                    break
+                checked = value
+        return weights
+
+    def glm_saga(self, l1: float, epochs: int) -> Tensor:
+        """The glm-saga package from zero, with the settings of the paper's authors."""
+        from glm_saga.elasticnet import IndexedTensorDataset, glm_saga
+
+        standard = self._inputs[:, :-1]
+        linear = torch.nn.Linear(standard.shape[1], self._classes, device=standard.device)
+        for parameter in linear.parameters():
+            torch.nn.init.zeros_(parameter)
+        rows = IndexedTensorDataset(standard.cpu(), self._labels.cpu())
+        loader = torch.utils.data.DataLoader(rows, batch_size=256, shuffle=True)
+        # It prints progress with -1 for the splits that it was not given.
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Implicit dimension choice for softmax")
+            glm_saga(
+                linear,
+                loader,
+                max_lr=0.1,
+                nepochs=epochs,
+                alpha=ALPHA,
+                k=1,
+                epsilon=1,
+                do_zero=False,
+                n_ex=len(standard),
+                n_classes=self._classes,
+                metadata={"max_reg": {"nongrouped": l1}},
+            )
+        return torch.cat([linear.weight, linear.bias[:, None]], dim=1).detach()
+
+
+def _on_raw_scores(weights: Tensor, scaler: Standardiser) -> Head:
+    weight = array(weights[:, :-1]).T / scaler.scale[:, None]
+    return Head(weight, array(weights[:, -1]) - scaler.mean @ weight)
+
+
+def _problem(scores: Array, labels: Array, data: TrainingData) -> tuple[ElasticNet, Standardiser]:
+    scaler = Standardiser.fit(scores)
+    standard = tensor(scaler(scores), data.device)
+    return ElasticNet(standard, tensor(labels, data.device), len(data.classes)), scaler
+
+
+def fit_sparse_head(scores: Array, data: TrainingData, config: SparseHeadConfig) -> Head:
+    problem, scaler = _problem(scores, data.labels, data)
+    if config.head_solver == "glm-saga":
+        return _on_raw_scores(problem.glm_saga(config.l1, config.head_epochs), scaler)
+    return _on_raw_scores(problem.fista(config.l1, problem.start(), config.head_epochs), scaler)
+
+
+def heads_by_sparsity(scores: Array, labels: Array, data: TrainingData) -> list[Head]:
+    """A head for each of `NEC_LEVELS`, as in VLG-CBM: follow the path, then prune to the count."""
+    problem, scaler = _problem(scores, labels, data)
+    weights, l1 = problem.start(), problem.emptying_l1()
+    weakest, heads = l1 / 2_000, []
+    for level in NEC_LEVELS:
+        allowed = min(level, scores.shape[1]) * len(data.classes)
+        while l1 > weakest and weights[:, :-1].count_nonzero() < allowed:
+            l1 *= 0.75
+            weights = problem.fista(l1, weights, steps=60, tolerance=2e-3)
+        sizes = weights[:, :-1].abs()
+        pruned = weights.clone()
+        pruned[:, :-1] *= sizes >= sizes.flatten().topk(allowed).values[-1]
+        heads.append(_on_raw_scores(pruned, scaler))
+    return heads

@@ -1,0 +1,50 @@
+"""Task predictions as extra coordinates for the GP's kernel. Task labels cost nothing."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from benchmark._common import Array
+
+_RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
+_GAINS = np.geomspace(2, 40, 10)
+_SCORED_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class TaskPredictor:
+    """A ridge regression to one-hot labels, whose leave-one-out predictions have a closed form."""
+
+    weight: Array
+    bias: Array
+
+    @classmethod
+    def fit(cls, points: Array, labels: Array, classes: int) -> tuple[Self, Array]:
+        """The predictor, and each training image's features as predicted without its own label."""
+        targets = np.eye(classes, dtype=np.float32)[labels]
+        centre, shares = points.mean(axis=0), targets.mean(axis=0)
+        strengths, basis = np.linalg.eigh((points - centre).T @ (points - centre))
+        rotated = (points - centre) @ basis
+        evidence = rotated.T @ (targets - shares)
+
+        def left_out(ridge: float, rows: slice) -> Array:
+            shrunk = rotated[rows] / (strengths + ridge)
+            leverage = (shrunk * rotated[rows]).sum(axis=1, keepdims=True) + 1 / (len(points) + 1)
+            residuals = targets[rows] - shares - shrunk @ evidence
+            return np.asarray(targets[rows] - residuals / (1 - leverage))
+
+        sample = slice(None, None, -(-len(points) // _SCORED_ROWS))
+        losses = {}
+        for ridge in _RIDGES:
+            outputs = left_out(ridge, sample)
+            for gain in _GAINS.tolist():
+                losses[ridge, gain] = -(log_softmax(gain * outputs, axis=1) * targets[sample]).sum()
+        ridge, gain = min(losses, key=losses.__getitem__)
+        weight = basis @ (evidence / (strengths + ridge)[:, None])
+        predictor = cls(gain * weight, gain * (shares - centre @ weight))
+        return predictor, softmax(gain * left_out(ridge, slice(None)), axis=1)
+
+    def __call__(self, points: Array) -> Array:
+        return np.asarray(softmax(points @ self.weight + self.bias, axis=1))

@@ -1,0 +1,241 @@
+"""The loaders, on small files in the official layouts, with ids painted into the images."""
+
+import hashlib
+import io
+import tarfile
+import threading
+import zipfile
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from PIL import Image
+from support import write_csv
+
+from benchmark._runner.dataset_ref import find_dataset
+from benchmark._runner.options import resolve_options
+from benchmark.datasets import InputError
+from benchmark.datasets._dataset import Download
+from benchmark.datasets._official import celeba as _celeba
+from benchmark.datasets._official import cub as _cub
+from benchmark.datasets._official import shapes3d as _shapes3d
+
+
+def load(name, download=False, **options):
+    return find_dataset(name, resolve_options(**options)).load(download)
+
+
+def paint(path, number, mode="RGB"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("L", (8, 8), number).convert(mode).save(path, quality=100)
+
+
+def painted(dataset):
+    return np.array([dataset.images.open(row).getpixel((0, 0))[1] for row in range(len(dataset))])
+
+
+def write_cub(folder=Path("data/cub")):
+    root, ids = folder / "CUB_200_2011", range(1, 21)
+    for n in ids:
+        paint(root / f"images/{n % 2}/{n}.jpg", n, "L" if n == 3 else "RGB")
+    lines = {
+        "images.txt": (f"{n} {n % 2}/{n}.jpg" for n in ids),
+        "classes.txt": ("1 001.Even", "2 002.Odd"),
+        "image_class_labels.txt": (f"{n} {n % 2 + 1}" for n in ids),
+        "train_test_split.txt": (f"{n} {int(n % 4 < 2)}" for n in ids),
+        "../attributes.txt": (f"{a} has_part{a}_color::red" for a in range(1, 313)),
+    }
+
+    def vote(n, attribute):
+        if attribute == 8:  # Odd birds have it in training; the test images say the opposite.
+            return f"{n % 2 if n % 4 < 2 else 1 - n % 2} 4"
+        if attribute == 312:  # One sighting for even birds, and otherwise not visible.
+            return "1 3" if n == 4 else "0 4" if n % 2 else "0 1"
+        return "0 4"
+
+    votes = (f"{n} {a} {vote(n, a)} {'0  ' * (n == 5)}1.5" for n in ids for a in range(1, 313))
+    (root / "attributes").mkdir()
+    for name, content in (lines | {"attributes/image_attribute_labels.txt": votes}).items():
+        (root / name).write_text("\n".join(content) + "\n")
+    return root
+
+
+def test_cub():
+    root = write_cub()
+    cub = load("cub")
+    numbers, names = painted(cub), np.array(cub.schema.activation_names)
+    assert (cub.labels == numbers % 2).all() and ((cub.split == "test") == (numbers % 4 >= 2)).all()
+    assert names[cub.concepts[0] == 1].tolist() == ["has_part8_color::red"]
+    assert names[cub.concepts[1] == 1].tolist() == ["has_part312_color::red"]
+    assert (len(names), len(cub.rows("val")), cub.schema.prompts[0]) == (112, 2, "red part2")
+    (root / "images/1/1.jpg").unlink()
+    (root / "../attributes.txt").rename(root / "attributes/attributes.txt")
+    write_csv(
+        root / "../class_concepts.csv",
+        [["class", *names], ["002.Odd", *[1] * 112], ["001.Even", *[0] * 112]],
+    )
+    cub = load("cub")
+    assert cub.variant == "partial: 19 of 11,788 images" and (cub.labels == cub.concepts.T).all()
+
+
+@pytest.mark.parametrize(
+    "name", ["train_test_split.txt", "attributes/image_attribute_labels.txt", "images/0/2.jpg"]
+)
+def test_a_cut_off_file_is_named_in_one_line(name, run):
+    path = write_cub() / name
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    code, printed = run("--dataset", "cub", "--method", "prior")
+    assert code == 2 and path.name in printed and printed.count("\n") == 1
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_celeba(zipped, monkeypatch):
+    folder, names = Path("data/celeba"), [f"{n:06}.jpg" for n in range(12)]
+    for n, name in enumerate(names):
+        paint(Path("loose" if zipped else folder) / "img_align_celeba" / name, n)
+    if zipped:
+        folder.mkdir(parents=True)
+        zipfile.main(["-c", str(folder / "img_align_celeba.zip"), "loose/img_align_celeba"])
+    rows = "".join(
+        f"{name} {n % 2 * 2 - 1:2} {1 if n > 5 else -1:2} -1\r\n" for n, name in enumerate(names)
+    )
+    (folder / "list_attr_celeba.txt").write_text(f"12\nBald Male Wavy_Hair \n{rows}")
+    (folder / "list_eval_partition.txt").write_text(
+        "".join(f"{x} {n % 3}\n" for n, x in enumerate(names))
+    )
+    celeba = load("celeba")
+    numbers = painted(celeba)
+    assert (celeba.labels == (numbers > 5)).all() and (celeba.concepts[:, 0] == numbers % 2).all()
+    assert celeba.schema.prompts == ("bald head", "wavy hair") and "partial" in celeba.variant
+    assert (np.array(["train", "val", "test"])[numbers % 3] == celeba.split).all()
+
+
+def test_celeba_takes_the_papers_rows_of_the_official_partition(tmp_path):
+    parts = np.repeat([0, 1, 2], [162_770, 19_867, 19_962])
+    (tmp_path / "list_eval_partition.txt").write_text(
+        "".join(f"{n} {p}\n" for n, p in enumerate(parts))
+    )
+    split = _celeba._paper_split(tmp_path)
+    assert np.unique(list(split.values()), return_counts=True)[1].tolist() == [
+        19_962,
+        25_000,
+        5_000,
+    ]
+    assert {"25000", "49999", "162770"} <= split.keys() and "24999" not in split
+
+
+def test_shapes3d_is_read_in_slabs(monkeypatch):
+    monkeypatch.setattr(_shapes3d, "_SLAB_ROWS", 64)
+    monkeypatch.setattr(_shapes3d, "_SPLIT_SIZES", np.array([100, 20, 60]))
+    n = np.arange(240)
+    labels = np.column_stack([n % 10 / 10, n * 0 + 0.7, n % 3 / 10, 0.75 + n % 8 / 14, n % 4, n])
+    Path("data/shapes3d").mkdir(parents=True)
+    with h5py.File("data/shapes3d/3dshapes.h5", "w") as file:
+        file["labels"] = labels
+        file["images"] = np.broadcast_to(n.astype(np.uint8)[:, None, None, None], (240, 64, 64, 3))
+    shapes = load("shapes3d")
+    n = painted(shapes)
+    assert (shapes.concepts == np.column_stack([n % 10, n * 0 + 7, n % 3, n % 8, n % 4])).all()
+    assert (shapes.labels == (n % 12 == 3)).all() and shapes.schema.width == 42
+    assert [len(shapes.rows(split)) for split in ("train", "val", "test")] == [100, 20, 60]
+
+
+def test_dermamnist():
+    numbers = {"train": np.arange(14), "val": np.arange(14, 21), "test": np.arange(21, 28)}
+    arrays = {f"{split}_labels": n[:, None] % 7 for split, n in numbers.items()}
+    arrays |= {
+        f"{s}_images": np.tile(n.astype(np.uint8)[:, None, None, None], (28, 28, 3))
+        for s, n in numbers.items()
+    }
+    path = Path("data/derma/dermamnist.npz")
+    path.parent.mkdir(parents=True)
+    np.savez_compressed(path, **arrays)
+    derma = load("derma")
+    assert (derma.concepts[:, 0] == painted(derma) % 7).all() and "28 pixels" in derma.variant
+    malignant = {derma.schema.prompts[c] for c in derma.concepts[derma.labels == 1, 0]}
+    assert malignant == {"actinic keratosis", "basal cell carcinoma", "melanoma"}
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(InputError, match=r"dermamnist\.npz.*download it again"):
+        load("derma")
+
+
+def test_ham10000_is_split_by_lesion():
+    for n in range(60):
+        paint(Path(f"data/derma/part_{n % 2}/ISIC_{n}.jpg"), n)
+    rows = [[f"HAM_{n // 3}", f"ISIC_{n}", "mel" if n < 30 else "nv"] for n in range(60)]
+    write_csv("data/derma/HAM10000_metadata.csv", [["lesion_id", "image_id", "dx"], *rows[::-1]])
+    derma = load("derma")
+    assert (derma.labels == (painted(derma) < 30)).all() and derma.variant.startswith("HAM10000")
+    assert (
+        len(set(zip(derma.groups, derma.split, strict=True))) == 20 and len(set(derma.split)) == 3
+    )
+
+
+def test_shapes_mini_shows_its_factors():
+    mini = load("shapes-mini")
+    assert [mini.labels[mini.rows(split)].mean() for split in ("train", "val", "test")] == [
+        0.15
+    ] * 3
+    assert (len(set(mini.images.digests)), mini.schema.width) == (1_000, 42)
+    for row in range(30):
+        hues = np.asarray(mini.images.open(row).convert("HSV"))[[63, 10, 36], [2, 2, 32], 0]
+        assert ((hues / 25.5).round() % 10 == mini.concepts[row, :3]).all()
+    part = load("shapes-mini", max_images=100)
+    assert (part.variant, len(part.rows("test"))) == ("subsample of 100", 30)
+    tuning = load("shapes-mini", validation=True)
+    assert [tuning.ids[row] for row in tuning.rows("test")] == list(mini.ids[600:700]) and len(
+        tuning
+    ) == 700
+
+
+def test_the_shortcut_holds_in_training_only():
+    data = load("shapes-shortcut")
+    train, test = (
+        np.corrcoef(data.labels[r], data.concepts[r, 0] == 6)[0, 1]
+        for r in map(data.rows, ("train", "test"))
+    )
+    assert train > 0.8 and abs(test) < 0.15
+
+
+@pytest.fixture
+def served_cub(tmp_path, monkeypatch):
+    """The archive on a loopback server, under a spec with its checksum."""
+    write_cub(Path("source"))
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as tar:
+        tar.add("source", ".")
+    (tmp_path / "cub.tgz").write_bytes(buffer.getvalue())
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url, checksum = (
+            f"http://127.0.0.1:{server.server_port}/cub.tgz",
+            hashlib.md5(buffer.getvalue()).hexdigest(),
+        )
+        monkeypatch.setattr(
+            _cub,
+            "CUB",
+            replace(_cub.CUB, downloads=(Download("cub.tgz", url, f"md5:{checksum}", True),)),
+        )
+        yield tmp_path / "cub.tgz"
+        server.shutdown()
+
+
+def test_download(served_cub):
+    with pytest.raises(InputError, match=r"--download.*non-commercial"):
+        load("cub")
+    assert len(load("cub", download=True)) == 20
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda content: content[:300], lambda _: b"<html>Quota exceeded"]
+)
+def test_a_bad_download_is_not_kept(served_cub, spoil):
+    served_cub.write_bytes(spoil(served_cub.read_bytes()))
+    with pytest.raises(InputError, match=r"checksum.*by hand"):
+        load("cub", download=True)
+    assert not list(Path("data/cub").iterdir())
