@@ -1,5 +1,6 @@
 from ._dataset import ConceptDataset as ConceptDataset
 from ._dataset import DatasetSpec as DatasetSpec
+from ._errors import InputError as InputError
 from ._images import ImageArray as ImageArray
 from ._images import ImageFiles as ImageFiles
 from ._images import Images as Images
@@ -20,7 +21,6 @@ from ._table.loader import read_embeddings as read_embeddings
 from ._table.sheet import Sheet as Sheet
 from ._table.sheet import fold as fold
 from ._table.sheet import read_sheet as read_sheet
-from .errors import InputError as InputError
 
 __all__ = [
     "UNKNOWN",

@@ -36,6 +36,8 @@ class ConceptDataset:
     variant: str = ""
     """How this copy differs from the official dataset. Variants are never ranked together."""
     dci_depth: int = 3
+    second_annotation: Array | None = None
+    """Another annotator's `concepts`, `UNKNOWN` for the images that they did not see."""
 
     def __post_init__(self) -> None:
         if self.images is None and self.embeddings is None:
@@ -78,6 +80,9 @@ class ConceptDataset:
             images=None if self.images is None else self.images.select(rows),
             embeddings=None if self.embeddings is None else self.embeddings[rows],
             groups=None if self.groups is None else tuple(self.groups[row] for row in rows),
+            second_annotation=None
+            if self.second_annotation is None
+            else self.second_annotation[rows],
             variant=", ".join(filter(None, [self.variant, variant])),
         )
 

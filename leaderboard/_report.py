@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import benchmark
-from benchmark._common import atomic_path, write_text
+from benchmark._common import InputError, atomic_path, write_text
 from benchmark._results import Record, RunLog, read_records, read_run_log
-from benchmark.datasets import InputError
 from benchmark.leaderboard import _formats as formats
 from benchmark.leaderboard._boards import Board, make_boards
 from benchmark.leaderboard._page import render_page

@@ -14,6 +14,7 @@ __all__ = [
     "Need",
     "Prediction",
     "Round",
+    "State",
     "Supervision",
     "TrainingData",
     "fit_head",

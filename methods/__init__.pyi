@@ -4,13 +4,17 @@ from ._acquisition.rules import Round as Round
 from ._contract import Detections as Detections
 from ._contract import Head as Head
 from ._contract import Inputs as Inputs
-from ._contract import Method as Method
 from ._contract import Need as Need
 from ._contract import Prediction as Prediction
 from ._contract import Supervision as Supervision
 from ._contract import TrainingData as TrainingData
 from ._heads.dense import fit_head as fit_head
 from ._heads.sparse import heads_by_sparsity as heads_by_sparsity
+from ._method import SAME_PROBABILITY as SAME_PROBABILITY
+from ._method import Method as Method
+from ._method import linear_head as linear_head
+from ._method import restore_state as restore_state
+from ._method import saved_state as saved_state
 from ._models.detectors import is_grounding_dino as is_grounding_dino
 from ._models.detectors import load_detector as load_detector
 from ._models.encoders import Encoder as Encoder
@@ -26,6 +30,7 @@ from ._models.weights import locate as locate
 from ._parts.numerics import array as array
 from ._parts.numerics import tensor as tensor
 from ._parts.scaling import Standardiser as Standardiser
+from ._state import State as State
 
 __all__ = [
     "Acquisition",
@@ -36,6 +41,7 @@ __all__ = [
     "Need",
     "Prediction",
     "Round",
+    "State",
     "Supervision",
     "TrainingData",
     "fit_head",

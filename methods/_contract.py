@@ -1,14 +1,14 @@
 """What a method is given, and what it must give back."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.datasets import Images, Schema, least_confidence
+from benchmark.datasets import Images, Schema
+from benchmark.methods._state import storable
 
 
 class Supervision(StrEnum):
@@ -18,13 +18,16 @@ class Supervision(StrEnum):
 
 
 class Need(StrEnum):
-    """What a method reads, from the cheapest to the dearest to provide."""
+    """What a method reads, besides task labels and its annotations."""
 
     IMAGE_EMBEDDINGS = "image embeddings"
     TEXT_EMBEDDINGS = "text embeddings"
     CNN_FEATURES = "CNN features"
     PIXELS = "pixels"
     DETECTIONS = "detections"
+    PATCH_TOKENS = "patch tokens"
+    TRUE_CONCEPTS = "true concepts"
+    """For the `true-concepts` control alone."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,6 +39,10 @@ class Inputs:
     """(images, dimensions); no columns unless the method needs image or text embeddings."""
     cnn_features: Array | None = None
     pixels: Images | None = None
+    patch_tokens: Array | None = None
+    """(images, rows, columns, dimensions) in float16; None if the dataset or backbone has none."""
+    true_concepts: Array | None = None
+    """(images, concepts) value indices, for the `true-concepts` control alone."""
 
     def __len__(self) -> int:
         return self.count
@@ -46,6 +53,8 @@ class Inputs:
             embeddings=self.embeddings[rows],
             cnn_features=None if self.cnn_features is None else self.cnn_features[rows],
             pixels=None if self.pixels is None else self.pixels.select(rows),
+            patch_tokens=None if self.patch_tokens is None else self.patch_tokens[rows],
+            true_concepts=None if self.true_concepts is None else self.true_concepts[rows],
         )
 
 
@@ -99,12 +108,14 @@ class TrainingData:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Prediction:
     concept_scores: Array
-    """(images, activations), higher for more likely. The task head reads these."""
+    """(images, activations), higher for more likely. A linear head reads these."""
     concept_probabilities: Array | None
     task_probabilities: Array
     """(images, classes)."""
     concept_decisions: Array | None = None
     """(images, activations) 0/1. By default each concept's most probable value."""
+    concept_vectors: Array | None = None
+    """(images, activations, dimensions): what the head reads, if that is more than the scores."""
 
     def decisions(self, schema: Schema) -> Array:
         if self.concept_decisions is not None:
@@ -120,6 +131,7 @@ class Prediction:
         )
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Head:
     """A linear task head on the concept scores."""
@@ -132,44 +144,3 @@ class Head:
         logits = scores @ self.weight + self.bias
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
-class Method(ABC):
-    """A concept bottleneck model. A new instance is fitted for every budget step."""
-
-    name: ClassVar[str]
-    supervision: ClassVar[Supervision] = Supervision.BUDGET
-    needs: ClassVar[frozenset[Need]] = frozenset({Need.IMAGE_EMBEDDINGS})
-    acquisition: ClassVar[str] = "random"
-
-    @dataclass(frozen=True)
-    class Config:
-        """A method's settings: a frozen dataclass in which every field has a default."""
-
-    head: Head | None = None
-    """Set it in `fit` to take part in the intervention and sparsity metrics."""
-
-    def __init__(self, config: Any = None) -> None:
-        self.config: Any = self.Config() if config is None else config
-
-    @abstractmethod
-    def fit(self, data: TrainingData) -> None: ...
-
-    @abstractmethod
-    def predict(self, inputs: Inputs) -> Prediction:
-        """Each row's result must not depend on the other rows."""
-
-    def uncertainty(self, inputs: Inputs, schema: Schema) -> Array:
-        """(images, concepts), higher where a label is wanted more. By default least confidence."""
-        probabilities = self.predict(inputs).as_arrays().concept_probabilities
-        if probabilities is None:
-            raise NotImplementedError("active acquisition needs probabilities or `uncertainty`")
-        return least_confidence(probabilities, schema.owners)
-
-    def fits_every_step(self) -> bool:
-        """False to be fitted at the last budget only, which random acquisition allows."""
-        return True
-
-    def details(self) -> dict[str, Any]:
-        """JSON values that `fit` chose, to be kept in the record."""
-        return {}

@@ -11,8 +11,9 @@ from torchvision.transforms.v2 import Normalize
 
 from benchmark._common import Array
 from benchmark.datasets import Images
-from benchmark.methods._contract import Inputs, Method, Need, Prediction, Supervision, TrainingData
+from benchmark.methods._contract import Inputs, Need, Prediction, Supervision, TrainingData
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._method import Method
 from benchmark.methods._models.pixels import augment, load_checkpoint, stream
 from benchmark.methods._parts.numerics import (
     EarlyStopping,

@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Method, Prediction, Supervision, TrainingData
+from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
 from benchmark.methods._heads.dense import fit_head
+from benchmark.methods._method import Method
 from benchmark.methods._parts.numerics import concept_probabilities
 from benchmark.methods._parts.probe import Probes
 from benchmark.methods._parts.scaling import Standardiser

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from benchmark.methods._contract import Head, Inputs, Method, Prediction, TrainingData
+from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
+from benchmark.methods._method import Method
 from benchmark.methods._parts.numerics import smoothed_prevalence
 
 

@@ -3,16 +3,20 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema, least_confidence
-from benchmark.methods._contract import Head, Inputs, Method, Prediction, TrainingData
+from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
 from benchmark.methods._gp.belief import Belief
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._heads.dense import expected_task_probabilities, fit_sampled_head
+from benchmark.methods._method import SAME_PROBABILITY, Method
 from benchmark.methods._parts.numerics import array, gp_device, tensor
 from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._state import State
+from benchmark.methods._true_scores import TrueScores
 
 if TYPE_CHECKING:
     from benchmark.methods._gp.variational import VariationalGp
@@ -27,6 +31,7 @@ class VhCbmRandom(Method):
         svgp_steps: int = 8_000
 
     def fit(self, data: TrainingData) -> None:
+        self._schema = data.schema
         # 1. Standardise and normalise the embeddings.
         self._scaler, self._device = Standardiser.fit(data.train.embeddings), gp_device(data.device)
         train, val = self._points(data.train), self._points(data.val)
@@ -37,6 +42,21 @@ class VhCbmRandom(Method):
 
     def predict(self, inputs: Inputs) -> Prediction:
         return self._prediction(self._gp.believe(self._points(inputs)))
+
+    def intervene(self, inputs: Inputs, known: Array) -> Array:
+        assert self.head is not None
+        belief = self._for_latest("belief", inputs, lambda i: self._gp.believe(self._points(i)))
+        corrected = belief.corrected(known, self._correction_scores())
+        return expected_task_probabilities(corrected, self.head)
+
+    def _correction_scores(self) -> TrueScores:
+        return TrueScores.of_logits(self._schema)
+
+    def _head_decides(self, inputs: Inputs) -> bool:
+        # It does, averaged over sampled scores, unless a subclass predicts in its own way.
+        ours = VhCbmRandom.intervene(self, inputs, np.full((len(inputs), len(self._schema)), -1))
+        theirs = self._latest_prediction(inputs).task_probabilities
+        return np.allclose(ours, theirs, atol=SAME_PROBABILITY)
 
     def _prediction(self, belief: Belief) -> Prediction:
         assert self.head is not None
@@ -64,15 +84,17 @@ class VhCbmRandom(Method):
 
         return VariationalGp.fit(*labelled, self.config.svgp_steps)
 
-    def _state(self) -> dict[str, Array]:
-        """All that `predict` needs, for a saved model."""
-        assert self.head is not None and isinstance(self._gp, ClosedFormGp)
-        return self._gp.state() | vars(self._scaler) | vars(self.head)
+    def get_state(self) -> State:
+        assert self.head is not None
+        if not isinstance(self._gp, ClosedFormGp):
+            raise NotImplementedError("only solver=closed-form has a state")
+        return State(self._gp.state() | vars(self._scaler) | vars(self.head))
 
-    def _restore(self, state: dict[str, Array], schema: Schema) -> None:
-        self._scaler, self._device = Standardiser(state["mean"], state["scale"]), "cpu"
-        self._gp = ClosedFormGp.from_state(state, schema)
-        self.head = Head(state["weight"], state["bias"])
+    def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
+        arrays, self._schema = state.arrays, schema
+        self._scaler, self._device = Standardiser(arrays["mean"], arrays["scale"]), "cpu"
+        self._gp = ClosedFormGp.from_state(arrays, schema)
+        self.head = Head(arrays["weight"], arrays["bias"])
 
 
 class VhCbmActive(VhCbmRandom):

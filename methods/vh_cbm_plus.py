@@ -18,6 +18,7 @@ from benchmark.methods._parts.numerics import array, gp_device, tensor
 from benchmark.methods._parts.scaling import Standardiser
 from benchmark.methods._parts.task_features import TaskPredictor
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
+from benchmark.methods._state import State
 from benchmark.methods.vh_cbm import VhCbmRandom
 
 _TASK_WEIGHTS = (0.5, 1.5)
@@ -74,16 +75,17 @@ class VhCbmPlus(VhCbmRandom):
             concept_decisions=decide(plain.concept_probabilities, self._thresholds, self._schema),
         )
 
-    def _state(self) -> dict[str, Array]:
-        return super()._state() | {
+    def get_state(self) -> State:
+        own = {
             "task_matrix": self._task.weight,
             "task_bias": self._task.bias,
             "task_weight": np.array([self._task_weight]),
             "thresholds": self._thresholds,
         }
+        return State(super().get_state().arrays | own)
 
-    def _restore(self, state: dict[str, Array], schema: Schema) -> None:
-        super()._restore(state, schema)
-        self._task = TaskPredictor(state["task_matrix"], state["task_bias"])
-        self._task_weight, self._thresholds = state["task_weight"].item(), state["thresholds"]
-        self._schema = schema
+    def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
+        super().set_state(state, schema, classes)
+        arrays = state.arrays
+        self._task = TaskPredictor(arrays["task_matrix"], arrays["task_bias"])
+        self._task_weight, self._thresholds = arrays["task_weight"].item(), arrays["thresholds"]

@@ -1,6 +1,8 @@
 """The metrics of every record, under the names of their columns in results.csv."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,8 +54,17 @@ def _gain(field: str) -> Callable[[Evaluation], float]:
     )
 
 
-def _area(order: str) -> Callable[[Evaluation], float]:
-    return lambda test: metrics.curve_area(*test._interventions[order])
+def _intervention(name: str, title: str, policy: str, point: int | None = None) -> Metric:
+    """The mean height of a policy's curve, or its height at one `point`."""
+
+    def compute(test: Evaluation) -> float:
+        if policy not in test._interventions:
+            return math.nan
+        shares, f1 = test._interventions[policy]
+        return metrics.curve_area(shares, f1) if point is None else float(f1[point])
+
+    costly = _costly(f"intervention_{name}", title, compute, True, "intervention_shares")
+    return replace(costly, version=2)
 
 
 _SPARSE = "sparse_head_predictions"
@@ -73,8 +84,14 @@ BUILT_IN = (
     _per_activation("log_loss", "Log loss", metrics.log_loss, "probabilities", False),
     _costly("completeness", "Completeness", lambda test: test._dci.completeness, True),
     _costly("informativeness", "Inform. error", lambda test: test._dci.informativeness, False),
-    _costly("intervention_random", "Interv. random", _area("random"), True, "head"),
-    _costly("intervention_uncertain", "Interv. uncertain", _area("uncertain"), True, "head"),
+    _intervention("none", "No correction", "random", point=0),
+    _intervention("full", "All corrected", "random", point=-1),
+    _intervention("random", "Interv. random", "random"),
+    _intervention("uncertain", "Interv. uncertain", "uncertain"),
+    _intervention("ectp", "Interv. ECTP", "ectp"),
+    _intervention("coop", "Interv. CooP", "coop"),
+    _intervention("greedy", "Interv. greedy", "greedy"),
+    _intervention("erring", "Interv. erring", "erring"),
     _costly("nec", "NEC", _nec, None, "head"),
     _costly("anec_5", "ANEC-5", lambda test: _sparse_accuracies(test)[0], True, _SPARSE),
     _costly("anec_avg", "ANEC-avg", lambda test: _sparse_accuracies(test).mean(), True, _SPARSE),

@@ -1,18 +1,19 @@
 """Everything that is known about one set of test predictions, and the metric plugin's type."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from benchmark._common import Array
+from benchmark.metrics._classification import task_f1
 from benchmark.metrics._dci import DEPTH, Dci, dci
-from benchmark.metrics._head import LinearHead, intervention_curve
+from benchmark.metrics._head import LinearHead
 from benchmark.metrics._leakage import probe_accuracy
 
-# Raise it when any metric's value changes for the same predictions.
-METRICS_VERSION = 1
+# The highest `Metric.version` of the built-ins.
+METRICS_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +36,12 @@ class Evaluation:
     """(6, images): the classes given by heads refitted to 5, 10, ..., 30 concepts per class."""
     random_scores: Array | None = None
     """Random projections of the embeddings, as many as there are activations."""
+    concept_vectors: Array | None = None
+    """(images, activations, dimensions), where the bottleneck is more than the scores."""
+    intervention_shares: Array | None = None
+    """(steps,) the share of each image's concepts that is corrected, from 0 to 1."""
+    intervened: Mapping[str, Array] = field(default_factory=dict)
+    """For each policy, the (steps, images) classes predicted after its corrections."""
     dci_depth: int = DEPTH
 
     @cached_property
@@ -47,17 +54,12 @@ class Evaluation:
 
     @cached_property
     def _interventions(self) -> dict[str, tuple[Array, Array]]:
-        if self.head is None or self.doubt is None:
+        """For each policy, the shares of the concepts corrected and the task F1 at each."""
+        if self.intervention_shares is None:
             return {}
-        orders = {
-            "random": np.random.RandomState(0).rand(*self.doubt.shape),
-            "uncertain": self.doubt,
-        }
         return {
-            name: intervention_curve(
-                self.labels, self.truth, self.scores, self.head, by, self.owners
-            )
-            for name, by in orders.items()
+            policy: (self.intervention_shares, np.array([task_f1(self.labels, s) for s in steps]))
+            for policy, steps in self.intervened.items()
         }
 
 
@@ -73,3 +75,5 @@ class Metric:
     """Optional fields of `Evaluation` without which the metric is null."""
     costly: bool = False
     """Computed at the last budget step only, unless asked."""
+    version: int = 1
+    """Raise it when the definition changes. Values of different versions are never compared."""

@@ -14,9 +14,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(make_parser().parse_args(arguments))
 
     from benchmark._cli import commands, expert
+    from benchmark._common import InputError
     from benchmark._results import RecordError
     from benchmark._runner import describe_error
-    from benchmark.datasets import InputError
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Tables have arrows; a console may not.

@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmark._common import read_toml, write_text
+from benchmark._common import InputError, read_toml, write_text
 from benchmark._inputs import PRESETS
 from benchmark._plugins import ACQUISITIONS, DATASETS, ENCODERS, METHODS, METRICS, PluginError
 from benchmark._runner import resolve_options
-from benchmark.datasets import InputError
 
 
 def _value(text: str) -> Any:

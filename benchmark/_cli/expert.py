@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmark.datasets import InputError
+from benchmark._common import InputError
 
 
 def _annotate(

@@ -5,11 +5,11 @@ import threading
 from dataclasses import asdict
 from typing import Any
 
+from benchmark._common import InputError
 from benchmark._expert.journal import Answered, Asked, Question, Undone
 from benchmark._expert.project import Project
 from benchmark._expert.rounds import current_quality, open_questions, plan_round, unanswered
 from benchmark._runner import describe_error
-from benchmark.datasets import InputError
 
 _log = logging.getLogger("benchmark")
 

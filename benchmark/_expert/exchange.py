@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from benchmark._common import raise_problems, spreadsheet, suggestion, write_text
+from benchmark._common import InputError, raise_problems, spreadsheet, suggestion, write_text
 from benchmark._expert.journal import Answered, Pair
 from benchmark._expert.project import Project
 from benchmark._expert.rounds import open_questions, plan_round, unanswered
-from benchmark.datasets import UNKNOWN, InputError, fold, read_sheet, value_index
+from benchmark.datasets import UNKNOWN, fold, read_sheet, value_index
 
 _CANNOT_TELL = ("?", "can't tell", "can\N{RIGHT SINGLE QUOTATION MARK}t tell", "cant tell")
 

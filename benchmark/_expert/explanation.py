@@ -10,9 +10,9 @@ import jinja2
 import numpy as np
 import pandas as pd
 
-from benchmark._common import Array, spreadsheet, write_text
+from benchmark._common import Array, InputError, spreadsheet, write_text
 from benchmark._expert.server import ASSETS, jpeg
-from benchmark.datasets import ImageFiles, InputError, Schema
+from benchmark.datasets import ImageFiles, Schema
 from benchmark.leaderboard import ASSETS as REPORT_ASSETS
 from benchmark.methods import Prediction
 

@@ -24,7 +24,6 @@ from benchmark._common import (
 from benchmark._expert.explanation import Explanation
 from benchmark._expert.project import Project, savable_method
 from benchmark._inputs import Features, default_cache, locate_model
-from benchmark._protocol import intervention_scores
 from benchmark.datasets import (
     Concept,
     ImageFiles,
@@ -34,7 +33,7 @@ from benchmark.datasets import (
     images_under,
     value_index,
 )
-from benchmark.methods import Inputs, Weights, array, choose_runtime, tensor
+from benchmark.methods import Inputs, State, Weights, array, choose_runtime
 from benchmark.methods.vh_cbm import VhCbmRandom
 
 FORMAT_VERSION = 1
@@ -91,18 +90,12 @@ class Model:
             )
         rows = np.random.RandomState(0).permutation(len(data.train))[:_REFERENCE_IMAGES]
         train = method.predict(data.train.select(rows))
-        assert train.concept_probabilities is not None
-        absent, present = intervention_scores(
-            train.concept_scores, train.concept_probabilities.mean(0)
-        )
         reference = method._scaler.to_sphere(data.train.embeddings[rows])
         # Validation images share no group with the reference, as new images will not.
         usual = _distances(reference, reference, skip=1)
         if len(data.val) >= 100:
             usual = _distances(method._scaler.to_sphere(data.val.embeddings), reference)
         extras = {
-            "absent": absent,
-            "present": present,
             "typical": train.concept_scores.mean(axis=0),
             "reference": reference,
             "furthest": np.quantile(usual, [_FAMILIAR_SHARE]),
@@ -122,7 +115,8 @@ class Model:
         folder = Path(folder)
         refuse_to_overwrite(folder)
         tensors = {
-            k: np.ascontiguousarray(v) for k, v in (self._method._state() | self._extras).items()
+            k: np.ascontiguousarray(v)
+            for k, v in (self._method.get_state().arrays | self._extras).items()
         }
         content = safetensors.numpy.save(tensors)
         name = f"tensors-{hashlib.sha256(content).hexdigest()[:32]}.safetensors"
@@ -146,8 +140,8 @@ class Model:
             if file_digest(path) not in path.name:
                 raise ValueError("its checksum is wrong")
             state = safetensors.numpy.load_file(path)
-            method._restore(state, Schema(card.concepts))
-        extras = ("absent", "present", "typical", "reference", "furthest")
+            method.set_state(State(state), Schema(card.concepts), card.classes)
+        extras = ("typical", "reference", "furthest")
         return cls(card, method, {name: state[name] for name in extras})
 
     def predict(
@@ -223,9 +217,8 @@ class Model:
         )
         before = method._prediction(belief)
         truth = schema.activations(np.array([[settled.get(n, -1) for n in range(len(schema))]]))[0]
-        scores = np.where(truth == 1, self._extras["present"], self._extras["absent"])
-        for concept in settled:
-            belief.settle(concept, tensor(scores[schema.slices[concept]], belief.scores.device))
+        known = np.tile([settled.get(n, -1) for n in range(len(schema))], (len(embeddings), 1))
+        belief = belief.corrected(known, method._correction_scores())
         after = method._prediction(belief) if settled else before
         assert method.head is not None and after.concept_probabilities is not None
         after = replace(

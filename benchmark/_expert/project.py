@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from benchmark._common import Array, raise_problems, suggestion
+from benchmark._common import Array, InputError, raise_problems, suggestion
 from benchmark._expert.journal import Journal
 from benchmark._inputs import (
     PRESETS,
@@ -20,7 +20,7 @@ from benchmark._inputs import (
 )
 from benchmark._plugins import METHODS
 from benchmark._protocol import fit_seeded
-from benchmark.datasets import UNKNOWN, ConceptDataset, InputError, load_table, value_index
+from benchmark.datasets import UNKNOWN, ConceptDataset, load_table, value_index
 from benchmark.methods import Inputs, TrainingData, choose_runtime
 from benchmark.methods.vh_cbm import VhCbmRandom
 

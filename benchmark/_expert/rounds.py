@@ -9,9 +9,9 @@ from benchmark._expert.journal import Asked, Question
 from benchmark._expert.project import Project
 from benchmark._expert.quality import Quality, audit
 from benchmark._plugins import ACQUISITIONS
-from benchmark._protocol import Protocol, candidates, next_questions, random_order
+from benchmark._protocol import Protocol, SimulatedOracle, next_questions, random_order
 from benchmark.datasets import UNKNOWN
-from benchmark.methods import Method, Round
+from benchmark.methods import Method
 
 AUDIT_SHARE = 0.2
 
@@ -53,17 +53,11 @@ def plan_round(project: Project, method: Method | None, audit_share: float) -> A
     asked = (labels != UNKNOWN) | _mask(project, _pairs(project.journal.rounds))
     asked |= _mask(project, iter(list(project.journal.answers)))
     train, images = dataset.rows("train"), Protocol().start if method is None else Protocol().step
-    this = Round(
-        data=project.training_data(labels),
-        method=method,
-        candidates=candidates(random_order(np.ones(len(train)), seed=0), asked[train]),
-        asked=asked[train],
-        images=images,
-    )
+    oracle = SimulatedOracle(np.zeros(asked[train].shape), seed=0)
+    oracle.ask(asked[train])
     wanted = np.zeros_like(asked)
-    if len(this.candidates):
-        rule = ACQUISITIONS.resolve(project.method.acquisition).load()()
-        wanted[train] = next_questions(rule, this)
+    rule = ACQUISITIONS.resolve(project.method.acquisition).load()()
+    wanted[train] = next_questions(rule, project.training_data(labels), method, oracle, images)
     chosen = np.flatnonzero(wanted.any(axis=1))
     held_out = random_order(dataset.split == "test", seed=1)
     audited = held_out[~asked[held_out].all(axis=1)][

@@ -11,9 +11,9 @@ from PIL import Image
 from pydantic import BaseModel, ValidationError
 from werkzeug.serving import make_server
 
+from benchmark._common import InputError
 from benchmark._expert.desk import Desk
 from benchmark._runner import describe_error
-from benchmark.datasets import InputError
 from benchmark.leaderboard import ASSETS as REPORT_ASSETS
 
 ASSETS = Path(__file__).with_name("assets")

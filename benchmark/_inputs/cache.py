@@ -11,8 +11,7 @@ import platformdirs
 from filelock import FileLock
 from tqdm import tqdm
 
-from benchmark._common import Array, atomic_path, digest
-from benchmark.datasets import InputError
+from benchmark._common import Array, InputError, atomic_path, digest
 
 _SECONDS_PER_SHARD = 15
 _log = logging.getLogger("benchmark")

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmark._common import Array, digest, read_text, reading, suggestion
+from benchmark._common import Array, InputError, digest, read_text, reading, suggestion
 from benchmark._inputs.cache import RowCache
 from benchmark._plugins import ENCODERS, source_hash
-from benchmark.datasets import ConceptDataset, Images, InputError, fold, readable
+from benchmark.datasets import ConceptDataset, Images, fold, readable
 from benchmark.methods import (
     Encoder,
     Runtime,

@@ -23,8 +23,7 @@ from benchmark._plugins.registry import (
 )
 from benchmark._protocol import (
     ContractError,
-    Oracle,
-    candidates,
+    SimulatedOracle,
     checked_prediction,
     fit_seeded,
     next_questions,
@@ -35,7 +34,6 @@ from benchmark.methods import (
     Method,
     Need,
     Prediction,
-    Round,
     Runtime,
     Supervision,
     encode_batches,
@@ -159,14 +157,10 @@ def _acquisition_checks(entry: Entry) -> Checks:
 
     def questions() -> Array:
         problem = planted(VhCbmRandom.needs)
-        oracle = Oracle(problem.truth, SCHEMA, seed=0)
+        oracle = SimulatedOracle(problem.truth, seed=0)
         oracle.ask(np.arange(len(problem.truth))[:, None].repeat(len(SCHEMA), axis=1) < 40)
         data = replace(problem.data, annotations=oracle.annotations)
-        left, method = candidates(oracle.order, oracle.asked), fit_seeded(VhCbmRandom(), data)
-        return next_questions(
-            entry.load()(),
-            Round(data=data, method=method, candidates=left, asked=oracle.asked, images=20),
-        )
+        return next_questions(entry.load()(), data, fit_seeded(VhCbmRandom(), data), oracle, 20)
 
     def within_budget() -> None:
         if not questions().any():

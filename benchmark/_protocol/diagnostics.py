@@ -1,47 +1,54 @@
-"""What the intervention, sparsity and leakage metrics need from training time."""
+"""What the intervention, sparsity and leakage metrics need while the fitted method is at hand."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from benchmark._common import Array
-from benchmark._results import Arrays
-from benchmark.methods import Inputs, Method, Standardiser, TrainingData, heads_by_sparsity
+from benchmark._protocol.interventions import Examination, InterventionPlan, Interventions, examine
+from benchmark.methods import Standardiser, TrainingData, linear_head
+from benchmark.metrics import LinearHead
 
 _MOST_ROWS = 5_000
-_TAIL = 0.05
 
 
-def intervention_scores(scores: Array, prevalence: Array) -> tuple[Array, Array]:
-    """The scores that stand for a true 0 and a true 1, from training scores and no labels.
-
-    Koh et al. (2020) use the 5th and 95th percentiles. For a rare concept the 95th is still an
-    absence, so each goes further out, to the middle of the share that the method believes in.
-    """
-    ordered = np.sort(scores, axis=0)
-    shares = np.minimum(_TAIL, (1 - prevalence) / 2), 1 - np.minimum(_TAIL, prevalence / 2)
-    low, high = ((share * (len(scores) - 1)).round().astype(int) for share in shares)
-    columns = np.arange(scores.shape[1])
-    return ordered[low, columns], ordered[high, columns]
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Diagnostics:
+    interventions: Interventions | None = None
+    why_no_interventions: str = ""
+    head: LinearHead | None = None
+    sparse_head_predictions: Array | None = None
+    """(6, images): the classes given by heads refitted to 5, 10, ..., 30 concepts per class."""
+    random_scores: Array | None = None
+    """Random projections of the embeddings, as many as there are activations."""
 
 
-def head_extras(method: Method, data: TrainingData, test: Inputs, test_scores: Array) -> Arrays:
+def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> Diagnostics:
+    from benchmark.methods import heads_by_sparsity
+
     random = np.random.RandomState(data.seed)
     rows = np.sort(random.permutation(len(data.train))[:_MOST_ROWS])
-    train = method.predict(data.train.select(rows)).as_arrays()
-    sparse = heads_by_sparsity(train.concept_scores, data.labels[rows], data)
-    extras = {
-        "sparse_head_predictions": np.stack(
-            [h.probabilities(test_scores).argmax(1) for h in sparse]
-        )
-    }
-    if method.head is not None and train.concept_probabilities is not None:
-        prevalence = train.concept_probabilities.mean(axis=0)
-        extras["head_weight"], extras["head_bias"] = method.head.weight, method.head.bias
-        extras["head_absent"], extras["head_present"] = intervention_scores(
-            train.concept_scores, prevalence
-        )
-    if dimensions := test.embeddings.shape[1]:
+    try:
+        interventions, reason = examine(exam, plan), ""
+    except NotImplementedError as error:
+        interventions, reason = None, str(error) or "the method cannot be corrected"
+
+    head = sparse_predictions = random_scores = None
+    if linear := linear_head(exam.method, exam.inputs):
+        own, true_scores = linear
+        head = LinearHead(own.weight, own.bias, true_scores.absent, true_scores.present)
+        train = exam.method.predict(data.train.select(rows)).as_arrays()
+        sparse = heads_by_sparsity(train.concept_scores, data.labels[rows], data)
+        scores = exam.prediction.concept_scores
+        sparse_predictions = np.stack([each.probabilities(scores).argmax(1) for each in sparse])
+    if dimensions := exam.inputs.embeddings.shape[1]:
         directions = random.randn(dimensions, data.schema.width).astype(np.float32)
-        extras["random_scores"] = (
-            Standardiser.fit(data.train.embeddings[rows])(test.embeddings) @ directions
-        )
-    return extras
+        standardise = Standardiser.fit(data.train.embeddings[rows])
+        random_scores = standardise(exam.inputs.embeddings) @ directions
+    return Diagnostics(
+        interventions=interventions,
+        why_no_interventions=reason,
+        head=head,
+        sparse_head_predictions=sparse_predictions,
+        random_scores=random_scores,
+    )

@@ -1,4 +1,6 @@
-"""The simulated expert: the only source of concept labels, and their counter."""
+"""The only source of concept labels, and their counter: a simulated expert or a person."""
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -11,29 +13,28 @@ def random_order(answerable: Array, seed: int) -> Array:
     return np.random.RandomState(seed).permutation(np.flatnonzero(answerable))
 
 
-def candidates(order: Array, asked: Array) -> Array:
-    """The rows of `order` with a question left, those never opened first."""
-    left = order[~asked[order].all(axis=1)]
-    return left[np.argsort(asked[left].any(axis=1), kind="stable")]
+class Oracle(ABC):
+    """Answers questions about the training images, at once or, like a person, later."""
 
+    order: Array
+    """The rows that can be asked about, in the seed's random order."""
+    asked: Array
+    """(training images, concepts): the questions put so far."""
 
-class Oracle:
-    def __init__(self, truth: Array, schema: Schema, seed: int, noise: float = 0.0) -> None:
-        # Mistakes are drawn once, so every method that asks a question gets the same answer.
-        random = np.random.RandomState([seed, 1])
-        sizes = np.array([len(concept.values) for concept in schema.concepts])
-        wrong = (random.rand(*truth.shape) < noise) & (truth != UNKNOWN)
-        other = (truth + 1 + (random.rand(*truth.shape) * (sizes - 1)).astype(int)) % sizes
-        self._answers = np.where(wrong, other, truth).astype(np.int16)
-        self.order = random_order((truth != UNKNOWN).any(axis=1), seed)
-        self.asked = np.zeros(truth.shape, dtype=bool)
-
+    @abstractmethod
     def ask(self, questions: Array) -> None:
-        self.asked = self.asked | questions
+        """Put a (training images, concepts) mask of questions."""
 
     @property
+    @abstractmethod
     def annotations(self) -> Array:
-        return np.where(self.asked, self._answers, np.int16(UNKNOWN))
+        """(training images, concepts) value indices, −1 where there is no answer."""
+
+    @property
+    def candidates(self) -> Array:
+        """The rows with a question left, those never opened first."""
+        left = self.order[~self.asked[self.order].all(axis=1)]
+        return left[np.argsort(self.asked[left].any(axis=1), kind="stable")]
 
     @property
     def labels(self) -> int:
@@ -42,3 +43,44 @@ class Oracle:
     @property
     def images_opened(self) -> int:
         return int(self.asked.any(axis=1).sum())
+
+
+class SimulatedOracle(Oracle):
+    """Reads a table. Its mistakes are in the table, so all methods get the same answers."""
+
+    def __init__(self, answers: Array, seed: int) -> None:
+        self._answers = answers.astype(np.int16)
+        self.order = random_order((answers != UNKNOWN).any(axis=1), seed)
+        self.asked = np.zeros(answers.shape, dtype=bool)
+
+    def ask(self, questions: Array) -> None:
+        self.asked = self.asked | questions
+
+    @property
+    def annotations(self) -> Array:
+        return np.where(self.asked, self._answers, np.int16(UNKNOWN))
+
+
+def with_uniform_errors(truth: Array, schema: Schema, rate: float, seed: int) -> Array:
+    """Each known value becomes, with chance `rate`, any one of the others."""
+    if not rate:
+        return truth
+    random = np.random.RandomState([seed, 1])
+    sizes = np.array([len(concept.values) for concept in schema.concepts])
+    wrong = (random.rand(*truth.shape) < rate) & (truth != UNKNOWN)
+    other = (truth + 1 + (random.rand(*truth.shape) * (sizes - 1)).astype(int)) % sizes
+    return np.where(wrong, other, truth).astype(np.int16)
+
+
+def with_real_confusions(truth: Array, second: Array, seed: int) -> Array:
+    """Each answer is drawn from P(second annotator's value | first's), counted per concept.
+
+    `second` has the form of `truth`, with −1 for the images that were annotated only once.
+    """
+    random, answers = np.random.RandomState([seed, 2]), truth.copy()
+    for concept, (firsts, seconds) in enumerate(zip(truth.T, second.T, strict=True)):
+        both = (firsts != UNKNOWN) & (seconds != UNKNOWN)
+        for value in np.unique(firsts[both]):
+            rows = firsts == value
+            answers[rows, concept] = random.choice(seconds[rows & both], rows.sum())
+    return answers

@@ -9,22 +9,25 @@ import numpy as np
 import torch
 
 from benchmark._common import Array
-from benchmark._protocol.oracle import Oracle, candidates
+from benchmark._protocol.checks import ContractError
+from benchmark._protocol.oracle import (
+    Oracle,
+    SimulatedOracle,
+    with_real_confusions,
+    with_uniform_errors,
+)
 from benchmark._protocol.schedule import Protocol
 from benchmark.datasets import Schema
 from benchmark.methods import (
     Acquisition,
     Method,
-    Prediction,
     RandomAcquisition,
     Round,
     Supervision,
     TrainingData,
 )
 
-
-class ContractError(Exception):
-    """A plugin's output breaks the contract. The message says how to mend it."""
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,9 @@ class Fitted:
     budget: int
     labels: int
     images_opened: int
+    cost: float
+    """In answers, with the price of the images opened."""
+    is_last: bool
     seconds: float
     """For choosing this round's questions, and for the fit."""
 
@@ -53,16 +59,59 @@ def fit_seeded(method: Method, data: TrainingData) -> Method:
     return method
 
 
-def next_questions(rule: Acquisition, this: Round) -> Array:
-    """The rule's choice, held to the round's budget. The first round is common to all rules."""
-    common = this.method is None and not rule.own_start
-    questions = np.asarray((RandomAcquisition() if common else rule).choose(this))
-    if questions.shape != this.asked.shape or questions.dtype != bool:
-        raise ContractError(f"`choose` must return a boolean mask of shape {this.asked.shape}")
-    allowed, new = this.images * len(this.data.schema), questions & ~this.asked
+def _affordable(questions: Array, asked: Array, allowance: float, image_cost: float) -> Array:
+    """The most of `questions` that `allowance` pays for, dropping the images dearest per answer."""
+    counts, fees = questions.sum(axis=1), image_cost * ~asked.any(axis=1)
+    rows = np.flatnonzero(counts)
+    rows = rows[np.argsort(fees[rows] / counts[rows], kind="stable")]
+    too_dear = rows[np.cumsum(counts[rows] + fees[rows]) > allowance + _ROUNDING]
+    kept = questions.copy()
+    kept[too_dear] = False
+    return kept
+
+
+def next_questions(
+    rule: Acquisition,
+    data: TrainingData,
+    method: Method | None,
+    oracle: Oracle,
+    images: int,
+    image_cost: float = 0.0,
+) -> Array:
+    """The rule's choice, held to what `images` fully annotated images would cost.
+
+    `method` is None in the first round, which is common to all rules without their own start.
+    """
+    current = Round(
+        data=data,
+        method=method,
+        candidates=oracle.candidates,
+        asked=oracle.asked.copy(),
+        images=images,
+        image_cost=image_cost,
+    )
+    allowed, everything = images * len(data.schema), current.all_concepts_of(current.candidates)
+    if everything.sum() <= allowed and not image_cost:
+        return everything
+    common = method is None and not rule.own_start
+    questions = np.asarray((RandomAcquisition() if common else rule).choose(current))
+    if questions.shape != oracle.asked.shape or questions.dtype != bool:
+        raise ContractError(f"`choose` must return a boolean mask of shape {oracle.asked.shape}")
+    new = questions & ~oracle.asked
     if new.sum() > allowed:
         raise ContractError(f"`choose` asked for {new.sum()} labels; this round allows {allowed}")
-    return np.asarray(new)
+    return _affordable(new, oracle.asked, allowed + image_cost * images, image_cost)
+
+
+def simulated_oracle(
+    truth: Array, schema: Schema, seed: int, protocol: Protocol, second: Array | None = None
+) -> SimulatedOracle:
+    """`truth` has the training images' concepts, and `second` another annotator's for some."""
+    if protocol.annotator == "second":
+        assert second is not None
+        truth = with_real_confusions(truth, second, seed)
+    answers = with_uniform_errors(truth, schema, protocol.annotation_noise, seed)
+    return SimulatedOracle(answers, seed)
 
 
 def run_protocol(
@@ -71,57 +120,32 @@ def run_protocol(
     data: TrainingData,
     truth: Array,
     protocol: Protocol,
+    second: Array | None = None,
 ) -> Iterator[Fitted]:
-    """`truth` has the training images' concepts. Only the oracle sees it."""
+    """Only the oracle sees `truth` and `second`. Fully supervised methods get clean labels."""
     supervision = new_method().supervision
-    noise = protocol.annotation_noise if supervision == Supervision.BUDGET else 0.0
-    oracle = Oracle(truth, data.schema, data.seed, noise)
     if supervision == Supervision.BUDGET:
+        oracle = simulated_oracle(truth, data.schema, data.seed, protocol, second)
         steps = protocol.steps(len(oracle.order))
     else:
+        oracle, rule = SimulatedOracle(truth, data.seed), RandomAcquisition()
         steps = [len(oracle.order) if supervision == Supervision.FULL else 0]
-    if supervision != Supervision.BUDGET or not new_method().fits_every_step():
-        steps, rule = steps[-1:], RandomAcquisition()
+    # Any other rule needs the method's earlier fits, and so gets them.
+    if type(rule) is RandomAcquisition and not new_method().fits_every_step():
+        steps = steps[-1:]
     method, spent = None, 0
     for budget in steps:
-        started = clock(data.device)
-        this = Round(
-            data=data,
-            method=method,
-            candidates=candidates(oracle.order, oracle.asked),
-            asked=oracle.asked.copy(),
-            images=budget - spent,
-        )
-        oracle.ask(next_questions(rule, this))
+        started, images = clock(data.device), budget - spent
+        oracle.ask(next_questions(rule, data, method, oracle, images, protocol.image_cost))
         data, spent = replace(data, annotations=oracle.annotations), budget
         method = fit_seeded(new_method(), data)
-        seconds = clock(data.device) - started
-        yield Fitted(method, data, budget, oracle.labels, oracle.images_opened, seconds)
-
-
-def checked_prediction(returned: object, rows: int, schema: Schema, classes: int) -> Prediction:
-    if not isinstance(returned, Prediction):
-        raise ContractError(f"`predict` must return a Prediction, not {type(returned).__name__}")
-    prediction = returned.as_arrays()
-    concepts, task = prediction.concept_probabilities, prediction.task_probabilities
-    if concepts is None and prediction.concept_decisions is None:
-        raise ContractError("give concept_probabilities or concept_decisions")
-    for name, values in vars(prediction).items():
-        if values is None:
-            continue
-        for_task = name == "task_probabilities"
-        shape = rows, classes if for_task else schema.width
-        if values.shape != shape:
-            raise ContractError(
-                f"{name} has shape {values.shape}, not {shape}; take its width from "
-                f"{'len(data.classes)' if for_task else 'data.schema.width'}, not the labels seen"
-            )
-        if not np.isfinite(values).all():
-            raise ContractError(f"{name} holds NaN or infinity; allow for values never annotated")
-        if "probabilities" in name and ((values < 0) | (values > 1)).any():
-            raise ContractError(f"{name} leaves [0, 1]; apply a sigmoid or a softmax")
-        if "decisions" in name and not np.isin(values, (0, 1)).all():
-            raise ContractError(f"{name} must be 0 or 1; apply a threshold")
-    if not np.allclose(task.sum(axis=1), 1, atol=1e-2):
-        raise ContractError("each row of task_probabilities must sum to 1; apply a softmax")
-    return prediction
+        yield Fitted(
+            method=method,
+            data=data,
+            budget=budget,
+            labels=oracle.labels,
+            images_opened=oracle.images_opened,
+            cost=protocol.cost(oracle.labels, oracle.images_opened),
+            seconds=clock(data.device) - started,
+            is_last=budget == steps[-1],
+        )

@@ -1,4 +1,5 @@
 from .predictions import Arrays as Arrays
+from .predictions import diagnostic_arrays as diagnostic_arrays
 from .predictions import save_arrays as save_arrays
 from .predictions import truth_of_test_split as truth_of_test_split
 from .predictions import truth_path as truth_path

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark._common import Array, atomic_path, reading
+from benchmark._common import Array, InputError, atomic_path, reading
+from benchmark._protocol import Diagnostics
 from benchmark._results.records import FORMAT_VERSION, DatasetInfo
-from benchmark.datasets import ConceptDataset, InputError, least_confidence
+from benchmark.datasets import ConceptDataset, least_confidence
 from benchmark.metrics import Evaluation, LinearHead
 
 Arrays = dict[str, Array]
 _HEAD_PARTS = ("weight", "bias", "absent", "present")
+_INTERVENED = "intervened_"
 
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
@@ -50,6 +52,20 @@ def of_step(predictions: Arrays, budget: int) -> Arrays:
     }
 
 
+def diagnostic_arrays(diagnostics: Diagnostics) -> Arrays:
+    arrays = {
+        "sparse_head_predictions": diagnostics.sparse_head_predictions,
+        "random_scores": diagnostics.random_scores,
+        "why_no_interventions": np.array(diagnostics.why_no_interventions),
+    }
+    if diagnostics.head is not None:
+        arrays |= {f"head_{part}": getattr(diagnostics.head, part) for part in _HEAD_PARTS}
+    if (interventions := diagnostics.interventions) is not None:
+        arrays["intervention_shares"] = interventions.shares
+        arrays |= {_INTERVENED + name: each for name, each in interventions.classes.items()}
+    return {name: values for name, values in arrays.items() if values is not None}
+
+
 def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
     test = Evaluation(
         labels=truth["labels"],
@@ -61,6 +77,13 @@ def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
         task_probabilities=step.get("task_probabilities"),
         sparse_head_predictions=step.get("sparse_head_predictions"),
         random_scores=step.get("random_scores"),
+        concept_vectors=step.get("concept_vectors"),
+        intervention_shares=step.get("intervention_shares"),
+        intervened={
+            name.removeprefix(_INTERVENED): classes
+            for name, classes in step.items()
+            if name.startswith(_INTERVENED)
+        },
         dci_depth=dci_depth,
     )
     if "head_weight" not in step or test.probabilities is None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from benchmark._protocol import Protocol
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class RecordError(Exception):
@@ -28,6 +28,8 @@ class DatasetInfo(_Stored):
     sizes: dict[str, int]
     activations: list[str] = []
     dci_depth: int
+    second_annotator: dict[str, float] = {}
+    """`f1_concept`, `f1_macro` and `images`, on the test images that were annotated twice."""
 
 
 class MetricInfo(_Stored):
@@ -35,6 +37,7 @@ class MetricInfo(_Stored):
     higher_is_better: bool | None
     source_hash: str = ""
     """Of a plugin's code, so that editing it has the metric computed again."""
+    version: int = 1
 
 
 class Score(_Stored):
@@ -53,6 +56,8 @@ class Step(_Stored):
     """In fully annotated images."""
     labels: int | None = None
     images_opened: int | None = None
+    cost: float | None = None
+    """In answers: `labels`, plus the price of the images opened."""
     positives_seen: list[int] | None = None
     fit_seconds: float | None = None
     predict_seconds: float | None = None
@@ -78,6 +83,12 @@ class Record(_Stored):
     setup_hash: str
     """Covers all that decides the predictions, except the seed."""
     config: dict[str, Any] = {}
+    changed: dict[str, Any] | None = None
+    """The settings that differ from the defaults. Format 1 did not record them."""
+    selected_on: str = ""
+    """The validation metric that chose these settings in a sweep."""
+    bypasses_concepts: bool = False
+    predicts_concepts: bool = True
     config_hash: str = ""
     protocol: Protocol = Protocol()
     models: dict[str, dict[str, Any]] = {}
@@ -116,6 +127,8 @@ class RunLog(_Stored):
     format_version: int = FORMAT_VERSION
     skipped: list[str] = []
     stages: list[StageTiming] = []
+    health: dict[str, list[str]] = {}
+    """The lines of each dataset's health report, by its title."""
     reused: list[str] = []
     """The cells that the latest run found finished, as `setup_hash/seed`."""
 

@@ -96,6 +96,7 @@ class Scorer:
             name: MetricInfo(
                 title=metric.title or name,
                 higher_is_better=metric.higher_is_better,
+                version=metric.version,
                 source_hash=hashes.get(name, ""),
             )
             for name, metric in self.metrics.items()
@@ -109,7 +110,6 @@ class Scorer:
             stored = step.metrics.get(metric.name)
             return (
                 stored is not None
-                and record.metrics_version == METRICS_VERSION
                 and record.metric_info.get(metric.name) == self.info[metric.name]
                 and not (stored.reason == _LAST_STEP_ONLY and self._costly_at(record, step))
             )

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from benchmark._common import MissingDataError, digest, file_digest, suggestion
+from benchmark._common import InputError, MissingDataError, digest, file_digest, suggestion
 from benchmark._inputs import FEATURES_VERSION, DetectorSettings, locate_model, read_class_concepts
 from benchmark._plugins import (
     ACQUISITIONS,
@@ -26,7 +26,7 @@ from benchmark._results import Record, Scorer
 from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset
 from benchmark._runner.options import Options, method_settings
 from benchmark._runner.tasks import Cell, Stage
-from benchmark.datasets import ConceptDataset, InputError
+from benchmark.datasets import ConceptDataset
 from benchmark.methods import Method, Need, Supervision, Weights
 
 MISSING = "missing"

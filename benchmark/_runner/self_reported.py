@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from benchmark._common import Array, digest, raise_problems, spreadsheet, suggestion
+from benchmark._common import Array, InputError, digest, raise_problems, spreadsheet, suggestion
 from benchmark._results import (
     Arrays,
     CellStore,
@@ -18,7 +18,7 @@ from benchmark._results import (
     truth_path,
 )
 from benchmark._runner.dataset_ref import describe
-from benchmark.datasets import ConceptDataset, InputError, Sheet, read_sheet, token
+from benchmark.datasets import ConceptDataset, Sheet, read_sheet, token
 
 
 def prediction_template(dataset: ConceptDataset) -> str:

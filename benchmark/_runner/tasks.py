@@ -11,9 +11,18 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from benchmark._common import InputError
 from benchmark._inputs import DetectorSettings, Models, split_inputs
 from benchmark._plugins import Entry
-from benchmark._protocol import Fitted, checked_prediction, clock, head_extras, run_protocol
+from benchmark._protocol import (
+    Examination,
+    Fitted,
+    InterventionPlan,
+    checked_prediction,
+    clock,
+    diagnose,
+    run_protocol,
+)
 from benchmark._results import (
     Arrays,
     CellStore,
@@ -22,12 +31,13 @@ from benchmark._results import (
     Scorer,
     StageTiming,
     Step,
+    diagnostic_arrays,
     slug,
     truth_of_test_split,
 )
 from benchmark._runner.dataset_ref import DatasetRef
 from benchmark._runner.environment import PeakMemory, environment
-from benchmark.datasets import ConceptDataset, InputError
+from benchmark.datasets import ConceptDataset
 from benchmark.methods import Inputs, Need, Weights, choose_runtime
 
 
@@ -151,19 +161,19 @@ class Cell(_Task):
         load_seconds = time.perf_counter() - started
         truth = dataset.concepts[dataset.rows("train")]
         rule, protocol = self.acquisition.load()(), self.record.protocol
-        last = protocol.steps(int((truth >= 0).any(axis=1).sum()))[-1]
         steps, predictions = [], Arrays()
         for fitted in run_protocol(lambda: method_class(config), rule, data, truth, protocol):
-            final = fitted.budget == last or self.record.supervision != "budget"
-            costly = self.scorer.costly == "every" or (final and self.scorer.costly == "last")
-            step, arrays = _test(fitted, test, costly)
+            costly = self.scorer.costly in ("every", "last" if fitted.is_last else None)
+            step, arrays = _test(fitted, test, dataset, costly)
             steps.append(step)
             predictions |= {f"{step.budget}/{name}": values for name, values in arrays.items()}
         update = {"steps": steps, "load_seconds": load_seconds}
         return self.record.model_copy(update=update), predictions
 
 
-def _test(fitted: Fitted, test: Inputs, costly: bool) -> tuple[Step, Arrays]:
+def _test(
+    fitted: Fitted, test: Inputs, dataset: ConceptDataset, costly: bool
+) -> tuple[Step, Arrays]:
     data, arrays = fitted.data, dict[str, Any]()
     started = clock(data.device)
     if len(test):
@@ -177,11 +187,15 @@ def _test(fitted: Fitted, test: Inputs, costly: bool) -> tuple[Step, Arrays]:
         )
     predicted = clock(data.device)
     if costly and len(test):
-        arrays |= head_extras(fitted.method, data, test, arrays["concept_scores"])
+        rows = dataset.rows("test")
+        truth = dataset.concepts[rows], dataset.labels[rows]
+        exam = Examination(fitted.method, test, prediction, data.schema, *truth)
+        arrays |= diagnostic_arrays(diagnose(exam, data, InterventionPlan()))
     step = Step(
         budget=fitted.budget,
         labels=fitted.labels,
         images_opened=fitted.images_opened,
+        cost=fitted.cost,
         positives_seen=(data.schema.activations(data.annotations[data.annotated_rows]) == 1)
         .sum(0)
         .tolist(),

@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.methods._contract import Method, TrainingData
+from benchmark.methods._contract import TrainingData
+from benchmark.methods._method import Method
 
 _POOL_PER_IMAGE = 95 / 60
 
@@ -24,6 +25,8 @@ class Round:
     """(training images, concepts): the questions already put, whether or not they were answered."""
     images: int
     """The round's budget in fully annotated images: `images * len(data.schema)` labels."""
+    image_cost: float = 0.0
+    """What opening an image costs, in answers. Questions beyond the round's cost are dropped."""
 
     def all_concepts_of(self, rows: Array) -> Array:
         questions = np.zeros(self.data.annotations.shape, dtype=bool)

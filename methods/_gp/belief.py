@@ -1,12 +1,15 @@
 """From latent GP values to concept scores and probabilities (the paper's equation 3)."""
 
+import copy
 from dataclasses import dataclass
 from functools import cache
 
 import torch
 from torch import Tensor
 
+from benchmark._common import Array
 from benchmark.methods._gp.labels import Channels
+from benchmark.methods._true_scores import TrueScores
 
 # The logistic function as three normal distribution functions, good to 1e-4, which makes its
 # Gaussian expectation closed-form (Monahan and Stefanski, 1992).
@@ -75,11 +78,15 @@ class Belief:
         """The scores for standard normal `noise`, given per channel or per image and channel."""
         return self.scores + self._mix(self._map, self._latent_std * noise)
 
-    def settle(self, concept: int, scores: Tensor) -> None:
-        """Make one concept certain, at these scores: an intervention."""
-        columns, start = self._channels.schema.slices[concept], self._channels.starts[concept]
-        self.scores[:, columns], self.score_std[:, columns] = scores, 0
-        self._latent_std[:, start : start + self._channels.sizes[concept]] = 0
+    def corrected(self, known: Array, true_scores: TrueScores) -> "Belief":
+        """With the (images, concepts) value indices of `known` certain; −1 leaves a concept."""
+        device, schema = self.scores.device, self._channels.schema
+        unknown, corrected = torch.as_tensor(known < 0, device=device), copy.copy(self)
+        scores = true_scores.correct(self.scores.cpu().numpy(), known)
+        corrected.scores = torch.as_tensor(scores, device=device)
+        corrected.score_std = self.score_std * unknown[:, schema.owners]
+        corrected._latent_std = self._latent_std * unknown[:, self._channels.owners]
+        return corrected
 
     @property
     def latent_shape(self) -> torch.Size:

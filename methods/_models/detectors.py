@@ -11,8 +11,7 @@ from torch import Tensor
 from torchvision.ops import box_convert
 from torchvision.transforms.v2 import functional as transforms
 
-from benchmark._common import Array
-from benchmark.datasets import InputError
+from benchmark._common import Array, InputError
 from benchmark.methods._models.encoders import as_array, from_transformers
 from benchmark.methods._models.runtime import Runtime
 from benchmark.methods._models.weights import Weights, loading

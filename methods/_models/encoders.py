@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import torch
 from PIL import Image
 
-from benchmark._common import Array
-from benchmark.datasets import Images, InputError
+from benchmark._common import Array, InputError
+from benchmark.datasets import Images
 from benchmark.methods._models.runtime import Runtime
 from benchmark.methods._models.weights import Weights, loading
 

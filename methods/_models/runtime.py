@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from benchmark.datasets import InputError
+from benchmark._common import InputError
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._contract import Inputs, Method, Prediction, Supervision, TrainingData
+from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
+from benchmark.methods._method import Method, restore_state, saved_state
 from benchmark.methods._parts.numerics import (
     array,
     concept_losses,
@@ -21,6 +23,7 @@ from benchmark.methods._parts.numerics import (
     tensor,
 )
 from benchmark.methods._parts.scaling import Standardiser, unit_rows
+from benchmark.methods._state import State
 
 
 def cosines(embeddings: Array, text_embeddings: Array | None) -> Array:
@@ -83,6 +86,7 @@ class Calibrated(Method):
     _fitted: ClassVar[WeakKeyDictionary[Inputs, dict[Any, LabelFree]]] = WeakKeyDictionary()
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         cls.name, cls.needs = f"{cls.base.name}+cal", cls.base.needs
         cls.Config = cls.base.Config  # type: ignore[misc]
 
@@ -91,6 +95,8 @@ class Calibrated(Method):
         if key not in fitted:
             base = self.base(self.config)
             base.fit(replace(data, annotations=data.annotations * 0 - 1))
+            base._correction_scores()
+            base._fit_notes().data = None  # Or the entry would keep its own weak key alive.
             fitted[key] = base
         self._base, rows = fitted[key], data.annotated_rows
         standard = self._base._score_scaler(self._base._scores(data.train.select(rows)))
@@ -103,6 +109,19 @@ class Calibrated(Method):
         return replace(
             plain, concept_probabilities=concept_probabilities(logits, self._base._schema)
         )
+
+    def intervene(self, inputs: Inputs, known: Array) -> Array:
+        return self._base.intervene(inputs, known)
+
+    def get_state(self) -> State:
+        base = saved_state(self._base)
+        return State(base.arrays | {"platt": np.stack([self._slope, self._intercept])}, base.values)
+
+    def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
+        self._base = self.base(self.config)
+        restore_state(self._base, state, schema, classes)
+        self._slope, self._intercept = state.arrays["platt"]
+        self.head = self._base.head
 
     def details(self) -> dict[str, Any]:
         return self._base.details()

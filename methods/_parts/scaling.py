@@ -6,10 +6,12 @@ from typing import Self
 import numpy as np
 
 from benchmark._common import Array
+from benchmark.methods._state import storable
 
 _BLOCK_ROWS = 4_096
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Standardiser:
     mean: Array

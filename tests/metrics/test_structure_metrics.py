@@ -8,7 +8,6 @@ from scipy.linalg import hadamard
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmark import metrics
-from benchmark._protocol.diagnostics import intervention_scores
 from benchmark.metrics._dci import _focus, fitted_rows
 
 RANDOM = np.random.RandomState(0)
@@ -67,12 +66,6 @@ def test_correcting_the_deciding_concept_first_mends_the_task_at_once():
         assert f1.tolist() == expected
     assert metrics.curve_area(shares, f1) == 0.125
     assert metrics.effective_concepts(weight) == 0.5
-
-
-def test_a_rare_concept_is_set_to_a_score_of_its_positives():
-    rare = (np.arange(2_000) < 20)[:, None]
-    absent, present = intervention_scores(10 * rare + NOISE[:, :1], rare.mean(axis=0))
-    assert absent < -1 and present > 8
 
 
 def test_impurity_counts_what_a_score_tells_of_other_concepts():

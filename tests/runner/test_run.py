@@ -12,8 +12,8 @@ from support import KNN, OTHERS, metric_values, plugin, results
 import benchmark
 from benchmark._plugins.planted import SCHEMA, planted
 from benchmark._plugins.registry import ACQUISITIONS
-from benchmark._protocol.oracle import Oracle
-from benchmark._protocol.rounds import ContractError, run_protocol
+from benchmark._protocol.oracle import SimulatedOracle
+from benchmark._protocol.rounds import ContractError, run_protocol, simulated_oracle
 from benchmark._protocol.schedule import Protocol
 from benchmark._results.records import read_records
 from benchmark.datasets import InputError
@@ -160,7 +160,7 @@ def test_rules_share_their_start_and_active_takes_the_most_uncertain_of_95():
         rounds(ACQUISITIONS.resolve("random").load()(), 1)[0].data.annotations
         != random[0].data.annotations
     ).any()
-    pool = Oracle(np.zeros((300, 3), int), SCHEMA, seed=0).order[40:135]
+    pool = SimulatedOracle(np.zeros((300, 3), int), seed=0).order[40:135]
     doubt = active[0].method.uncertainty(active[0].data.train.select(pool), SCHEMA)
     asked = active[1].data.annotations[pool] >= 0
     assert (
@@ -180,7 +180,7 @@ def test_a_rule_cannot_overspend():
 
 def test_a_fallible_expert(run, table):
     truth = np.random.RandomState(0).randint(-1, [2, 3, 2], (5_000, 3))
-    oracle = Oracle(truth, SCHEMA, seed=0, noise=0.2)
+    oracle = simulated_oracle(truth, SCHEMA, 0, Protocol(annotation_noise=0.2))
     oracle.ask(np.ones(truth.shape, bool))
     assert (oracle.annotations != truth)[truth >= 0].mean() == pytest.approx(0.2, abs=0.015)
     assert ((oracle.annotations < 0) == (truth < 0)).all() and oracle.labels == (truth >= 0).sum()
