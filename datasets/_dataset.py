@@ -38,6 +38,8 @@ class ConceptDataset:
     dci_depth: int = 3
     second_annotation: Array | None = None
     """Another annotator's `concepts`, `UNKNOWN` for the images that they did not see."""
+    notes: tuple[str, ...] = ()
+    """What the loader passed over or decided, for the health report."""
 
     def __post_init__(self) -> None:
         if self.images is None and self.embeddings is None:

@@ -83,20 +83,23 @@ def _fault(path: Path) -> str | None:
 @dataclass(frozen=True, eq=False)
 class ImageFiles(Images):
     paths: Sequence[Path]
+    frame: float = 0.0
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def open(self, row: int) -> Image.Image:
         with _opened(self.paths[row]) as image:
-            return _as_rgb(ImageOps.exif_transpose(image))
+            picture = _as_rgb(ImageOps.exif_transpose(image))
+        return ImageOps.crop(picture, round(self.frame * min(picture.size)))
 
     def select(self, rows: Array) -> "ImageFiles":
-        return ImageFiles([self.paths[row] for row in rows])
+        return ImageFiles([self.paths[row] for row in rows], self.frame)
 
     def digest(self, row: int) -> str:
         with reading(self.paths[row], "replace or remove this image"):
-            return file_digest(self.paths[row])
+            content = file_digest(self.paths[row])
+        return digest(content, self.frame) if self.frame else content
 
     def faults(self) -> list[str]:
         """A message for every missing, oversized or undecodable file."""

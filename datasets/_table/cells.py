@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from benchmark._common import Array, InputError
 from benchmark.datasets._schema import UNKNOWN, Concept
-from benchmark.datasets._table.sheet import fold
+from benchmark.datasets._table.sheet import Sheet, fold
 
 MAX_CATEGORIES = 100
 
@@ -90,3 +90,17 @@ def value_indices(
                 f"{', '.join(concept.values)}; correct it, or leave it blank for unknown"
             )
     return np.array([indices[cell] for cell in cells], dtype=np.int16)
+
+
+def coded_column(sheet: Sheet, column: str, codes: Mapping[str, int]) -> Array:
+    """A column of a published table, in which every cell is one of the spellings in `codes`."""
+    by_token = {token(spelling): code for spelling, code in codes.items()}
+    cells = sheet.column(column)
+    found = {cell: by_token.get(token(cell)) for cell in dict.fromkeys(cells)}
+    for cell, code in found.items():
+        if code is None:
+            raise InputError(
+                f"{sheet.path}, line {sheet.lines[cells.index(cell)]}: {column} is {cell!r}, "
+                f"which is none of {', '.join(codes)}; correct it, or download the file again"
+            )
+    return np.array([found[cell] for cell in cells], dtype=np.int16)

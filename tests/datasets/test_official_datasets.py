@@ -13,7 +13,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from PIL import Image
+from painting import paint, painted
 from support import write_csv
 
 from benchmark._runner.dataset_ref import find_dataset
@@ -27,15 +27,6 @@ from benchmark.datasets._official import shapes3d as _shapes3d
 
 def load(name, download=False, **options):
     return find_dataset(name, resolve_options(**options)).load(download)
-
-
-def paint(path, number, mode="RGB"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("L", (8, 8), number).convert(mode).save(path, quality=100)
-
-
-def painted(dataset):
-    return np.array([dataset.images.open(row).getpixel((0, 0))[1] for row in range(len(dataset))])
 
 
 def write_cub(folder=Path("data/cub")):
