@@ -2,11 +2,14 @@
 
 METHODS = {
     "prior": "benchmark.methods.prior:Prior",
+    "class-lookup": "benchmark.methods.class_lookup:ClassLookup",
+    "black-box": "benchmark.methods.black_box:BlackBox",
     "vh-cbm-active": "benchmark.methods.vh_cbm:VhCbmActive",
     "vh-cbm-random": "benchmark.methods.vh_cbm:VhCbmRandom",
     "vh-cbm-plus": "benchmark.methods.vh_cbm_plus:VhCbmPlus",
     "lp-budget": "benchmark.methods.linear_probe:LpBudget",
     "lp-all": "benchmark.methods.linear_probe:LpAll",
+    "kernel-ridge": "benchmark.methods.kernel_ridge:KernelRidge",
     "zero-shot": "benchmark.methods.zero_shot:ZeroShot",
     "zero-shot+cal": "benchmark.methods.zero_shot:ZeroShotCalibrated",
     "labo": "benchmark.methods.labo:Labo",
@@ -31,4 +34,9 @@ ACQUISITIONS = {
     "uncertainty": "benchmark.methods._acquisition.rules:UncertaintyAcquisition",
     "coverage": "benchmark.methods._acquisition.coverage:CoverageAcquisition",
     "coverage-common-start": "benchmark.methods._acquisition.coverage:CommonStartCoverage",
+    "typiclust": "benchmark.methods._acquisition.typiclust:TypiClust",
+    "maxherding": "benchmark.methods._acquisition.herding:MaxHerding",
+    "uherding": "benchmark.methods._acquisition.herding:UHerding",
+    "badge": "benchmark.methods._acquisition.badge:Badge",
+    "epig": "benchmark.methods._acquisition.epig:Epig",
 }

@@ -3,33 +3,44 @@
 import numpy as np
 
 from benchmark._common import Array
+from benchmark.methods._acquisition.pool import Pool
 from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool, most_wanted_pairs
+from benchmark.methods._contract import Need
 from benchmark.methods._gp.posterior import Kernel
 from benchmark.methods._parts.numerics import tensor
-from benchmark.methods._parts.scaling import Standardiser
 
 _SAMPLE = 1_000
+"""The most images, known or candidate, that the covariance is computed over."""
 _ONE_IN_FULL_PER = 6
+"""A round asks every concept of one image for each six of its budget."""
 _KERNEL, _NOISE = Kernel(lengthscale=1.0, variance=1.0), 0.1
 
 
 def most_informative(known: Array, sample: Array, weights: Array, count: int) -> Array:
-    """Greedily, the positions in `sample` whose labels most reduce its weighted GP variance."""
+    """Greedily, the positions in `sample` whose labels most reduce its weighted GP variance.
+
+    With C the posterior covariance given `known`, a label at x lowers Σ_n w_n C(n, n) by
+    gain(x) = Σ_n w_n C(n, x)² / (C(x, x) + noise), and leaves C − u uᵀ, where
+    u = C(·, x) / √(C(x, x) + noise).
+    """
     old, new = tensor(known[-_SAMPLE:]), tensor(sample)
     cross = _KERNEL(old, new).numpy()
     gram = _KERNEL(old, old).numpy() + _NOISE * np.eye(len(old))
     covariance = _KERNEL(new, new).numpy() - cross.T @ np.linalg.solve(gram, cross)
-    # Rank-one updates are kept as columns, so that a step costs one matrix-vector product.
-    variance, reach = covariance.diagonal().copy(), weights @ covariance**2
+    # C itself is never updated. Keeping each u makes a step one matrix-vector product.
+    variance, explained = covariance.diagonal().copy(), weights @ covariance**2
     updates, chosen = np.zeros((min(count, len(sample)), len(sample))), list[int]()
     for step in range(len(updates)):
-        gain = reach / (variance + _NOISE)
+        gain = explained / (variance + _NOISE)
         gain[chosen] = -np.inf
-        chosen.append(best := int(gain.argmax()))
-        update = (covariance[best] - updates[:, best] @ updates) / np.sqrt(variance[best] + _NOISE)
+        best = int(gain.argmax())
+        chosen.append(best)
+        column = covariance[best] - updates[:, best] @ updates
+        update = column / np.sqrt(variance[best] + _NOISE)
+        # Σ_n w_n (C(n, x) − u_n u_x)² = explained(x) − 2 u_x (C w u)(x) + u_x² Σ_n w_n u_n²
         weighted = weights * update
         overlap = covariance @ weighted - (updates @ weighted) @ updates
-        reach += update * (update * (weighted @ update) - 2 * overlap)
+        explained += update * (update * (weighted @ update) - 2 * overlap)
         variance -= update**2
         updates[step] = update
     return np.array(chosen, dtype=np.int64)
@@ -40,28 +51,21 @@ class CoverageAcquisition(Acquisition):
 
     name = "coverage"
     own_start = True
+    needs = frozenset({Need.IMAGE_EMBEDDINGS})
 
-    def choose(self, this: Round) -> Array:
-        train, opened = this.data.train, np.asarray(this.asked.any(axis=1))
-        size = this.images if this.method is None else len(first_pool(this, this.candidates))
-        fresh = this.candidates[~opened[this.candidates]]
-        rows = fresh if len(fresh) >= size else this.candidates[:size]
-        rows = np.random.RandomState([this.data.seed, int(opened.sum())]).permutation(rows)
-        rows = rows[: max(_SAMPLE, 2 * size)]
-        if not len(rows):
-            return this.all_concepts_of(rows)
-        scaler = Standardiser.fit(train.embeddings)
-        known, sample = (scaler.to_sphere(train.embeddings[each]) for each in (opened, rows))
-        if this.method is None:
-            return this.all_concepts_of(
-                rows[most_informative(known, sample, np.ones(len(rows)), size)]
-            )
-        doubt = this.method.uncertainty(train.select(rows), this.data.schema)
-        pool = most_informative(known, sample, doubt.mean(axis=1), size)
-        # A concept with no positive yet is never in doubt, so the best picks are asked in full.
-        want = doubt[pool].astype(np.float64)
-        want[: this.images // _ONE_IN_FULL_PER] = np.inf
-        return most_wanted_pairs(this, rows[pool], want)
+    def choose(self, current: Round) -> Array:
+        method, data = current.method, current.data
+        size = current.images if method is None else len(first_pool(current, current.candidates))
+        pool = Pool.sample(current, _SAMPLE, size)
+        if method is None:
+            picks = most_informative(pool.opened, pool.points, np.ones(len(pool.rows)), size)
+            return current.all_concepts_of(pool.rows[picks])
+        uncertainty = method.uncertainty(data.train.select(pool.rows), data.schema)
+        picks = most_informative(pool.opened, pool.points, uncertainty.mean(axis=1), size)
+        # A concept with no positive yet is never uncertain, so the best picks are asked in full.
+        want = uncertainty[picks].astype(np.float64)
+        want[: current.images // _ONE_IN_FULL_PER] = np.inf
+        return most_wanted_pairs(current, pool.rows[picks], want)
 
 
 class CommonStartCoverage(CoverageAcquisition):

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.methods._contract import TrainingData
+from benchmark.methods._contract import Need, TrainingData
 from benchmark.methods._method import Method
 
 _POOL_PER_IMAGE = 95 / 60
@@ -15,6 +15,8 @@ _POOL_PER_IMAGE = 95 / 60
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Round:
+    """What a rule may know when it chooses a round's questions."""
+
     data: TrainingData
     """With the annotations so far."""
     method: Method | None
@@ -29,6 +31,7 @@ class Round:
     """What opening an image costs, in answers. Questions beyond the round's cost are dropped."""
 
     def all_concepts_of(self, rows: Array) -> Array:
+        """The mask that asks every open question about these training rows."""
         questions = np.zeros(self.data.annotations.shape, dtype=bool)
         questions[rows] = True
         return np.asarray(questions & ~self.asked)
@@ -40,9 +43,11 @@ class Acquisition(ABC):
     name: ClassVar[str]
     own_start: ClassVar[bool] = False
     """Whether the rule also picks the first images, which are otherwise common to all methods."""
+    needs: ClassVar[frozenset[Need]] = frozenset()
+    """What the rule reads in `data.train`. It is provided even if the method does not need it."""
 
     @abstractmethod
-    def choose(self, this: Round) -> Array:
+    def choose(self, current: Round) -> Array:
         """A (training images, concepts) mask of the labels to ask for."""
 
 
@@ -51,8 +56,8 @@ class RandomAcquisition(Acquisition):
 
     name = "random"
 
-    def choose(self, this: Round) -> Array:
-        return this.all_concepts_of(this.candidates[: this.images])
+    def choose(self, current: Round) -> Array:
+        return current.all_concepts_of(current.candidates[: current.images])
 
 
 class UncertaintyAcquisition(Acquisition):
@@ -63,28 +68,32 @@ class UncertaintyAcquisition(Acquisition):
     def __init__(self) -> None:
         self._passed_over = np.empty(0, dtype=np.int64)
 
-    def choose(self, this: Round) -> Array:
-        assert this.method is not None
+    def choose(self, current: Round) -> Array:
+        assert current.method is not None
         # An image that was in a pool comes up again only when there are no fresh ones.
-        seen = np.isin(this.candidates, self._passed_over)
-        pool = first_pool(this, this.candidates[np.argsort(seen, kind="stable")])
+        seen = np.isin(current.candidates, self._passed_over)
+        pool = first_pool(current, current.candidates[np.argsort(seen, kind="stable")])
         self._passed_over = np.union1d(self._passed_over, pool)
-        doubt = this.method.uncertainty(this.data.train.select(pool), this.data.schema)
-        return most_wanted_pairs(this, pool, doubt)
+        uncertainty = current.method.uncertainty(
+            current.data.train.select(pool), current.data.schema
+        )
+        return most_wanted_pairs(current, pool, uncertainty)
 
 
-def first_pool(this: Round, rows: Array) -> Array:
+def first_pool(current: Round, rows: Array) -> Array:
     """The first 95 rows for a round of 60, or more if they have too few questions left."""
-    questions = np.cumsum((~this.asked[rows]).sum(axis=1))
-    enough = int(questions.searchsorted(this.images * len(this.data.schema))) + 1
-    return rows[: max(round(this.images * _POOL_PER_IMAGE), enough)]
+    questions = np.cumsum((~current.asked[rows]).sum(axis=1))
+    enough = int(questions.searchsorted(current.images * len(current.data.schema))) + 1
+    return rows[: max(round(current.images * _POOL_PER_IMAGE), enough)]
 
 
-def most_wanted_pairs(this: Round, pool: Array, want: Array) -> Array:
+def most_wanted_pairs(current: Round, pool: Array, want: Array) -> Array:
     """The round's budget of pairs not asked before, by their (pool, concepts) `want`."""
-    want = np.where(this.asked[pool], -np.inf, want)
-    chosen = np.argsort(-want, axis=None, kind="stable")[: this.images * len(this.data.schema)]
+    want = np.where(current.asked[pool], -np.inf, want)
+    chosen = np.argsort(-want, axis=None, kind="stable")[
+        : current.images * len(current.data.schema)
+    ]
     rows, concepts = np.unravel_index(chosen, want.shape)
-    questions = np.zeros_like(this.asked)
+    questions = np.zeros_like(current.asked)
     questions[pool[rows], concepts] = True
-    return np.asarray(questions & ~this.asked)
+    return np.asarray(questions & ~current.asked)
