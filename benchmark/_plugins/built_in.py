@@ -28,6 +28,9 @@ DATASETS = {
     "celeba": "benchmark.datasets._official.celeba:CELEBA",
     "cub": "benchmark.datasets._official.cub:CUB",
     "derma": "benchmark.datasets._official.derma:DERMA",
+    "wbcatt": "benchmark.datasets._official.wbcatt:WBCATT",
+    "derm7pt": "benchmark.datasets._official.derm7pt:DERM7PT",
+    "derm7pt-melanoma": "benchmark.datasets._official.derm7pt:DERM7PT_MELANOMA",
 }
 ACQUISITIONS = {
     "random": "benchmark.methods._acquisition.rules:RandomAcquisition",

@@ -24,6 +24,8 @@ from benchmark.methods._parts.probe import Probes
 from benchmark.methods._parts.task_features import TaskPredictor
 from benchmark.methods._parts.thresholds import f1_thresholds
 
+CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
+
 
 def fitted(name, change=lambda data: data, **settings):
     method = METHODS.resolve(name).load()
@@ -67,10 +69,11 @@ def _one_thread():
 
 @pytest.mark.parametrize("name", METHODS.built_in)
 def test_contract(name):
-    assert [failure for *_, failure in check_plugin(name)] == [None] * 5
+    failures = [failure for *_, failure in check_plugin(name)]
+    assert len(failures) >= 5 and not any(failures), failures
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS.built_in if name != "prior"])
+@pytest.mark.parametrize("name", [name for name in METHODS.built_in if name not in CONTROLS])
 def test_learns_planted_concepts(name):
     scores = quality(name)
     assert scores["auc"] > 0.9 and scores["f1"] > 0.78 and scores["task"] > 0.85, scores
