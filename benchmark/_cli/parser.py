@@ -27,7 +27,13 @@ def _run(command: argparse.ArgumentParser) -> None:
     add("--all", action="store_true", help="every method on every dataset that is found")
     add("--quick", action="store_true", help="a small table: one backbone, one seed, 400 images")
     add("--dataset", dest="datasets", action="append", metavar="NAME_OR_PATH", help="repeatable")
-    add("--method", dest="methods", action="append", metavar="NAME_OR_FILE", help="repeatable")
+    add(
+        "--method",
+        dest="methods",
+        action="append",
+        metavar="NAME_OR_FILE[/RULE]",
+        help="repeatable",
+    )
     add(
         "--backbone",
         dest="backbones",
@@ -37,6 +43,15 @@ def _run(command: argparse.ArgumentParser) -> None:
     )
     add("--seeds", type=int, metavar="N", help="how many (3)")
     add("--rounds", type=int, metavar="N", help="rounds of 60 images after the first 40 (5)")
+    add("--budgets", metavar="LIST", help="in images, such as 10,20,50,all; replaces --rounds")
+    add("--image-cost", type=float, metavar="X", help="of opening an image, in answers (0)")
+    add("--annotator", choices=("first", "second"), help="whose mistakes the expert makes (first)")
+    add(
+        "--interventions",
+        metavar="LIST",
+        help="policies besides random and uncertain: ectp,coop,greedy,erring or all",
+    )
+    add("--intervention-error", type=float, metavar="P", help="of the erring expert (0.1)")
     add("--max-images", type=int, metavar="N", help="a seeded subsample of each dataset")
     add("--validation", action="store_true", help="score on the validation split, for tuning")
     add("--annotation-noise", type=float, metavar="P", help="the share of wrong expert labels (0)")

@@ -29,6 +29,8 @@ def load_method(entry: Entry) -> type[Method]:
             f"{entry.source}: {one_line(error)}; `supervision` is a Supervision, `needs` a set of "
             "Need, and `Config` a dataclass with a default for every field"
         ) from error
+    if Need.TRUE_CONCEPTS in method.needs and not entry.is_built_in:
+        raise PluginError(f"{entry.source}: only the true-concepts control may read true concepts")
     return method
 
 

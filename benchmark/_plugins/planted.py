@@ -18,6 +18,8 @@ SCHEMA = Schema(
     )
 )
 _DIMENSIONS = 24
+_GRID = 4
+_NOISE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,16 @@ class Planted:
     test_labels: Array
 
 
+def _patch_tokens(active: Array, directions: Array) -> Array:
+    """(images, rows, columns, dimensions) noise; a present activation marks one random patch."""
+    random = np.random.RandomState(len(active))
+    tokens = _NOISE * random.randn(len(active), _GRID**2, _DIMENSIONS)
+    images, activations = np.nonzero(active)
+    patches = random.randint(_GRID**2, size=len(images))
+    np.add.at(tokens, (images, patches), directions[activations])
+    return tokens.reshape(-1, _GRID, _GRID, _DIMENSIONS).astype(np.float16)
+
+
 def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
     random = np.random.RandomState(0)
     texts = np.linalg.qr(random.randn(_DIMENSIONS, SCHEMA.width))[0].T.astype(np.float32)
@@ -73,8 +85,8 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
     def draw(count: int) -> tuple[Inputs, Array, Array]:
         concepts = random.randint(0, [2, 3, 2], (count, len(SCHEMA))).astype(np.int16)
         active = SCHEMA.activations(concepts)
-        embeddings = active @ texts + 0.15 * random.randn(count, _DIMENSIONS)
-        embedded = needs & {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS}
+        embeddings = active @ texts + _NOISE * random.randn(count, _DIMENSIONS)
+        embedded = needs & {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS}
         inputs = Inputs(
             count=count,
             embeddings=embeddings[:, : _DIMENSIONS if embedded else 0].astype(np.float32),
@@ -82,6 +94,8 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
             if Need.CNN_FEATURES in needs
             else None,
             pixels=_Swatches(active) if Need.PIXELS in needs else None,
+            patch_tokens=_patch_tokens(active, texts) if Need.PATCH_TOKENS in needs else None,
+            true_concepts=concepts if Need.TRUE_CONCEPTS in needs else None,
         )
         return inputs, concepts, concepts[:, 1].astype(np.int64)
 

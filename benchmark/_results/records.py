@@ -63,6 +63,8 @@ class Step(_Stored):
     predict_seconds: float | None = None
     score_seconds: float = 0.0
     details: dict[str, Any] = {}
+    policies: list[str] = []
+    """The intervention policies that were asked for; none if the fitted method was not examined."""
     metrics: dict[str, Score] = {}
     dci_ceiling: float | None = None
     """The disentanglement of the true concepts themselves."""
@@ -91,6 +93,8 @@ class Record(_Stored):
     predicts_concepts: bool = True
     config_hash: str = ""
     protocol: Protocol = Protocol()
+    intervention_error: float | None = None
+    """The chance that the `erring` policy's expert is wrong, if that policy was asked for."""
     models: dict[str, dict[str, Any]] = {}
     precision: str = ""
     notes: list[str] = []
@@ -107,9 +111,14 @@ class Record(_Stored):
     @property
     def title(self) -> str:
         """The dataset and whatever keeps its table apart from others of that name."""
-        noise = self.protocol.annotation_noise
-        marks = filter(None, [self.dataset.variant, f"annotation noise {noise:g}" if noise else ""])
-        return f"{self.dataset.name} ({', '.join(marks)})".removesuffix(" ()")
+        protocol, marks = self.protocol, [self.dataset.variant] if self.dataset.variant else []
+        if protocol.annotation_noise:
+            marks.append(f"annotation noise {protocol.annotation_noise:g}")
+        if protocol.annotator == "second":
+            marks.append("second annotator")
+        if protocol.image_cost:
+            marks.append(f"image cost {protocol.image_cost:g}")
+        return f"{self.dataset.name} ({', '.join(marks)})" if marks else self.dataset.name
 
 
 class StageTiming(_Stored):

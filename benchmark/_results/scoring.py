@@ -3,13 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from benchmark._common import Array, one_line
 from benchmark._plugins import Entry, PluginError, source_hash
+from benchmark._protocol import POLICIES, InterventionPlan
 from benchmark._results.predictions import Arrays, evaluation, of_step
 from benchmark._results.records import MetricInfo, Record, Score, Step
 from benchmark.metrics import (
@@ -25,6 +26,7 @@ from benchmark.metrics import (
     resampled_metrics,
 )
 
+_FROM_THE_FIT = {"head", "sparse_head_predictions", "random_scores", "intervention_shares"}
 _LAST_STEP_ONLY = "computed at the last budget only; see --costly-metrics"
 
 
@@ -32,12 +34,30 @@ def _numbers(values: Array) -> list[float | None]:
     return [round(value, 6) if math.isfinite(value) else None for value in values.tolist()]
 
 
-def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
+def _why_null(metric: Metric, test: Evaluation, record: Record, step: Step, arrays: Arrays) -> str:
     if not len(test.labels):
-        return Score(value=None, reason="the dataset has no test split")
+        return "the dataset has no test split"
+    if not record.predicts_concepts and metric.needs != ("task_probabilities",):
+        return "the method predicts no concepts"
+    policy = metric.name.removeprefix("intervention_")
+    if step.policies and policy in POLICIES and policy not in step.policies:
+        return f"not asked for; add --interventions {policy}"
     for need in metric.needs:
-        if getattr(test, need) is None:
-            return Score(value=None, reason=f"the method gives no {need.replace('_', ' ')}")
+        if getattr(test, need) is not None:
+            continue
+        if need in _FROM_THE_FIT and not record.self_reported and not step.policies:
+            return "the run did not examine the fitted method for it; run again"
+        if need == "intervention_shares" and step.policies:
+            return str(arrays["why_no_interventions"])
+        if need in ("head", "sparse_head_predictions"):
+            return "the method has no linear head on its concept scores"
+        return f"the method gives no {need.replace('_', ' ')}"
+    if policy in POLICIES and policy not in test.intervened:
+        return "the method gives no probabilities"
+    return ""
+
+
+def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
     values = np.asarray(metric.compute(test), dtype=np.float64)
     if values.shape not in ((), test.owners.shape):
         raise ValueError(f"it gave shape {values.shape}, not a number or one per activation")
@@ -79,6 +99,7 @@ def _curves(test: Evaluation, costly: bool) -> dict[str, list[list[float]]]:
 class Scorer:
     plugins: tuple[Entry, ...] = ()
     costly: str = "last"
+    interventions: InterventionPlan = field(default_factory=InterventionPlan)
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
@@ -114,7 +135,22 @@ class Scorer:
                 and not (stored.reason == _LAST_STEP_ONLY and self._costly_at(record, step))
             )
 
-        return [metric for metric in self.metrics.values() if not is_current(metric)]
+        return [
+            metric
+            for metric in self.metrics.values()
+            if not is_current(metric) and not self._is_frozen(record, metric)
+        ]
+
+    def _is_frozen(self, record: Record, metric: Metric) -> bool:
+        """Format 1 kept no corrected predictions, so its intervention values stay as they are."""
+        return record.format_version == 1 and "intervention_shares" in metric.needs
+
+    def needs_fit(self, record: Record) -> bool:
+        """Whether a metric is wanted that only the fitted method can give."""
+        plan = self.interventions
+        other_error = "erring" in plan.policies and record.intervention_error != plan.error_rate
+        examined = [step for step in record.steps if self._costly_at(record, step)]
+        return any(other_error or set(plan.policies) - set(step.policies) for step in examined)
 
     def is_complete(self, record: Record) -> bool:
         return not any(self._due(record, step) for step in record.steps)
@@ -122,31 +158,36 @@ class Scorer:
     def complete(self, record: Record, truth: Arrays, predictions: Arrays) -> Record:
         """The record with the metrics that it lacks. Those that it has are kept."""
         steps = [self._step(record, step, truth, predictions) for step in record.steps]
-        info = record.metric_info | self.info
+        frozen = {name for name, each in self.metrics.items() if self._is_frozen(record, each)}
+        info = record.metric_info | {k: v for k, v in self.info.items() if k not in frozen}
         return record.model_copy(
             update={"steps": steps, "metric_info": info, "metrics_version": METRICS_VERSION}
         )
 
     def _step(self, record: Record, step: Step, truth: Arrays, predictions: Arrays) -> Step:
         started, last = time.perf_counter(), step is record.steps[-1]
-        test = evaluation(truth, of_step(predictions, step.budget), record.dataset.dci_depth)
+        arrays = of_step(predictions, step.budget)
+        test = evaluation(truth, arrays, record.dataset.dci_depth)
         costly, scores, curves = self._costly_at(record, step), {}, step.curves
         ceiling = step.dci_ceiling
         for metric in self._due(record, step):
             try:
-                skipped = Score(value=None, reason=_LAST_STEP_ONLY)
+                wanted = costly or not metric.costly
+                why = _why_null(metric, test, record, step, arrays) if wanted else _LAST_STEP_ONLY
                 scores[metric.name] = (
-                    _score(metric, test, last) if costly or not metric.costly else skipped
+                    Score(value=None, reason=why) if why else _score(metric, test, last)
                 )
             except Exception as error:
                 if not self.info[metric.name].source_hash:
                     raise
                 reason = f"the plugin failed: {type(error).__name__}: {one_line(error)}"
                 scores[metric.name] = Score(value=None, reason=reason)
-        if last and len(test.labels) and "disentanglement" in scores:
-            curves, ceiling = _curves(test, costly), _ceiling(test) if costly else None
+        if last and len(test.labels) and "disentanglement" in scores and record.predicts_concepts:
+            curves, ceiling = curves | _curves(test, costly), _ceiling(test) if costly else None
         if last and len(test.labels) and "f1_concept" in scores:
             for name, values in resampled_metrics(test, resample_weights(truth["groups"])).items():
+                if name not in scores or scores[name].value is None:
+                    continue
                 scores[name] = scores[name].model_copy(update={"resampled": _numbers(values)})
         seconds = step.score_seconds + time.perf_counter() - started
         update = {"metrics": step.metrics | scores, "curves": curves, "dci_ceiling": ceiling}

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from benchmark._common import MissingDataError, one_line, raise_problems, suggestion
 from benchmark._plugins import DATASETS, Entry, PluginError
 from benchmark._results import DatasetInfo
 from benchmark._runner.options import Options
 from benchmark.datasets import (
     SPLITS,
+    UNKNOWN,
     ConceptDataset,
     DatasetSpec,
     ImageFiles,
@@ -16,6 +19,7 @@ from benchmark.datasets import (
     faults_unless_verified,
     load_table,
 )
+from benchmark.metrics import BUILT_IN, Evaluation, defined_mean
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,33 @@ def find_dataset(name: str, options: Options) -> DatasetRef:
     return DatasetRef(entry, folder, options.cache_dir, options.max_images, options.validation)
 
 
+def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:
+    """How the second annotator scores against the first, on the test images that both saw."""
+    if dataset.second_annotation is None:
+        return {}
+    rows = dataset.rows("test")
+    rows = rows[(dataset.second_annotation[rows] != UNKNOWN).any(axis=1)]
+    if not len(rows):
+        return {}
+    second = dataset.schema.activations(dataset.second_annotation[rows])
+    first = np.where(np.isnan(second), np.nan, dataset.schema.activations(dataset.concepts[rows]))
+    decisions = np.nan_to_num(second)
+    test = Evaluation(
+        labels=dataset.labels[rows],
+        truth=first,
+        scores=decisions,
+        decisions=decisions,
+        owners=dataset.schema.owners,
+    )
+    scores = {
+        metric.name: defined_mean(np.ravel(metric.compute(test)))
+        for metric in BUILT_IN
+        if metric.name in ("f1_concept", "f1_macro")
+    }
+    defined = {name: score for name, score in scores.items() if np.isfinite(score)}
+    return defined | {"images": len(rows)}
+
+
 def describe(dataset: ConceptDataset) -> DatasetInfo:
     return DatasetInfo(
         name=dataset.name,
@@ -79,4 +110,5 @@ def describe(dataset: ConceptDataset) -> DatasetInfo:
         sizes={split: len(dataset.rows(split)) for split in SPLITS},
         activations=list(dataset.schema.activation_names),
         dci_depth=dataset.dci_depth,
+        second_annotator=_second_annotator(dataset),
     )

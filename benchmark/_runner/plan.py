@@ -8,7 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmark._common import InputError, MissingDataError, digest, file_digest, suggestion
-from benchmark._inputs import FEATURES_VERSION, DetectorSettings, locate_model, read_class_concepts
+from benchmark._inputs import (
+    FEATURES_VERSION,
+    PRESETS,
+    DetectorSettings,
+    locate_model,
+    read_class_concepts,
+)
 from benchmark._plugins import (
     ACQUISITIONS,
     DATASETS,
@@ -21,7 +27,6 @@ from benchmark._plugins import (
     shared_code_hash,
     source_hash,
 )
-from benchmark._protocol import Protocol
 from benchmark._results import Record, Scorer
 from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset
 from benchmark._runner.options import Options, method_settings
@@ -31,9 +36,11 @@ from benchmark.methods import Method, Need, Supervision, Weights
 
 MISSING = "missing"
 _NOT_IN_ALL = {"shapes-shortcut"}
+_ON_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS}
 _ROLES = {
     Need.IMAGE_EMBEDDINGS: "backbone",
     Need.TEXT_EMBEDDINGS: "backbone",
+    Need.PATCH_TOKENS: "backbone",
     Need.CNN_FEATURES: "cnn",
     Need.PIXELS: "cnn",
     Need.DETECTIONS: "detector",
@@ -61,11 +68,12 @@ def _with_contents(settings: dict[str, Any]) -> dict[str, Any]:
 class _Planner:
     def __init__(self, options: Options, precision: str, locate: Callable[[str], Weights]) -> None:
         self.options, self.precision, self.locate, self.plan = options, precision, locate, Plan()
-        self.protocol = Protocol(rounds=options.rounds, annotation_noise=options.annotation_noise)
+        self.protocol = options.protocol
         self.detector = DetectorSettings(
             options.detector_size, options.detector_images, options.class_concepts
         )
         self.scorer = self._scorer()
+        self.rules: dict[Entry, list[str | None]] = {}
         self.stages: dict[tuple[DatasetRef, Need, Weights], Stage] = {}
 
     def _scorer(self) -> Scorer:
@@ -75,13 +83,22 @@ class _Planner:
                 plugins += [entry] if Scorer((entry,)).info else []
             except PluginError as error:
                 self.plan.broken.append(f"metric {entry.name}: {error}")
-        return Scorer(tuple(dict.fromkeys(plugins)), self.options.costly_metrics)
+        return Scorer(
+            tuple(dict.fromkeys(plugins)),
+            self.options.costly_metrics,
+            self.options.intervention_plan,
+        )
 
     def methods(self) -> dict[Entry, type[Method]]:
         methods: dict[Entry, type[Method]] = {}
         for name in self.options.methods or METHODS.entries:
+            rule = self.options.acquisition
+            if not METHODS.knows(name) and METHODS.knows(name.rpartition("/")[0]):
+                name, _, rule = name.rpartition("/")
             try:
-                methods |= {entry: load_method(entry) for entry in METHODS.resolve_all(name)}
+                for entry in METHODS.resolve_all(name):
+                    methods[entry] = load_method(entry)
+                    self.rules.setdefault(entry, []).append(rule)
             except PluginError as error:
                 self.plan.broken.append(f"method {Path(name).name}: {error}")
         names = [entry.name for entry in methods]
@@ -127,7 +144,8 @@ class _Planner:
         """The models by role, once for each backbone that the method runs with."""
         options = self.options
         named = {"backbone": options.image_text, "cnn": options.cnn, "detector": options.detector}
-        if needs != {Need.IMAGE_EMBEDDINGS}:
+        needs = needs - {Need.TRUE_CONCEPTS}
+        if not needs or needs - _ON_EMBEDDINGS:
             return [{role: named[role] for role in sorted({_ROLES[need] for need in needs})}]
         if dataset.embeddings is not None:
             return [{}]
@@ -135,7 +153,7 @@ class _Planner:
         return [{"backbone": backbone} for backbone in dict.fromkeys(backbones)]
 
     def _obstacle(self, dataset: ConceptDataset, method: type[Method]) -> str | None:
-        if dataset.images is None and set(method.needs) - {Need.IMAGE_EMBEDDINGS}:
+        if dataset.images is None and set(method.needs) - _ON_EMBEDDINGS - {Need.TRUE_CONCEPTS}:
             return "needs pixels or text, and the dataset has embeddings only"
         if method.supervision != Supervision.NONE and not _annotatable(dataset):
             return "needs concept labels, and the training split has none; see `annotate`"
@@ -146,6 +164,8 @@ class _Planner:
     ) -> None:
         if dataset.embeddings is not None and self.options.backbones:
             self.plan.skipped.append(f"--backbone on {dataset.name}: it brings its own embeddings")
+        if self.options.annotator == "second" and dataset.second_annotation is None:
+            raise InputError(f"--annotator second: {dataset.name} has no second annotation")
         common: dict[str, Any] = {
             "ref": ref,
             "info": describe(dataset),
@@ -166,9 +186,13 @@ class _Planner:
                 and dataset.variant != MISSING
             ):
                 read_class_concepts(self.detector.class_concepts, dataset)
-            for names in self._model_choices(dataset, needs):
-                weights = {role: self.locate(name) for role, name in names.items()}
-                self.plan.cells += self._cells(dataset, entry, method, weights, common)
+            for asked in dict.fromkeys(self.rules[entry]):
+                budgeted = method.supervision == Supervision.BUDGET
+                rule = ACQUISITIONS.resolve(asked if asked and budgeted else method.acquisition)
+                both = needs | set(getattr(rule.load(), "needs", ()))
+                for names in self._model_choices(dataset, both):
+                    weights = {role: self.locate(name) for role, name in names.items()}
+                    self.plan.cells += self._cells(dataset, entry, method, rule, weights, common)
         self.plan.skipped += [
             f"{', '.join(names)} on {dataset.name}: {why}" for why, names in obstructed.items()
         ]
@@ -177,7 +201,7 @@ class _Planner:
         self, needs: set[Need], weights: dict[str, Weights], common: dict[str, Any]
     ) -> Iterator[Stage]:
         needs = needs | {Need.IMAGE_EMBEDDINGS} if Need.TEXT_EMBEDDINGS in needs else needs
-        for need in (need for need in Need if need in needs and _ROLES[need] in weights):
+        for need in (need for need in Need if need in needs and _ROLES.get(need) in weights):
             model = weights[_ROLES[need]]
             stage = Stage(need=need, weights=model, **common)
             yield self.stages.setdefault((common["ref"], need, model), stage)
@@ -187,22 +211,20 @@ class _Planner:
         dataset: ConceptDataset,
         entry: Entry,
         method: type[Method],
+        rule: Entry,
         weights: dict[str, Weights],
         common: dict[str, Any],
     ) -> list[Cell]:
         needs, budgeted = (
-            {Need(need) for need in method.needs},
+            {Need(need) for need in (*method.needs, *getattr(rule.load(), "needs", ()))},
             method.supervision == Supervision.BUDGET,
         )
         config = checked_config(
             entry.name, method, method_settings(self.options, entry.name, dataset.name)
         )
         own_rule = ACQUISITIONS.resolve(method.acquisition)
-        rule = (
-            ACQUISITIONS.resolve(self.options.acquisition)
-            if self.options.acquisition and budgeted
-            else own_rule
-        )
+        preset = PRESETS[self.options.preset]["config"].get(entry.name, {})
+        defaults = checked_config(entry.name, method, preset)
         name = entry.name if rule == own_rule else f"{entry.name}/{rule.name}"
         models: dict[str, dict[str, Any]] = {
             role: {"name": model.name, "revision": model.revision}
@@ -211,8 +233,14 @@ class _Planner:
         if "detector" in models:
             models["detector"] |= _with_contents(vars(self.detector))
         shown = weights.get("backbone") or weights.get("cnn")
-        backbone = shown.name if shown else dataset.backbone if needs else "none"
-        protocol = self.protocol if budgeted else self.protocol.model_copy(update={"rounds": 0})
+        backbone = (
+            shown.name if shown else dataset.backbone if needs - {Need.TRUE_CONCEPTS} else "none"
+        )
+        protocol = (
+            self.protocol
+            if budgeted
+            else self.protocol.model_copy(update={"rounds": 0, "budgets": ()})
+        )
         precision = self.precision if weights else ""
         reads_prompts = needs & {Need.TEXT_EMBEDDINGS, Need.DETECTIONS}
         data = common["info"].model_dump(), common["prompts_hash"] if reads_prompts else ""
@@ -234,6 +262,9 @@ class _Planner:
                 name, backbone, data, code, config_hash, models, precision, protocol.model_dump()
             ),
             config=config,
+            changed={key: value for key, value in config.items() if value != defaults[key]},
+            bypasses_concepts=method.bypasses_concepts,
+            predicts_concepts=method.predicts_concepts,
             config_hash=config_hash,
             protocol=protocol,
             models=models,
@@ -246,6 +277,7 @@ class _Planner:
                 record=record.model_copy(update={"seed": seed}),
                 method=entry,
                 acquisition=rule,
+                needs=frozenset(needs),
                 weights=weights,
                 stages=stages,
                 scorer=self.scorer,
@@ -256,7 +288,7 @@ class _Planner:
         ]
 
     def _notes(self, dataset: ConceptDataset) -> list[str]:
-        wanted = self.protocol.start + self.protocol.step * self.protocol.rounds
+        wanted = max(self.protocol.wanted(_annotatable(dataset)))
         reached = self.protocol.steps(_annotatable(dataset))[-1]
         short = f"Shorter run: only {reached} training images can be annotated, not {wanted}."
         return [short] if reached < wanted else []

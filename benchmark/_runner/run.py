@@ -111,7 +111,11 @@ def execute(options: Options, show_early: Callable[[str], None] | None = None) -
             due, reused = [], []
             for cell in plan.cells:
                 stored = None if options.fresh else cell.store.finished(cell.record)
-                if stored is not None and cell.scorer.is_complete(stored):
+                if (
+                    stored is not None
+                    and cell.scorer.is_complete(stored)
+                    and not cell.scorer.needs_fit(stored)
+                ):
                     reused.append(f"{stored.setup_hash}/{stored.seed}")
                 else:
                     due.append(cell)

@@ -117,6 +117,7 @@ class Cell(_Task):
     """As planned: everything but the results."""
     method: Entry
     acquisition: Entry
+    needs: frozenset[Need]
     weights: dict[str, Weights]
     stages: tuple[Stage, ...]
     scorer: Scorer
@@ -137,7 +138,8 @@ class Cell(_Task):
         return self.store.log
 
     def execute(self, device: str) -> None:
-        if not self.fresh and (stored := self.store.finished(self.record)):
+        stored = None if self.fresh else self.store.finished(self.record)
+        if stored and not self.scorer.needs_fit(stored):
             try:
                 return self.store.rescore(stored, self.scorer)
             except InputError:
@@ -157,22 +159,34 @@ class Cell(_Task):
         method_class, started = self.method.load(), time.perf_counter()
         config = TypeAdapter(method_class.Config).validate_python(self.record.config)
         dataset, models = self._dataset(), self._models(self.weights, device)
-        data, test = split_inputs(dataset, frozenset(method_class.needs), models, self.record.seed)
+        data, test = split_inputs(dataset, self.needs, models, self.record.seed)
+        if Need.TRUE_CONCEPTS in self.needs:
+            train, val, test = (
+                replace(inputs, true_concepts=dataset.concepts[dataset.rows(split)])
+                for split, inputs in (("train", data.train), ("val", data.val), ("test", test))
+            )
+            data = replace(data, train=train, val=val)
         load_seconds = time.perf_counter() - started
         truth = dataset.concepts[dataset.rows("train")]
         rule, protocol = self.acquisition.load()(), self.record.protocol
-        steps, predictions = [], Arrays()
-        for fitted in run_protocol(lambda: method_class(config), rule, data, truth, protocol):
+        second = dataset.second_annotation
+        second = None if second is None else second[dataset.rows("train")]
+        steps, predictions, plan = [], Arrays(), self.scorer.interventions
+        for fitted in run_protocol(
+            lambda: method_class(config), rule, data, truth, protocol, second
+        ):
             costly = self.scorer.costly in ("every", "last" if fitted.is_last else None)
-            step, arrays = _test(fitted, test, dataset, costly)
+            step, arrays = _test(fitted, test, dataset, plan if costly else None)
             steps.append(step)
             predictions |= {f"{step.budget}/{name}": values for name, values in arrays.items()}
         update = {"steps": steps, "load_seconds": load_seconds}
+        if "erring" in plan.policies:
+            update["intervention_error"] = plan.error_rate
         return self.record.model_copy(update=update), predictions
 
 
 def _test(
-    fitted: Fitted, test: Inputs, dataset: ConceptDataset, costly: bool
+    fitted: Fitted, test: Inputs, dataset: ConceptDataset, plan: InterventionPlan | None
 ) -> tuple[Step, Arrays]:
     data, arrays = fitted.data, dict[str, Any]()
     started = clock(data.device)
@@ -186,16 +200,17 @@ def _test(
             ("concept_scores", "concept_decisions"), np.empty((0, data.schema.width))
         )
     predicted = clock(data.device)
-    if costly and len(test):
+    if plan and len(test):
         rows = dataset.rows("test")
         truth = dataset.concepts[rows], dataset.labels[rows]
         exam = Examination(fitted.method, test, prediction, data.schema, *truth)
-        arrays |= diagnostic_arrays(diagnose(exam, data, InterventionPlan()))
+        arrays |= diagnostic_arrays(diagnose(exam, data, plan))
     step = Step(
         budget=fitted.budget,
         labels=fitted.labels,
         images_opened=fitted.images_opened,
         cost=fitted.cost,
+        policies=list(plan.policies) if plan else [],
         positives_seen=(data.schema.activations(data.annotations[data.annotated_rows]) == 1)
         .sum(0)
         .tolist(),
