@@ -19,6 +19,7 @@ __all__ = [
     "completeness",
     "concept_f1",
     "concept_roc_auc",
+    "concept_task_leakage",
     "curve_area",
     "disentanglement",
     "ecce_mad",
@@ -27,12 +28,16 @@ __all__ = [
     "ece2",
     "effective_concepts",
     "informativeness",
+    "interconcept_leakage",
     "intervention_curve",
     "log_loss",
+    "macro_f1",
     "oracle_impurity",
+    "oracle_impurity_floor",
     "per_concept",
     "task_f1",
     "task_gain",
+    "within_class_auc",
 ]
 
 

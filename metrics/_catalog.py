@@ -11,6 +11,14 @@ from benchmark._common import Array
 from benchmark.metrics._evaluation import Evaluation, Metric
 from benchmark.metrics._leakage import probe_accuracy
 
+NO_WITHIN_CLASS_VARIATION = (
+    "no concept varies within a class, so this dataset can't tell concept recognition from class "
+    "recognition"
+)
+_TWO_VARYING = "it needs two activations that vary among the test images"
+_TWO_CLASSES = "it needs test images of two classes, and four images or more"
+_BOTH_PARTS = "no activation takes both values in both the fitted and the held-out test images"
+
 
 def _per_activation(
     name: str, title: str, function: Callable[..., float], field: str, higher_is_better: bool
@@ -54,6 +62,33 @@ def _gain(field: str) -> Callable[[Evaluation], float]:
     )
 
 
+def _within_class_auc(test: Evaluation) -> Array:
+    return metrics.per_concept(
+        metrics.within_class_auc, test.truth, test.scores, labels=test.labels
+    )
+
+
+def _macro_f1(test: Evaluation) -> float:
+    return metrics.macro_f1(test.truth, test.decisions, test.owners)
+
+
+def _ctl(test: Evaluation) -> float:
+    return metrics.concept_task_leakage(test.truth, test.bottleneck, test.labels)
+
+
+def _icl(test: Evaluation) -> float:
+    return metrics.interconcept_leakage(test.truth, test.bottleneck)
+
+
+def _because(reason: str, metric: Metric) -> Metric:
+    """The metric with its reason for being undefined on images whose concepts are labelled."""
+
+    def why_undefined(test: Evaluation) -> str:
+        return "no test image has a concept label" if np.isnan(test.truth).all() else reason
+
+    return replace(metric, why_undefined=why_undefined)
+
+
 def _intervention(name: str, title: str, policy: str, point: int | None = None) -> Metric:
     """The mean height of a policy's curve, or its height at one `point`."""
 
@@ -64,7 +99,8 @@ def _intervention(name: str, title: str, policy: str, point: int | None = None) 
         return metrics.curve_area(shares, f1) if point is None else float(f1[point])
 
     costly = _costly(f"intervention_{name}", title, compute, True, "intervention_shares")
-    return replace(costly, version=2)
+    reason = f"the {policy} intervention policy was not run"
+    return replace(costly, version=2, why_undefined=lambda test: reason)
 
 
 _SPARSE = "sparse_head_predictions"
@@ -74,7 +110,11 @@ BUILT_IN = (
            needs=("task_probabilities",)),
     _per_activation("f1_concept", "F1(C)", metrics.concept_f1, "decisions", True),
     _per_activation("roc_auc_concept", "AUC(C)", metrics.concept_roc_auc, "scores", True),
-    _costly("disentanglement", "DIS", lambda test: test._dci.disentanglement, True),
+    _because(NO_WITHIN_CLASS_VARIATION, Metric(
+        name="within_class_auc", title="Within-class AUC", compute=_within_class_auc,
+        higher_is_better=True, needs=("scores",))),
+    _because(_TWO_VARYING,
+             _costly("disentanglement", "DIS", lambda test: test._dci.disentanglement, True)),
     _per_activation("ecce_r", "ECCE-R", metrics.ecce_r, "probabilities", False),
     _per_activation("ecce_mad", "ECCE-MAD", metrics.ecce_mad, "probabilities", False),
     _per_activation("ece1", "ECE1", metrics.ece1, "probabilities", False),
@@ -82,8 +122,12 @@ BUILT_IN = (
     _per_activation("average_precision", "AP(C)", metrics.average_precision, "scores", True),
     _per_activation("brier", "Brier", metrics.brier_score, "probabilities", False),
     _per_activation("log_loss", "Log loss", metrics.log_loss, "probabilities", False),
-    _costly("completeness", "Completeness", lambda test: test._dci.completeness, True),
-    _costly("informativeness", "Inform. error", lambda test: test._dci.informativeness, False),
+    Metric(name="f1_macro", title="Macro F1(C)", compute=_macro_f1, higher_is_better=True,
+           needs=("decisions",)),
+    _because(_TWO_VARYING,
+             _costly("completeness", "Completeness", lambda test: test._dci.completeness, True)),
+    _because(_BOTH_PARTS, _costly("informativeness", "Inform. error",
+                                  lambda test: test._dci.informativeness, False)),
     _intervention("none", "No correction", "random", point=0),
     _intervention("full", "All corrected", "random", point=-1),
     _intervention("random", "Interv. random", "random"),
@@ -95,9 +139,17 @@ BUILT_IN = (
     _costly("nec", "NEC", _nec, None, "head"),
     _costly("anec_5", "ANEC-5", lambda test: _sparse_accuracies(test)[0], True, _SPARSE),
     _costly("anec_avg", "ANEC-avg", lambda test: _sparse_accuracies(test).mean(), True, _SPARSE),
-    _costly("oracle_impurity", "OIS",
-            lambda test: metrics.oracle_impurity(test.truth, test.scores), False),
-    _costly("task_gain", "Task gain", _gain("scores"), None),
-    _costly("task_gain_control", "Control gain", _gain("random_scores"), None, "random_scores"),
+    _because(_BOTH_PARTS, _costly("oracle_impurity", "OIS",
+                                  lambda test: test._purity.impurity(test.bottleneck), False)),
+    _because(_BOTH_PARTS, _costly("oracle_impurity_floor", "OIS floor",
+                                  lambda test: test._purity.floor(), None)),
+    _because(_TWO_CLASSES, _costly("ctl", "CTL", _ctl, False)),
+    _because("it needs two activations, and four test images or more",
+             _costly("icl", "ICL", _icl, False)),
+    _because(_TWO_CLASSES, _costly("task_gain", "Task gain", _gain("bottleneck"), None)),
+    _because(_TWO_CLASSES, _costly("task_gain_ceiling", "Gain ceiling",
+                                   lambda test: 1 - test._true_concept_accuracy, None)),
+    _because(_TWO_CLASSES, _costly("task_gain_control", "Control gain", _gain("random_scores"),
+                                   None, "random_scores")),
 )
 # fmt: on

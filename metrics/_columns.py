@@ -11,6 +11,9 @@ from benchmark._common import Array
 
 Kind = Literal["decisions", "scores", "probabilities"]
 
+FITTED_SHARE = 0.7
+"""Of the images, for the metrics that fit a model. The others are held out."""
+
 
 def _table(values: ArrayLike, name: str) -> Array:
     table = np.asarray(values)
@@ -45,6 +48,37 @@ def checked(
     return actual, predicted
 
 
+def checked_bottleneck(
+    truth: ArrayLike, prediction: ArrayLike, *, same_width: bool = True
+) -> tuple[Array, Array]:
+    """As `checked`, for scores or for (images, activations, dimensions) concept vectors."""
+    vectors = np.asarray(prediction)
+    if vectors.ndim != 3:
+        return checked(truth, prediction, "scores", same_width=same_width)
+    # The largest size is finite exactly if the whole vector is.
+    actual, _ = checked(truth, np.abs(vectors).max(axis=2), "scores", same_width=same_width)
+    return actual, vectors
+
+
+def class_codes(labels: ArrayLike, images: int) -> Array:
+    """(images,) classes of any type, as integers from 0."""
+    classes = np.asarray(labels)
+    if classes.shape != (images,):
+        raise ValueError(f"expected a class for each of {images} images, not shape {classes.shape}")
+    if (classes != classes).any():
+        raise ValueError("the classes hold NaN; leave out the images without a class")
+    return np.unique(classes, return_inverse=True)[1]
+
+
+def sampled_rows(count: int, most: int, seed: int) -> Array:
+    return np.random.RandomState(seed).permutation(count)[:most]
+
+
+def fitted_rows(count: int, seed: int) -> Array:
+    """A mask of the rows that a metric's own model sees."""
+    return np.random.RandomState(seed).permutation(count) < math.ceil(FITTED_SHARE * count)
+
+
 def _columns(table: Array) -> Array:
     """The transpose, copied in blocks that fit the processor's cache."""
     if table.T.flags.c_contiguous:
@@ -62,9 +96,13 @@ def defined_mean(values: ArrayLike) -> float:
 
 
 def mean_over_activations(
-    of_column: Callable[[Array, Array], float], truth: ArrayLike, prediction: ArrayLike, kind: Kind
+    of_column: Callable[..., float],
+    truth: ArrayLike,
+    prediction: ArrayLike,
+    kind: Kind,
+    *by_image: Array,
 ) -> float:
-    """`of_column` gets a column's known rows: the truth as booleans, and the predictions."""
+    """`of_column` gets the known rows of the truth (as booleans), prediction and `by_image`."""
     actual, predicted = checked(truth, prediction, kind)
     values = []
     for positive, known, column in zip(
@@ -72,14 +110,23 @@ def mean_over_activations(
     ):
         if known.any():
             rows = slice(None) if known.all() else known
-            values.append(of_column(positive[rows], column[rows]))
+            values.append(
+                of_column(positive[rows], column[rows], *(each[rows] for each in by_image))
+            )
     return defined_mean(values)
 
 
 def per_concept(
     metric: Callable[..., float], truth: ArrayLike, prediction: ArrayLike, **options: Any
 ) -> Array:
-    """A concept metric's value for each activation, NaN where it is undefined."""
+    """A concept metric's value for each activation, NaN where it is undefined.
+
+    `truth` and `prediction` are (images, activations). `options` go to the metric.
+
+    >>> from benchmark.metrics import concept_roc_auc
+    >>> per_concept(concept_roc_auc, [[0, 1], [1, 1]], [[0.2, 0.9], [0.7, 0.8]]).tolist()
+    [1.0, nan]
+    """
     pairs = zip(
         _columns(_table(truth, "truth")), _columns(_table(prediction, "prediction")), strict=True
     )

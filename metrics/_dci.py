@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_info
 
 from benchmark._common import Array
-from benchmark.metrics._columns import checked, defined_mean
+from benchmark.metrics._columns import checked, defined_mean, fitted_rows
 
 Importance = Literal["splits", "impurity"]
 
@@ -17,7 +17,6 @@ DEPTH = 3
 TREES = 10
 MIN_LEAF = 5
 _QUANTILES = 63
-_FITTED_SHARE = 0.7
 # How often a bootstrap draws a row, given that it does: a Poisson count of at least 1.
 _DRAWS = np.array([n for n in range(1, 7) for _ in range(720 // math.factorial(n))], np.float32)
 
@@ -49,11 +48,6 @@ def _focus(importances: Array) -> float:
     shares = np.divide(importances, totals, out=np.ones_like(importances), where=importances > 0)
     entropy = -(importances * np.log(shares)).sum() / totals.sum()
     return float(max(0.0, 1 - entropy / math.log(importances.shape[1])))
-
-
-def fitted_rows(count: int, seed: int) -> Array:
-    """Which rows the forests see. The others measure informativeness."""
-    return np.random.RandomState(seed).permutation(count) < math.ceil(_FITTED_SHARE * count)
 
 
 def _binned(truth: Array, scores: Array, fitted: Array) -> Array:

@@ -10,6 +10,7 @@ from benchmark._common import Array
 from benchmark.metrics._classification import task_f1
 from benchmark.metrics._dci import DEPTH, Dci, dci
 from benchmark.metrics._head import LinearHead
+from benchmark.metrics._impurity import Purity
 from benchmark.metrics._leakage import probe_accuracy
 
 # The highest `Metric.version` of the built-ins.
@@ -18,6 +19,16 @@ METRICS_VERSION = 2
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Evaluation:
+    """One method's predictions for the test images, beside the truth. Metrics read it.
+
+    >>> truth = np.array([[0.0], [1.0]])
+    >>> test = Evaluation(
+    ...     labels=np.arange(2), truth=truth, scores=truth, decisions=truth, owners=np.arange(1)
+    ... )
+    >>> test.bottleneck.shape
+    (2, 1)
+    """
+
     labels: Array
     """(images,) true classes."""
     truth: Array
@@ -30,7 +41,7 @@ class Evaluation:
     owners: Array
     """(activations,) the concept that each belongs to."""
     doubt: Array | None = None
-    """(images, concepts): one minus the probability of the most probable value."""
+    """The stored form of `uncertainty`, under the name that release 1 gave it."""
     head: LinearHead | None = None
     sparse_head_predictions: Array | None = None
     """(6, images): the classes given by heads refitted to 5, 10, ..., 30 concepts per class."""
@@ -43,6 +54,20 @@ class Evaluation:
     intervened: Mapping[str, Array] = field(default_factory=dict)
     """For each policy, the (steps, images) classes predicted after its corrections."""
     dci_depth: int = DEPTH
+
+    @property
+    def uncertainty(self) -> Array | None:
+        """(images, concepts): one minus the probability of the most probable value."""
+        return self.doubt
+
+    @property
+    def bottleneck(self) -> Array:
+        """All that the task head reads: the concept vectors if there are any, else the scores."""
+        return self.scores if self.concept_vectors is None else self.concept_vectors
+
+    @cached_property
+    def _purity(self) -> Purity:
+        return Purity(self.truth)
 
     @cached_property
     def _dci(self) -> Dci:
@@ -63,8 +88,19 @@ class Evaluation:
         }
 
 
+def _constant_or_unknown(test: Evaluation) -> str:
+    return "undefined: the test labels are constant or unknown"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Metric:
+    """A column of the results, computed from an `Evaluation`.
+
+    >>> mean_score = Metric(
+    ...     name="mean_score", compute=lambda test: test.scores.mean(axis=0), higher_is_better=None
+    ... )
+    """
+
     name: str
     compute: Callable[[Evaluation], float | Array]
     """Returns one number, or one for each activation to be averaged. NaN is undefined."""
@@ -77,3 +113,5 @@ class Metric:
     """Computed at the last budget step only, unless asked."""
     version: int = 1
     """Raise it when the definition changes. Values of different versions are never compared."""
+    why_undefined: Callable[[Evaluation], str] = _constant_or_unknown
+    """The reason that the record gives when `compute` returns NaN."""

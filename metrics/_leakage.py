@@ -1,4 +1,4 @@
-"""Whether scores carry information that the true concepts do not."""
+"""Whether a bottleneck carries information that the true concepts do not."""
 
 import math
 import warnings
@@ -7,60 +7,38 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from benchmark._common import Array
-from benchmark.metrics._columns import checked
-from benchmark.metrics._dci import fitted_rows
+from benchmark.metrics._columns import (
+    FITTED_SHARE,
+    checked_bottleneck,
+    class_codes,
+    defined_mean,
+    sampled_rows,
+)
+from benchmark.metrics._information import (
+    NEIGHBOURS,
+    as_variable,
+    entropy,
+    mutual_information,
+    normalised_information,
+)
 
-_PROBE_BINS = 16
 _MOST_PROBE_ROWS = 6_000
-
-
-def _purity(sources: Array, truth: Array, fitted: Array) -> Array:
-    """[i, j]: the held-out AUC of predicting true activation j from source i alone.
-
-    The predictor is a histogram of the source, so it can be any shape, and it takes a few
-    matrix products where a network for each pair would take hours.
-    """
-    outcomes = np.stack([truth == 1, truth == 0]).astype(np.float32)
-    seen, held_out = outcomes[:, fitted], outcomes[:, ~fitted]
-    prevalence = seen[0].sum(axis=0) / seen.sum(axis=(0, 1))
-    purity = np.empty((sources.shape[1], truth.shape[1]))
-    for index, source in enumerate(sources.T):
-        # Unknown labels, as sources, form a bin of their own.
-        source = np.nan_to_num(source.astype(np.float64), nan=0.5)
-        edges = np.unique(source[fitted])
-        if len(edges) > _PROBE_BINS:
-            edges = np.quantile(source[fitted], np.arange(1, _PROBE_BINS) / _PROBE_BINS)
-        member = np.eye(len(edges) + 1, dtype=np.float32)[edges.searchsorted(source)]
-        yes, no = member[fitted].T @ seen
-        estimate = (yes + prevalence) / (yes + no + 1)
-        yes, no = member[~fitted].T @ held_out
-        wins = (np.sign(estimate[:, None] - estimate[None]) + 1) / 2
-        purity[index] = np.einsum("aj,abj,bj->j", yes, wins, no) / (yes.sum(0) * no.sum(0))
-    return purity
-
-
-def oracle_impurity(truth: ArrayLike, prediction: ArrayLike, *, seed: int = 0) -> float:
-    """OIS = 2 ‖purity(scores) − purity(truth)‖_F / k (Espinosa Zarlenga et al., 2023)."""
-    actual, scores = checked(truth, prediction, "scores")
-    fitted = fitted_rows(len(actual), seed)
-    both = [(actual[rows] == value).any(axis=0) for rows in (fitted, ~fitted) for value in (0, 1)]
-    usable = np.all(both, axis=0)
-    if not usable.any():
-        return math.nan
-    actual, scores = actual[:, usable], scores[:, usable]
-    gap = _purity(scores, actual, fitted) - _purity(actual, actual, fitted)
-    return float(2 * np.linalg.norm(gap) / usable.sum())
+# Nearest-neighbour estimates depend on the number of rows, so all methods get the same sample.
+_CTL_ROWS = 2_000
+_ICL_ROWS = 1_000
+_ICL_PAIRS = 128
 
 
 def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
-    """The held-out accuracy of a logistic regression from `features` to the task."""
+    """The held-out accuracy of a logistic regression from (images, ...) features to the task."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 
-    rows = np.random.RandomState(seed).permutation(len(labels))[:_MOST_PROBE_ROWS]
-    seen, held_out = np.split(rows, [math.ceil(0.7 * len(rows))])
+    rows = sampled_rows(len(labels), _MOST_PROBE_ROWS, seed)
+    seen, held_out = np.split(rows, [math.ceil(FITTED_SHARE * len(rows))])
     if not len(held_out) or len(np.unique(labels[seen])) < 2:
         return math.nan
+    features = features.reshape(len(features), -1)
     with warnings.catch_warnings():
         # About the iteration limit, constant columns and many classes: all expected here.
         warnings.simplefilter("ignore")
@@ -73,7 +51,65 @@ def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
 def task_gain(
     truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike, *, seed: int = 0
 ) -> float:
-    """A probe's task accuracy from the scores, minus the same probe's from the true concepts."""
-    actual, scores = checked(truth, prediction, "scores", same_width=False)
-    classes = np.asarray(labels)
-    return probe_accuracy(scores, classes, seed) - probe_accuracy(actual, classes, seed)
+    """A probe's task accuracy from the bottleneck, minus the same probe's from the true concepts.
+
+    `truth` is (images, activations), `prediction` is scores or (images, activations, dimensions)
+    vectors, and `labels` is (images,). Where the true concepts decide the class, the gain cannot
+    be positive, whatever leaks: see `concept_task_leakage`.
+
+    >>> truth, labels = [0, 0, 1, 1] * 25, [0, 1, 0, 1] * 25
+    >>> task_gain(truth, labels, labels) > 0.3
+    True
+    """
+    actual, bottleneck = checked_bottleneck(truth, prediction, same_width=False)
+    classes = class_codes(labels, len(actual))
+    return probe_accuracy(bottleneck, classes, seed) - probe_accuracy(actual, classes, seed)
+
+
+def concept_task_leakage(
+    truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike, *, seed: int = 0
+) -> float:
+    """CTL: the mean over activations of max(0, I(ĉ; y) − I(c; y)) / H(y) (Parisini et al., 2025).
+
+    `truth` (c) is (images, activations), `prediction` (ĉ) is scores of that shape or (images,
+    activations, dimensions) vectors, and `labels` (y) is (images,).
+
+    >>> truth, labels = [0, 0, 1, 1] * 25, [0, 1, 0, 1] * 25
+    >>> concept_task_leakage(truth, truth, labels), concept_task_leakage(truth, labels, labels)
+    (0.0, 1.0)
+    """
+    actual, bottleneck = checked_bottleneck(truth, prediction)
+    classes, random = class_codes(labels, len(actual)), np.random.RandomState(seed)
+    order, leaks = sampled_rows(len(actual), len(actual), seed), []
+    for column in range(actual.shape[1]):
+        rows = order[~np.isnan(actual[order, column])][:_CTL_ROWS]
+        task = classes[rows]
+        if len(rows) <= NEIGHBOURS or not entropy(task):
+            continue
+        learned = mutual_information(as_variable(bottleneck[rows, column], random), task)
+        true = mutual_information(actual[rows, column].astype(np.int64), task)
+        leaks.append(np.clip((learned - true) / entropy(task), 0, 1))
+    return defined_mean(leaks)
+
+
+def interconcept_leakage(truth: ArrayLike, prediction: ArrayLike, *, seed: int = 0) -> float:
+    """ICL: the mean over pairs of max(0, NMI(ĉᵢ; ĉⱼ) − NMI(cᵢ; cⱼ)) (Parisini et al., 2025).
+
+    NMI(a; b) is I(a; b) / √(H(a) H(b)). `truth` (c) is (images, activations), and `prediction`
+    (ĉ) is scores of that shape or (images, activations, dimensions) vectors.
+
+    >>> truth = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 25)
+    >>> interconcept_leakage(truth, truth), interconcept_leakage(truth, truth[:, [0, 0]])
+    (0.0, 1.0)
+    """
+    actual, bottleneck = checked_bottleneck(truth, prediction)
+    pairs, random = np.transpose(np.triu_indices(actual.shape[1], 1)), np.random.RandomState(seed)
+    order, leaks = sampled_rows(len(actual), len(actual), seed), []
+    for pair in pairs[sampled_rows(len(pairs), _ICL_PAIRS, seed)]:
+        rows = order[~np.isnan(actual[:, pair]).any(axis=1)[order]][:_ICL_ROWS]
+        if len(rows) <= NEIGHBOURS:
+            continue
+        learned = normalised_information(*(as_variable(bottleneck[rows, c], random) for c in pair))
+        true = normalised_information(*(actual[rows, c].astype(np.int64) for c in pair))
+        leaks.append(max(learned - true, 0.0))
+    return defined_mean(leaks)

@@ -126,14 +126,58 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
             decisions=p > 0.5,
             probabilities=p,
             task_probabilities=p[:, :3],
-            owners=np.arange(4),
+            owners=np.array([0, 1, 1, 2]),
         )
 
     weights = resample_weights(np.arange(200) // 4, resamples=3)
     assert (weights[::4] == weights[3::4]).all()
     resampled = resampled_metrics(evaluation(np.arange(200)), weights)
-    assert len(resampled) == 7
+    assert len(resampled) == 10
     for metric in (metric for metric in BUILT_IN if metric.name in resampled):
         drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
         expected = [np.mean(metric.compute(each)) for each in drawn]
         assert resampled[metric.name] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+@pytest.mark.parametrize("classes", [2, 12, 60])
+def test_one_image_of_difference_is_not_significant(classes, seeds):
+    from benchmark.metrics._resampling import _task_f1, resample_weights
+
+    labels, weights = np.arange(120) % classes, resample_weights(np.arange(120))
+    for image in range(10):
+        one_wrong = np.where(np.arange(120) == image, (labels + 1) % classes, labels)
+        value = metrics.task_f1(labels, one_wrong) - 1
+        resampled = _task_f1(labels, one_wrong, classes, weights) - 1
+        low, high = metrics.bootstrap_interval([value] * seeds, [resampled] * seeds)
+        assert low < value < high == 0
+
+
+def test_within_class_auc_weights_the_classes_by_their_pairs():
+    (truth, scores), labels = sample(3), np.random.RandomState(9).choice(3, 200, p=[0.2, 0.3, 0.5])
+    expected = []
+    for y, s in zip(truth.T, scores.T, strict=True):
+        parts = [labels == k for k in range(3) if np.ptp(y[labels == k])]
+        areas = [sklearn.roc_auc_score(y[part], s[part]) for part in parts]
+        pairs = [y[part].sum() * (1 - y[part]).sum() for part in parts]
+        expected.append(np.average(areas, weights=pairs))
+    assert metrics.within_class_auc(truth, scores, labels) == pytest.approx(np.mean(expected))
+
+
+def test_concepts_that_follow_from_the_class_have_no_within_class_auc_and_say_so():
+    labels = np.arange(30) % 3
+    truth = np.eye(3)[labels]
+    metric = next(each for each in metrics.BUILT_IN if each.name == "within_class_auc")
+    given = {"labels": labels, "scores": truth, "decisions": truth, "owners": np.arange(3)}
+    test = metrics.Evaluation(truth=truth, **given)
+    assert np.isnan(metric.compute(test)).all()
+    assert "can't tell concept recognition from class" in metric.why_undefined(test)
+    unlabelled = metrics.Evaluation(truth=truth * np.nan, **given)
+    assert metric.why_undefined(unlabelled) == "no test image has a concept label"
+
+
+def test_macro_f1_is_scikit_learns_for_each_concept():
+    true, decided = np.random.RandomState(0).randint([4, 2], size=(2, 100, 2))
+    expected = [sklearn.f1_score(true[:, c], decided[:, c], average="macro") for c in range(2)]
+    truth, decisions = (np.column_stack([np.eye(4)[v[:, 0]], v[:, 1]]) for v in (true, decided))
+    assert metrics.macro_f1(truth, decisions, [0, 0, 0, 0, 1]) == pytest.approx(np.mean(expected))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy.linalg import hadamard
+from scipy.special import softmax
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmark import metrics
@@ -82,3 +83,52 @@ def test_task_gain_shows_a_label_smuggled_into_the_scores():
     assert metrics.task_gain(concepts, concepts, labels) == 0
     smuggled = np.column_stack([concepts, 0.01 * labels])
     assert metrics.task_gain(concepts, smuggled, labels) == pytest.approx(0.5, abs=0.06)
+
+
+def test_information_estimates_agree_with_scikit_learn_and_with_theory():
+    from sklearn.feature_selection import mutual_info_classif
+
+    from benchmark.metrics._information import mutual_information
+
+    labels = TRUTH[:, 0] + 2 * TRUTH[:, 1]
+    score = labels[:, None] + NOISE[:, :1]
+    theirs = mutual_info_classif(score, labels, random_state=0)[0]
+    assert mutual_information(score, labels) == pytest.approx(theirs, abs=0.005)
+    for width in (1, 2):
+        first, second = NOISE[:, :width], NOISE[:, :width] + NOISE[:, -width:]
+        assert mutual_information(first, second) == pytest.approx(width * math.log(2) / 2, abs=0.06)
+
+
+def test_ctl_and_icl_flag_a_class_lookup_that_task_gain_calls_clean():
+    random = np.random.RandomState(1)
+    labels, table = random.randint(5, size=1_000), random.uniform(0.1, 0.9, (5, 4))
+    # The class is among the concepts, so no bottleneck can beat them at the task.
+    truth = np.hstack([random.rand(1_000, 4) < table[labels], np.eye(5)[labels]])
+    class_probabilities = softmax(5 * np.eye(5)[labels] + random.randn(1_000, 5), axis=1)
+    lookup = class_probabilities @ np.stack([truth[labels == k].mean(axis=0) for k in range(5)])
+    honest = truth + 0.1 * random.randn(*truth.shape)
+    assert metrics.task_gain(truth, lookup, labels) <= 0
+    assert metrics.concept_task_leakage(truth, honest, labels) < 0.02
+    assert metrics.concept_task_leakage(truth, lookup, labels) > 0.2
+    assert metrics.interconcept_leakage(truth, honest) < 0.01
+    assert metrics.interconcept_leakage(truth, lookup) > 0.05
+
+
+def test_leakage_metrics_read_the_concept_vectors():
+    truth, labels = TRUTH[:600, :3].astype(float), TRUTH[:600, 7]
+    scores = truth + 0.1 * NOISE[:600, :3]
+    hidden = labels[:, None] + 2 * truth[:, [1, 2, 0]] + 4 * truth[:, [2, 0, 1]]
+    given = {"labels": labels, "truth": truth, "scores": scores, "decisions": truth}
+    plain = metrics.Evaluation(owners=np.arange(3), **given)
+    vectors = np.dstack([scores, hidden + 0.05 * NOISE[:600, 3:6], np.tile(labels[:, None], 3)])
+    leaky = metrics.Evaluation(owners=np.arange(3), concept_vectors=vectors, **given)
+    for metric in metrics.BUILT_IN:
+        if metric.name in ("ctl", "icl", "oracle_impurity", "task_gain"):
+            assert metric.compute(leaky) > metric.compute(plain) + 0.25, metric.name
+
+
+def test_the_impurity_floor_is_what_perfect_scores_get():
+    truth = (np.random.RandomState(1).rand(300, 20) < 0.2).astype(float)
+    perfect = truth + 0.001 * np.random.RandomState(2).randn(300, 20)
+    floor = metrics.oracle_impurity_floor(truth)
+    assert floor > 0.1 and floor == pytest.approx(metrics.oracle_impurity(truth, perfect), abs=0.02)
