@@ -7,15 +7,16 @@ method, that method's concept scores may show no more than that it recognises cl
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Prediction, TrainingData
-from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._parts.numerics import smoothed_prevalence
 from benchmark.methods._parts.task_probe import TaskProbe
 
 _PRIOR_COUNTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+_LEAST_PROBABILITY = 1e-12
 
 
 def class_table(data: TrainingData) -> tuple[Array, float]:
@@ -39,23 +40,26 @@ def class_table(data: TrainingData) -> tuple[Array, float]:
 
 class ClassLookup(Method):
     name = "class-lookup"
+    bypasses_concepts = True
 
     def fit(self, data: TrainingData) -> None:
-        self._probe = TaskProbe.fit(data)
+        self._schema, self._probe = data.schema, TaskProbe.fit(data)
         self._table, self._prior_count = class_table(data)
-        self.head = fit_head(self._looked_up(data.train), self._looked_up(data.val), data)
-
-    def _looked_up(self, inputs: Inputs) -> Array:
-        return np.asarray((self._probe(inputs) @ self._table).clip(0, 1), dtype=np.float32)
 
     def predict(self, inputs: Inputs) -> Prediction:
-        assert self.head is not None
-        probabilities = self._looked_up(inputs)
+        classes = self._probe(inputs)
+        concepts = (classes @ self._table).clip(0, 1)
         return Prediction(
-            concept_scores=probabilities,
-            concept_probabilities=probabilities,
-            task_probabilities=self.head.probabilities(probabilities),
+            concept_scores=concepts, concept_probabilities=concepts, task_probabilities=classes
         )
+
+    def intervene(self, inputs: Inputs, known: Array) -> Array:
+        """By Bayes' rule: p(class | image) · Π p(known value | class)."""
+        truth, table = self._schema.activations(known), self._table.T
+        is_binary = np.array([c.is_binary for c in self._schema.concepts])[self._schema.owners]
+        evidence = (truth == 1) @ np.log(table) + ((truth == 0) & is_binary) @ np.log1p(-table)
+        prior = self._latest_prediction(inputs).task_probabilities
+        return np.asarray(softmax(np.log(prior + _LEAST_PROBABILITY) + evidence, axis=1))
 
     def details(self) -> dict[str, Any]:
         return {"prior_count": self._prior_count}

@@ -12,7 +12,7 @@ from torch import Tensor
 from benchmark._common import Array
 from benchmark.datasets import Schema
 from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
-from benchmark.methods._method import Method, restore_state, saved_state
+from benchmark.methods._method import Method
 from benchmark.methods._parts.numerics import (
     array,
     concept_losses,
@@ -101,7 +101,8 @@ class Calibrated(Method):
         self._base, rows = fitted[key], data.annotated_rows
         standard = self._base._score_scaler(self._base._scores(data.train.select(rows)))
         self._slope, self._intercept = fit_platt(standard, data.annotations[rows], data.schema)
-        self.head = self._base.head
+        # The head is the base's, so a correction writes what it would there.
+        self.head, self._fit_notes().true_scores = self._base.head, self._base._correction_scores()
 
     def predict(self, inputs: Inputs) -> Prediction:
         plain = self._base.predict(inputs)
@@ -110,17 +111,15 @@ class Calibrated(Method):
             plain, concept_probabilities=concept_probabilities(logits, self._base._schema)
         )
 
-    def intervene(self, inputs: Inputs, known: Array) -> Array:
-        return self._base.intervene(inputs, known)
-
     def get_state(self) -> State:
-        base = saved_state(self._base)
+        base = self._base.get_state()
         return State(base.arrays | {"platt": np.stack([self._slope, self._intercept])}, base.values)
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
+        arrays = dict(state.arrays)
+        self._slope, self._intercept = arrays.pop("platt")
         self._base = self.base(self.config)
-        restore_state(self._base, state, schema, classes)
-        self._slope, self._intercept = state.arrays["platt"]
+        self._base.set_state(State(arrays, state.values), schema, classes)
         self.head = self._base.head
 
     def details(self) -> dict[str, Any]:

@@ -22,6 +22,15 @@ def test_class_lookup_knows_what_the_class_decides_and_nothing_else():
     assert auc[1:4].min() > 0.99 and auc[[0, 4]].max() < 0.7
 
 
+def test_class_lookup_takes_a_correction_as_evidence_of_the_class():
+    method, problem = fitted("class-lookup")
+    vague = replace(
+        problem.test, embeddings=0 * problem.test.embeddings + method._probe.scaler.mean
+    )
+    corrected = method.intervene(vague, problem.test_concepts)
+    assert (corrected.argmax(axis=1) == problem.test_labels).all()
+
+
 def test_the_black_box_needs_no_concept():
     method, problem = fitted("black-box")
     assert (method.predict(problem.test).task_probabilities.argmax(1) == problem.test_labels).all()

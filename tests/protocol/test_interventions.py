@@ -67,9 +67,7 @@ def examination(method):
     return Examination(method, test, method.predict(test).as_arrays(), SCHEMA, *truth), data
 
 
-@pytest.mark.parametrize(
-    "name", ["vh-cbm-random", "vh-cbm-plus", "lp-budget", "kernel-ridge", "class-lookup"]
-)
+@pytest.mark.parametrize("name", ["vh-cbm-random", "vh-cbm-plus", "lp-budget", "kernel-ridge"])
 def test_a_full_correction_mends_a_label_that_follows_from_the_concepts(name):
     exam, _ = examination(METHODS.resolve(name).load()())
     classes = examine(exam, InterventionPlan()).classes["random"]
