@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmark._common import Array
 from benchmark._results import MetricInfo, Record, Step
+from benchmark.leaderboard._naming import RowName, name_rows
 from benchmark.metrics import bootstrap_interval, curve_area
 
 BUDGET_AREA = "f1_concept_area"
@@ -56,8 +57,7 @@ class Sample:
 @dataclass(frozen=True, eq=False)
 class Row:
     records: list[Record]
-    mark: str = ""
-    """Tells apart rows of one method and backbone that were set up differently."""
+    name: RowName
 
     @property
     def first(self) -> Record:
@@ -69,11 +69,11 @@ class Row:
 
     @property
     def method(self) -> str:
-        return self.first.method + self.mark + (" (self-reported)" * self.first.self_reported)
+        return self.name.method
 
     @property
     def backbone(self) -> str:
-        return self.first.backbone.rstrip("/").rpartition("/")[2]
+        return self.name.models
 
     @property
     def is_ranked(self) -> bool:
@@ -165,21 +165,9 @@ def _order(row: Row) -> tuple[Any, ...]:
 
 def _rows(records: list[Record]) -> list[Row]:
     setups = grouped(sorted(records, key=lambda r: r.seed), lambda r: r.setup_hash)
-    rows = [Row(each) for each in setups.values()]
-    counts = Counter((row.method, row.backbone) for row in rows)
-    for index, row in enumerate(rows):
-        twins = [
-            r.first
-            for r in rows
-            if (r.first.method, r.backbone) == (row.first.method, row.backbone)
-        ]
-        if counts[row.method, row.backbone] > 1:
-            own = (
-                f"{k}={v}"
-                for k, v in row.first.config.items()
-                if any(t.config.get(k) != v for t in twins)
-            )
-            rows[index] = replace(row, mark=f" ({', '.join(own) or row.first.setup_hash[:6]})")
+    groups = list(setups.values())
+    names = name_rows([max(group, key=lambda record: len(record.steps)) for group in groups])
+    rows = map(Row, groups, names)
     return sorted(rows, key=_order)
 
 

@@ -11,6 +11,7 @@ from benchmark._common import markdown
 from benchmark._results import MetricInfo, Record, RecordError, Snapshot, Step
 from benchmark.leaderboard._boards import grouped
 from benchmark.leaderboard._formats import pipe_table
+from benchmark.metrics import METRICS_VERSION
 
 Verdict = Literal["regression", "missing", "new null", "possible leak", "slower", "improved", "new"]
 
@@ -87,7 +88,7 @@ def _refuse_incomparable(old: Sequence[Record], new: Sequence[Record]) -> None:
         "data": lambda r: r.dataset.data_hash,
         "split": lambda r: r.dataset.split_hash,
         "DCI depth": lambda r: r.dataset.dci_depth,
-        "metric version": lambda r: r.metrics_version,
+        "metric version": lambda r: max(r.metrics_version, METRICS_VERSION),
     }
     before, after = (
         grouped((r for r in run if r.steps), lambda r: r.dataset.name) for run in (old, new)
@@ -143,6 +144,8 @@ def _compare_row(
             yield Finding("missing", row, f"budget {budget} is absent")
             continue
         for name, info in old[0].metric_info.items():
+            if info.version != new[0].metric_info.get(name, info).version:
+                continue
             was, now = (
                 [v for s in steps if (v := s.value(name)) is not None] for steps in (before, after)
             )

@@ -10,9 +10,45 @@ from benchmark._results import Record, RunLog, read_records, read_run_log
 from benchmark.leaderboard import _formats as formats
 from benchmark.leaderboard._boards import Board, make_boards
 from benchmark.leaderboard._page import render_page
-from benchmark.leaderboard._results import concepts_csv, results_csv
+from benchmark.leaderboard._results import concepts_csv, interventions_csv, results_csv
 from benchmark.leaderboard._tables import LEADERBOARD, make_tables
 from benchmark.leaderboard._timing import timing_markdown
+
+_TABLES = (
+    "all",
+    "leaderboard",
+    "table[234]",
+    "concept_quality",
+    "interventions",
+    "intervention_policies",
+    "leakage",
+    "plugin_metrics",
+    "budgets",
+    "labels_needed",
+    "ranking",
+)
+_FIGURES = (
+    "budget",
+    "acquisition",
+    "calibration_*",
+    "interventions_*",
+    "importance_*",
+    "quality-time_*",
+    "stages_*",
+)
+REPORT_FILES = (
+    "index.html",
+    "leaderboard.md",
+    "timing.md",
+    "results.csv",
+    "concepts.csv",
+    "interventions.csv",
+    "differences.csv",
+    *(f"tables/{name}.{suffix}" for name in _TABLES for suffix in ("md", "csv", "tex")),
+    *(f"figures/{name}.{suffix}" for name in _FIGURES for suffix in ("png", "pdf")),
+    "figures/.drawn",
+)
+"""Glob patterns for every file that `report` may write or replace, relative to its folder."""
 
 
 def _figures(
@@ -61,8 +97,9 @@ def report(sources: Sequence[Path], out: Path, *, figures: bool = True) -> str:
         "Skipped", log.skipped
     )
     files = {
-        "results.csv": results_csv(records),
-        "concepts.csv": concepts_csv(records),
+        "results.csv": results_csv(boards),
+        "concepts.csv": concepts_csv(boards),
+        "interventions.csv": interventions_csv(boards),
         "leaderboard.md": formats.as_markdown(LEADERBOARD, tables[LEADERBOARD], closing),
         "timing.md": timing_markdown(boards, log),
         "tables/all.tex": formats.latex_document(layout.name for layout in tables),

@@ -1,10 +1,11 @@
-"""Records as flat rows: results.csv and concepts.csv."""
+"""Records as flat rows: results.csv, concepts.csv and interventions.csv."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from benchmark._common import spreadsheet
 from benchmark._results import Record, Step
+from benchmark.leaderboard._boards import Board, Row, make_boards
 from benchmark.metrics import BUILT_IN
 
 if TYPE_CHECKING:
@@ -13,25 +14,64 @@ if TYPE_CHECKING:
 _IDENTITY = ("dataset", "method", "backbone", "seed", "budget")
 _COSTS = ("fit_seconds", "predict_seconds", "labels", "images_opened")
 _CONTEXT = ("variant", "supervision", "annotation_noise", "solver", "self_reported", "error")
+_SETUP = ("config", "models", "selected_on", "bypasses_concepts", "table", "row")
+# Scripts may count on these columns' places, so metrics that are built in later come after all.
+_FIRST_METRICS = (
+    *("f1_task", "f1_concept", "roc_auc_concept", "disentanglement", "ecce_r", "ecce_mad", "ece1"),
+    *("ece2", "average_precision", "brier", "log_loss", "completeness", "informativeness"),
+    *("intervention_random", "intervention_uncertain", "nec", "anec_5", "anec_avg"),
+    *("oracle_impurity", "task_gain", "task_gain_control"),
+)
+INTERVENTION_CURVE = "intervention_"
+"""What a policy's name follows in `Step.curves`."""
 
 
-def metric_names(records: Sequence[Record]) -> list[str]:
-    built_in = [metric.name for metric in BUILT_IN]
-    return list(dict.fromkeys([*built_in, *(name for r in records for name in r.metric_info)]))
+def _cells(boards: Sequence[Board]) -> list[tuple[Record, list[Any]]]:
+    """Every record, with its `_SETUP` columns."""
+
+    def setup(board: Board, row: Row) -> list[Any]:
+        declared = row.first.selected_on, row.first.bypasses_concepts
+        return [row.name.settings, row.name.models, *declared, board.title, str(row.name)]
+
+    def order(cell: tuple[Record, list[Any]]) -> tuple[Any, ...]:
+        record, columns = cell
+        return record.title, record.method, record.backbone, columns, record.seed
+
+    cells = [
+        (record, setup(board, row))
+        for board in boards
+        for row in board.rows
+        for record in row.records
+    ]
+    return sorted(cells, key=order)
 
 
 def _identity(record: Record, budget: int | None) -> list[Any]:
     return [record.dataset.name, record.method, record.backbone, record.seed, budget]
 
 
-def _rows(records: Sequence[Record]) -> Iterator[list[Any]]:
-    metrics = metric_names(records)
-    yield [*_IDENTITY, *metrics, *_COSTS, *_CONTEXT]
-    for record in sorted(records, key=lambda r: (r.title, r.method, r.backbone, r.seed)):
+def _metric_columns(boards: Sequence[Board]) -> tuple[list[str], list[str]]:
+    """Those before the costs, and those at the end."""
+    built_in = [metric.name for metric in BUILT_IN]
+    stored = dict.fromkeys(name for record, _ in _cells(boards) for name in record.metric_info)
+    plugins = [name for name in stored if name not in built_in]
+    return [*_FIRST_METRICS, *plugins], [name for name in built_in if name not in _FIRST_METRICS]
+
+
+def _cost(record: Record, step: Step) -> float | None:
+    if step.cost is None and step.labels is not None:
+        return record.protocol.cost(step.labels, step.images_opened or 0)
+    return step.cost
+
+
+def _rows(boards: Sequence[Board]) -> Iterator[list[Any]]:
+    first, later = _metric_columns(boards)
+    yield [*_IDENTITY, *first, *_COSTS, *_CONTEXT, "cost", *_SETUP, *later]
+    for record, setup in _cells(boards):
         for step in record.steps or [Step(budget=0)]:
             yield [
                 *_identity(record, step.budget if record.steps else None),
-                *(step.value(metric) for metric in metrics),
+                *map(step.value, first),
                 *(getattr(step, cost) for cost in _COSTS),
                 record.dataset.variant,
                 record.supervision,
@@ -39,38 +79,55 @@ def _rows(records: Sequence[Record]) -> Iterator[list[Any]]:
                 step.details.get("solver"),
                 record.self_reported,
                 record.error,
+                _cost(record, step),
+                *setup,
+                *map(step.value, later),
             ]
 
 
-def results_csv(records: Sequence[Record]) -> str:
-    return spreadsheet(_rows(records))
+def results_csv(boards: Sequence[Board]) -> str:
+    return spreadsheet(_rows(boards))
 
 
 def results_frame(records: Sequence[Record]) -> "pd.DataFrame":
     import pandas as pd
 
-    header, *rows = _rows(records)
-    return pd.DataFrame(rows, columns=header).astype(dict.fromkeys(metric_names(records), float))
+    boards = make_boards(records)
+    header, *rows = _rows(boards)
+    first, later = _metric_columns(boards)
+    return pd.DataFrame(rows, columns=header).astype(dict.fromkeys([*first, *later, "cost"], float))
 
 
-def concepts_csv(records: Sequence[Record]) -> str:
+def concepts_csv(boards: Sequence[Board]) -> str:
     """Every metric that has a value per activation, at each cell's last budget."""
-    ends = [(record, record.steps[-1]) for record in records if record.steps]
-    scores = (item for _, step in ends for item in step.metrics.items())
+    ends = [(record, record.steps[-1], setup) for record, setup in _cells(boards) if record.steps]
+    scores = (item for _, step, _ in ends for item in step.metrics.items())
     metrics = list(dict.fromkeys(name for name, score in scores if score.per_concept))
-    rows: list[list[Any]] = [[*_IDENTITY, "variant", "concept", "positives_seen", *metrics]]
-    for record, step in ends:
-        columns = [
-            step.positives_seen,
-            *(m in step.metrics and step.metrics[m].per_concept for m in metrics),
-        ]
-        rows += [
-            [
-                *_identity(record, step.budget),
-                record.dataset.variant,
-                name,
-                *(c[index] if c else None for c in columns),
-            ]
-            for index, name in enumerate(record.dataset.activations)
-        ]
+    header = [*_IDENTITY, "variant", "concept", "positives_seen", *metrics, *_SETUP]
+    rows: list[list[Any]] = [header]
+    for record, step, setup in ends:
+        columns = [step.positives_seen]
+        columns += [step.metrics[m].per_concept if m in step.metrics else None for m in metrics]  # type: ignore[misc]
+        identity = [*_identity(record, step.budget), record.dataset.variant]
+        for index, name in enumerate(record.dataset.activations):
+            values = [column[index] if column else None for column in columns]
+            rows.append([*identity, name, *values, *setup])
+    return spreadsheet(rows)
+
+
+def interventions_csv(boards: Sequence[Board]) -> str:
+    """Every point of every stored curve of task F1 against the share of concepts corrected."""
+    header = [*_IDENTITY, "variant", "policy", "share_corrected", "f1_task", "version", *_SETUP]
+    rows: list[list[Any]] = [header]
+    for record, setup in _cells(boards):
+        for step in record.steps:
+            identity = [*_identity(record, step.budget), record.dataset.variant]
+            for name, curve in step.curves.items():
+                if name.startswith(INTERVENTION_CURVE):
+                    policy = name.removeprefix(INTERVENTION_CURVE)
+                    version = (
+                        record.metric_info[name].version if name in record.metric_info else None
+                    )
+                    points = zip(*curve, strict=True)
+                    rows += [[*identity, policy, *point, version, *setup] for point in points]
     return spreadsheet(rows)

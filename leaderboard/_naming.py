@@ -1,0 +1,124 @@
+"""Names that say what a row ran with, and that no two rows of a table share."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os.path import commonprefix
+from typing import Any
+
+from benchmark._results import Record
+
+_HASH_LENGTH = 7
+
+
+@dataclass(frozen=True)
+class RowName:
+    base: str
+    """The method, as in `Record.method`."""
+    settings: str
+    """Those that differ from the defaults, as `key=value, key=value`."""
+    models: str
+    """All of the row's models, the backbone first."""
+    marks: tuple[str, ...] = ()
+
+    @property
+    def method(self) -> str:
+        details = ", ".join(filter(None, [self.settings, *self.marks]))
+        return f"{self.base} ({details})" if details else self.base
+
+    def __str__(self) -> str:
+        return f"{self.method}, {self.models}"
+
+
+def settings_text(settings: Mapping[str, Any]) -> str:
+    def text(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+    return ", ".join(f"{key}={text(value)}" for key, value in sorted(settings.items()))
+
+
+def _changed(record: Record, setups: Sequence[Record]) -> Mapping[str, Any]:
+    """Format 1 has no record of the defaults, so its rows name what differs from their twins."""
+    if record.changed is not None:
+        return record.changed
+    twins = [other.config for other in setups if other.method == record.method]
+    return {
+        key: value
+        for key, value in record.config.items()
+        if any(twin.get(key, value) != value for twin in twins)
+    }
+
+
+def _models(record: Record) -> dict[str, str]:
+    """Each model's revision by its name, the backbone first."""
+    named = {str(model["name"]): str(model.get("revision", "")) for model in record.models.values()}
+    return {record.backbone: ""} | named
+
+
+def _last_part(model: str) -> str:
+    return model.replace("\\", "/").rstrip("/").rpartition("/")[2] or model
+
+
+def _models_text(record: Record, setups: Sequence[Record]) -> str:
+    in_use = {pair for other in setups for pair in _models(other).items()}
+    parts = []
+    for model, revision in _models(record).items():
+        namesakes = {name for name, _ in in_use if _last_part(name) == _last_part(model)}
+        text = _last_part(model) if len(namesakes) == 1 else model
+        revisions = sorted(each for name, each in in_use if name == model and each)
+        if revision and len(revisions) > 1:
+            text += "@" + revision[: len(commonprefix(revisions)) + _HASH_LENGTH]
+        parts.append(text)
+    return " + ".join(parts)
+
+
+def _schedule(record: Record) -> str:
+    budgets = [str(step.budget) for step in record.steps]
+    return "budgets " + "/".join(budgets) if budgets else "failed"
+
+
+_LAST_RESORTS: tuple[Callable[[Record], str], ...] = (
+    lambda record: record.precision,
+    _schedule,
+    lambda record: f"setup {record.setup_hash[:_HASH_LENGTH]}",
+    lambda record: record.setup_hash,
+)
+
+
+def name_rows(setups: Sequence[Record]) -> list[RowName]:
+    """A name for each setup on one dataset, given a record of each."""
+    names = []
+    for record in setups:
+        marks = [f"chosen on validation {record.selected_on}"] if record.selected_on else []
+        marks += ["self-reported"] if record.self_reported else []
+        settings = settings_text(_changed(record, setups))
+        names.append(RowName(record.method, settings, _models_text(record, setups), tuple(marks)))
+    for describe in _LAST_RESORTS:
+        descriptions = [describe(record) for record in setups]
+        kinds = Counter(name for name, _ in set(zip(names, descriptions, strict=True)))
+        names = [
+            replace(name, marks=(*name.marks, description)) if kinds[name] > 1 else name
+            for name, description in zip(names, descriptions, strict=True)
+        ]
+    return names
+
+
+def shortened(names: Iterable[str], width: int) -> dict[str, str]:
+    """Each name in about `width` characters, cut so that names that differ still do."""
+    distinct = list(dict.fromkeys(names))
+    half, third = width // 2, width // 3
+    short = {
+        name: name if len(name) <= width else f"{name[:half]}…{name[1 - half :]}"
+        for name in distinct
+    }
+    cut_alike = Counter(short.values())
+    for name in [name for name in distinct if cut_alike[short[name]] > 1]:
+        parting = max(len(commonprefix([name, other])) for other in distinct if other != name)
+        start = max(third, parting - third // 2)
+        short[name] = f"{name[:third]}…{name[start : start + third]}…{name[-third:]}"
+    still_alike = Counter(short.values())
+    return {
+        name: text if still_alike[text] == 1 else f"{text} [{number}]"
+        for number, (name, text) in enumerate(short.items(), 1)
+    }
