@@ -4,6 +4,7 @@ METHODS = {
     "prior": "benchmark.methods.prior:Prior",
     "class-lookup": "benchmark.methods.class_lookup:ClassLookup",
     "black-box": "benchmark.methods.black_box:BlackBox",
+    "true-concepts": "benchmark.methods.true_concepts:TrueConcepts",
     "vh-cbm-active": "benchmark.methods.vh_cbm:VhCbmActive",
     "vh-cbm-random": "benchmark.methods.vh_cbm:VhCbmRandom",
     "vh-cbm-plus": "benchmark.methods.vh_cbm_plus:VhCbmPlus",

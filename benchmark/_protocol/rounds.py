@@ -35,7 +35,9 @@ class Fitted:
     method: Method
     data: TrainingData
     budget: int
+    questions: int
     labels: int
+    """The questions that got an answer."""
     images_opened: int
     cost: float
     """In answers, with the price of the images opened."""
@@ -143,6 +145,7 @@ def run_protocol(
             method=method,
             data=data,
             budget=budget,
+            questions=int(oracle.asked.sum()),
             labels=oracle.labels,
             images_opened=oracle.images_opened,
             cost=protocol.cost(oracle.labels, oracle.images_opened),
