@@ -15,6 +15,7 @@ from benchmark.methods._contract import Inputs, Need, Prediction, Supervision, T
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
 from benchmark.methods._method import Method
 from benchmark.methods._models.pixels import augment, load_checkpoint, stream
+from benchmark.methods._models.runtime import memory_format
 from benchmark.methods._parts.numerics import (
     EarlyStopping,
     array,
@@ -68,7 +69,7 @@ class CbmBudget(Method):
         normalise = Normalize(backbone.pretrained_cfg["mean"], backbone.pretrained_cfg["std"])
         width = getattr(backbone, "head_hidden_size", None) or backbone.num_features
         self._network = nn.Sequential(normalise, backbone, nn.Linear(width, data.schema.width))
-        self._network.to(data.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network.to(data.device, memory_format=memory_format(data.device))  # type: ignore[call-overload]
         self._train(data.train.pixels.select(rows), data.annotations[rows], data)
         self._prior = prior_logits(data.annotations, data.schema)
         self.head = fit_sparse_head(array(self._logits(data.train.pixels)), data, self.config)

@@ -3,16 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark._inputs.features import Features, read_class_concepts
+from benchmark._common import Array, InputError
+from benchmark._inputs.detections import cached_detections, read_class_concepts
+from benchmark._inputs.identity import precision_of
+from benchmark._inputs.tables import rows_of
 from benchmark.datasets import UNKNOWN, ConceptDataset, Images, shuffled
-from benchmark.methods import Detections, Inputs, Need, Runtime, TrainingData, Weights, timm_model
+from benchmark.methods import Detections, Inputs, Need, TrainingData, Weights, is_grounding_dino
+
+if TYPE_CHECKING:
+    from benchmark._inputs.features import Features
+    from benchmark.methods import Runtime
 
 _GROUNDING_DINO_THRESHOLD = 0.15
+_READ_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS}
 
 
 @dataclass(frozen=True)
@@ -27,79 +34,153 @@ class Models:
     """A cell's pretrained models by role: "backbone", "cnn" and "detector"."""
 
     weights: Mapping[str, Weights]
-    runtime: Runtime
+    runtime: "Runtime"
     cache: Path
     detector: DetectorSettings = DetectorSettings()
 
-    def features(self, role: str) -> Features:
-        return Features(self.weights[role], self.runtime, self.cache)
+    def _runtime(self, role: str) -> "Runtime":
+        precision = precision_of(role, self.weights[role], self.runtime.precision)
+        return replace(self.runtime, precision=precision)
+
+    def features(self, role: str) -> "Features":
+        from benchmark._inputs.features import Features
+
+        return Features(self.weights[role], self._runtime(role), self.cache)
 
     def cnn(self) -> Any:
+        from benchmark.methods import timm_model
+
         return timm_model(self.weights["cnn"], num_classes=0)
 
     def embed(self, images: Images) -> Array:
+        if "backbone" not in self.weights:
+            raise InputError("`models.embed` has no model to embed with; give --image-text")
         return self.features("backbone").of_images(images)[0]
 
-    def detect(self, dataset: ConceptDataset) -> tuple[Detections, int]:
+    def detect(
+        self, dataset: ConceptDataset, shard: int = 0, shards: int = 1
+    ) -> tuple[Detections, int]:
         """On the training images, or a seeded part of them. Also how many were not cached."""
-        from benchmark.methods import is_grounding_dino
-
         train, listing = dataset.select(dataset.rows("train")), self.detector.class_concepts
-        rows = np.sort(shuffled(train.ids, "detector")[: self.detector.images])
+        rows = np.sort(shuffled(train.ids, "detector")[: self.detector.images])[shard::shards]
         lists = None if listing is None else read_class_concepts(listing, dataset)
-        grounding = is_grounding_dino(self.weights["detector"])
-        features = self.features("detector")
-        found, computed = features.detections(train.select(rows), self.detector.size, lists)
-        threshold = _GROUNDING_DINO_THRESHOLD if grounding else None
+        weights, runtime = self.weights["detector"], self._runtime("detector")
+        found, computed = np.zeros((0, dataset.schema.width, 5), np.float32), 0
+        if len(rows):
+            found, computed = cached_detections(
+                train.select(rows), weights, runtime, self.cache, self.detector.size, lists
+            )
+        threshold = _GROUNDING_DINO_THRESHOLD if is_grounding_dino(weights) else None
         return Detections(rows, found[:, :, 0], found[:, :, 1:], threshold), computed
 
+    def prepare(
+        self,
+        dataset: ConceptDataset,
+        need: Need,
+        shard: int = 0,
+        shards: int = 1,
+        recheck: bool = False,
+    ) -> tuple[int, int]:
+        """Fill the cache for every `shards`-th picture: how many were computed, of how many.
 
-def all_inputs(dataset: ConceptDataset, needs: frozenset[Need], models: Models) -> Inputs:
-    embeddings, cnn_features = np.empty((len(dataset), 0), dtype=np.float32), None
-    if needs & {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS}:
-        if "backbone" in models.weights:
-            assert dataset.images is not None
-            embeddings = models.embed(dataset.images)
-        else:
-            embeddings = np.asarray(dataset.embeddings, dtype=np.float32)
-    if Need.CNN_FEATURES in needs:
+        Shards may run at once, on any devices or nodes that share the cache. `PATCH_TOKENS` stores
+        the embeddings too. `recheck` encodes a few cached pictures again, to vouch for the rest.
+        """
         assert dataset.images is not None
-        cnn_features = models.features("cnn").of_images(dataset.images)[0]
+        if need == Need.PIXELS:
+            self.cnn()  # Downloads the weights once, before several cells want them.
+            return 0, 0
+        if need == Need.DETECTIONS:
+            detections, computed = self.detect(dataset, shard, shards)
+            return computed, len(detections.rows)
+        features = self.features("cnn" if need == Need.CNN_FEATURES else "backbone")
+        if need == Need.TEXT_EMBEDDINGS:
+            return features.of_texts(dataset.schema.prompts)[1], dataset.schema.width
+        rows = np.arange(shard, len(dataset), shards)
+        images = dataset.images if shards == 1 else dataset.images.select(rows)
+        return features.encode(images, tokens=need == Need.PATCH_TOKENS, recheck=recheck), len(rows)
+
+
+def picture_inputs(
+    images: Images, needs: frozenset[Need], models: Models, rows: Array | None = None
+) -> Inputs:
+    """Any pictures, or some rows of them, in the forms that a method with these needs reads."""
+    count = len(images if rows is None else rows)
+    embeddings, tokens, cnn_features, pixels = np.empty((count, 0), np.float32), None, None, None
+    if needs & _READ_EMBEDDINGS:
+        backbone = models.features("backbone")
+        if Need.PATCH_TOKENS in needs:
+            tokens = backbone.tokens(images, rows)  # First, because its pass also embeds.
+        embeddings = backbone.of_images(images, rows)[0]
+    if Need.CNN_FEATURES in needs:
+        cnn_features = models.features("cnn").of_images(images, rows)[0]
+    if Need.PIXELS in needs:
+        pixels = images if rows is None else images.select(rows)
     return Inputs(
-        count=len(dataset),
+        count=count,
         embeddings=embeddings,
         cnn_features=cnn_features,
-        pixels=dataset.images if Need.PIXELS in needs else None,
+        pixels=pixels,
+        patch_tokens=tokens,
     )
 
 
-def training_data(dataset: ConceptDataset, inputs: Inputs, seed: int, device: str) -> TrainingData:
-    """The training and validation rows of `inputs`, as yet without annotations."""
-    train, val = dataset.rows("train"), dataset.rows("val")
+def _inputs(dataset: ConceptDataset, rows: Array, needs: frozenset[Need], models: Models) -> Inputs:
+    # A dataset's own embeddings stand in for a backbone.
+    from_table = needs & _READ_EMBEDDINGS if "backbone" not in models.weights else frozenset()
+    if dataset.images is None:
+        inputs = Inputs(count=len(rows), embeddings=np.empty((len(rows), 0), np.float32))
+    else:
+        inputs = picture_inputs(dataset.images, needs - from_table, models, rows)
+    if from_table:
+        assert dataset.embeddings is not None
+        folder = models.cache / "tables" / dataset.data_hash
+        inputs = replace(inputs, embeddings=rows_of(dataset.embeddings, rows, folder))
+    if Need.TRUE_CONCEPTS in needs:
+        inputs = replace(inputs, true_concepts=dataset.concepts[rows])
+    return inputs
+
+
+def all_inputs(dataset: ConceptDataset, needs: frozenset[Need], models: Models) -> Inputs:
+    return _inputs(dataset, np.arange(len(dataset)), needs, models)
+
+
+def _training_data(
+    dataset: ConceptDataset, train: Inputs, val: Inputs, seed: int, device: str
+) -> TrainingData:
     return TrainingData(
         schema=dataset.schema,
         classes=dataset.classes,
-        train=inputs.select(train),
-        labels=dataset.labels[train],
+        train=train,
+        labels=dataset.labels[dataset.rows("train")],
         annotations=np.full((len(train), len(dataset.schema)), UNKNOWN, dtype=np.int16),
-        val=inputs.select(val),
-        val_labels=dataset.labels[val],
+        val=val,
+        val_labels=dataset.labels[dataset.rows("val")],
         seed=seed,
         device=device,
     )
 
 
+def training_data(dataset: ConceptDataset, inputs: Inputs, seed: int, device: str) -> TrainingData:
+    """Copies of the training and validation rows of `inputs`, as yet without annotations."""
+    train, val = (inputs.select(dataset.rows(split)) for split in ("train", "val"))
+    return _training_data(dataset, train, val, seed, device)
+
+
 def split_inputs(
     dataset: ConceptDataset, needs: frozenset[Need], models: Models, seed: int
 ) -> tuple[TrainingData, Inputs]:
-    """All that the method's `fit` gets, and the test inputs."""
-    inputs, texts = all_inputs(dataset, needs, models), None
+    """All that the method's `fit` gets, and the test inputs. Large arrays are memory-mapped."""
+    train, val, test = (
+        _inputs(dataset, dataset.rows(split), needs, models) for split in ("train", "val", "test")
+    )
+    texts = None
     if Need.TEXT_EMBEDDINGS in needs:
         texts = models.features("backbone").of_texts(dataset.schema.prompts)[0]
     data = replace(
-        training_data(dataset, inputs, seed, models.runtime.device),
+        _training_data(dataset, train, val, seed, models.runtime.device),
         text_embeddings=texts,
         detections=models.detect(dataset)[0] if Need.DETECTIONS in needs else None,
         models=models if Need.PIXELS in needs else None,
     )
-    return data, inputs.select(dataset.rows("test"))
+    return data, test

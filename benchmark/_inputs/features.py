@@ -1,71 +1,144 @@
-"""Embeddings and detections of a dataset, computed once and then read from the cache."""
+"""A backbone's embeddings and patch tokens, computed once and then read from the cache."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
+from tqdm import tqdm
 
-from benchmark._common import Array, InputError, digest, read_text, reading, suggestion
-from benchmark._inputs.cache import RowCache
-from benchmark._plugins import ENCODERS, source_hash
-from benchmark.datasets import ConceptDataset, Images, fold, readable
-from benchmark.methods import (
-    Encoder,
-    Runtime,
-    Weights,
-    as_array,
-    encode_batches,
-    load_encoder,
-    locate,
-)
+from benchmark._common import Array, digest, write_text
+from benchmark._inputs.cache import RowCache, read_or_compute
+from benchmark._inputs.identity import cache_key, load_plugin
+from benchmark.datasets import Images
+from benchmark.methods import Encoder, Runtime, Weights, as_array, encode_batches, load_encoder
 
-# Part of every cache key: raise it with any change to what a model is shown or returns.
-FEATURES_VERSION = 1
 _TEXT_BATCH = 32
-
-
-def locate_model(name: str) -> Weights:
-    """An encoder plugin, or else a model of one of the libraries."""
-    if not ENCODERS.knows(name):
-        return locate(name)
-    entry = ENCODERS.resolve(name)
-    source = name if name in ENCODERS.entries else f"{entry.source}:{entry.attribute}"
-    return Weights(entry.name, "plugin", source, source_hash(entry), entry.attribute)
+_WITNESSES = 4
+# How far a picture's embedding may move, as a share of its length, through rounding alone.
+_ROUNDING = {"fp32": 0.01, "bf16": 0.15, "int8": 0.25}
+_log = logging.getLogger("benchmark")
 
 
 @dataclass(frozen=True)
 class Features:
-    """One pretrained model, and the cache of its outputs. The model loads only on a miss."""
+    """One pretrained model, and the cache of its outputs. The model loads only when it must."""
 
     weights: Weights
     runtime: Runtime
     cache: Path
 
-    def _rows(self, kind: str, *settings: object) -> RowCache:
-        model = self.weights.library, self.weights.architecture, self.weights.revision
-        key = digest(FEATURES_VERSION, model, self.runtime.precision, settings)
-        return RowCache(self.cache / kind / key)
+    def _rows(self, kind: str) -> RowCache:
+        return RowCache(self.cache / kind / cache_key(kind, self.weights, self.runtime.precision))
+
+    @property
+    def _no_tokens(self) -> Path:
+        """A mark that the encoder has none, so that it need not be loaded to ask."""
+        return self._rows("tokens").folder / "none"
 
     @cached_property
     def _encoder(self) -> Encoder:
-        if self.weights.library == "plugin":
-            encoder: Encoder = ENCODERS.resolve(self.weights.source).load()(self.runtime)
-            return encoder
-        return load_encoder(self.weights, self.runtime)
+        load = load_plugin if self.weights.library == "plugin" else load_encoder
+        return load(self.weights, self.runtime)
 
-    def of_images(self, images: Images) -> tuple[Array, int]:
-        """(images, dimensions), and how many were not in the cache."""
-        return self._rows("images").fetch(
-            images.digests,
-            lambda rows: encode_batches(self._encoder, images.select(rows)),
-            f"encoding with {self.weights.name}",
+    def of_images(self, images: Images, rows: Array | None = None) -> tuple[Array, int]:
+        """(rows, dimensions), and how many were not in the cache. By default every row."""
+        return self._read("images", images, rows)
+
+    def tokens(self, images: Images, rows: Array | None = None) -> Array | None:
+        """(rows, at most 8, at most 8, dimensions) in float16; None if the encoder has none."""
+        self.encode(images, tokens=True)
+        return None if self._no_tokens.exists() else self._read("tokens", images, rows)[0]
+
+    def _read(self, kind: str, images: Images, rows: Array | None) -> tuple[Array, int]:
+        keys = images.digests if rows is None else [images.digests[row] for row in rows]
+        # An empty split still has the width of the others.
+        found, computed = read_or_compute(
+            lambda: self._rows(kind).read(keys or images.digests[:1]),
+            lambda: self.encode(images, tokens=kind == "tokens"),
         )
+        return found[: len(keys)], computed
+
+    def encode(self, images: Images, *, tokens: bool = False, recheck: bool = False) -> int:
+        """Store what the cache lacks, and count those pictures. One pass gives both outputs.
+
+        Whenever the model is loaded, or with `recheck`, a few cached pictures are encoded again,
+        and the cache is set aside if they come out differently.
+        """
+        keys, computed = images.digests, 0
+        if not recheck and not len(self._missing(keys, tokens)):
+            return 0
+        embeddings = self._rows("images")
+        with embeddings.writing(keys):
+            if recheck or len(self._missing(keys, tokens)):
+                self._vouch(images)
+            # A second turn is needed only if the first one finds that there are no tokens.
+            for _ in range(2):
+                if len(missing := self._missing(keys, tokens)):
+                    computed += self._store(embeddings, images, missing, tokens)
+        return computed
+
+    def _missing(self, keys: Sequence[str], tokens: bool) -> Array:
+        missing = self._rows("images").missing(keys)
+        if tokens and not self._no_tokens.exists():
+            return np.union1d(missing, self._rows("tokens").missing(keys))
+        return missing
+
+    def _store(self, embeddings: RowCache, images: Images, rows: Array, tokens: bool) -> int:
+        keys, title = [images.digests[row] for row in rows], f"encoding with {self.weights.name}"
+        tokens, grids, done = tokens and not self._no_tokens.exists(), self._rows("tokens"), 0
+        # A cached embedding stays as it is: cells that have finished were fitted to it.
+        new = np.isin(np.arange(len(keys)), embeddings.missing(keys))
+        with (
+            grids.writing(keys),
+            tqdm(total=len(keys), desc=title, disable=None, leave=False) as bar,
+        ):
+            for batch in encode_batches(self._encoder, images.select(rows), tokens):
+                positions = done + np.arange(len(batch.embeddings))
+                fresh = new[positions]
+                embeddings.add(
+                    [keys[at] for at in positions[fresh]], batch.embeddings[fresh], title
+                )
+                if batch.tokens is not None:
+                    grids.add([keys[at] for at in positions], batch.tokens, title)
+                elif tokens:
+                    write_text(self._no_tokens, "")
+                    done = int(fresh.sum())
+                    break
+                done += len(positions)
+                bar.update(len(positions))
+        embeddings.save()
+        return done
+
+    def _vouch(self, images: Images) -> None:
+        cache, keys = self._rows("images"), images.digests
+        absent = {keys[row] for row in cache.missing(keys)}
+        cached = np.array([row for row, key in enumerate(keys) if key not in absent], dtype=np.intp)
+        rows = cached[:: max(len(cached) // _WITNESSES, 1)][:_WITNESSES]
+        if not len(rows):
+            return
+        try:
+            stored = cache.read([keys[row] for row in rows])
+        except LookupError:
+            return  # Their shard was damaged, and is gone.
+        batches = encode_batches(self._encoder, images.select(rows))
+        now = np.concatenate([batch.embeddings for batch in batches])
+        slack = _ROUNDING[self.runtime.precision] * np.linalg.norm(stored)
+        if now.shape != stored.shape or not np.linalg.norm(now - stored) <= slack:
+            _log.warning(
+                "%s no longer gives its cached embeddings; encoding again", self.weights.name
+            )
+            for kind in ("images", "tokens", "texts"):
+                self._rows(kind).set_aside()
 
     def of_texts(self, texts: Sequence[str]) -> tuple[Array, int]:
+        """(texts, dimensions), and how many were not in the cache."""
+        if self.runtime.precision == "int8":  # Only the image tower is quantised.
+            return replace(self, runtime=replace(self.runtime, precision="fp32")).of_texts(texts)
+
         def encode(rows: Array) -> Iterator[Array]:
             for batch in np.array_split(rows, range(_TEXT_BATCH, len(rows), _TEXT_BATCH)):
                 with torch.inference_mode():
@@ -74,58 +147,3 @@ class Features:
 
         keys = [digest(text) for text in texts]
         return self._rows("texts").fetch(keys, encode, f"encoding prompts with {self.weights.name}")
-
-    def detections(
-        self,
-        dataset: ConceptDataset,
-        size: int | None,
-        class_concepts: Mapping[int, Sequence[int]] | None,
-    ) -> tuple[Array, int]:
-        """(images, activations, 5) scores and boxes; zero for what a class's list leaves out.
-
-        A prompt is made of the image's task label and the vocabulary, never of its concepts.
-        """
-        assert dataset.images is not None
-        images, prompts = dataset.images, dataset.schema.prompts
-        names = [readable(name.lstrip("0123456789.") or name) for name in dataset.classes]
-        asked = [
-            list(range(len(prompts)) if class_concepts is None else class_concepts[label])
-            for label in range(len(names))
-        ]
-
-        def detect(rows: Array) -> Iterator[Array]:
-            from benchmark.methods import load_detector
-
-            detector = load_detector(self.weights, self.runtime, size)
-            for row in rows:
-                label = dataset.labels[row]
-                found = np.zeros((1, len(prompts), 5), dtype=np.float32)
-                if phrases := tuple(prompts[column] for column in asked[label]):
-                    found[0, asked[label]] = detector.detect(
-                        images.open(row), names[label], phrases
-                    )
-                yield found
-
-        keys = [
-            digest(picture, names[label], asked[label])
-            for picture, label in zip(images.digests, dataset.labels, strict=True)
-        ]
-        title = f"detecting with {self.weights.name}"
-        return self._rows("detections", size, prompts).fetch(keys, detect, title)
-
-
-def read_class_concepts(path: Path, dataset: ConceptDataset) -> dict[int, list[int]]:
-    """A JSON object from class name to concept names or prompts, as activation columns."""
-    names = (dataset.schema.prompts, dataset.schema.activation_names)
-    columns = {fold(name): column for spelling in names for column, name in enumerate(spelling)}
-    with reading(path, 'write {"class": ["concept", ...], ...}'):
-        lists = {fold(k): [fold(c) for c in v] for k, v in json.loads(read_text(path)).items()}
-    chosen = {}
-    for label, name in enumerate(dataset.classes):
-        if fold(name) not in lists:
-            raise InputError(f"{path}: no list for the class {name!r}; add one")
-        for concept in lists[fold(name)]:
-            if concept not in columns:
-                raise InputError(f"{path}: no concept {concept!r}; {suggestion(concept, columns)}")
-        chosen[label] = sorted({columns[concept] for concept in lists[fold(name)]})
-    return chosen

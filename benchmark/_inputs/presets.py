@@ -16,7 +16,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "image_text": "open_clip:ViT-L-14-quickgelu:openai",
-        "self_supervised": "facebook/dinov3-vit7b16-pretrain-lvd1689m",
+        "self_supervised": "facebook/dinov3-vit7b16-pretrain-lvd1689m@256",
         "detector": "IDEA-Research/grounding-dino-base",
         "cnn": "timm/resnet18.tv_in1k",
         "config": {"cbm-budget": _AS_PUBLISHED, "cbm-full": _AS_PUBLISHED},

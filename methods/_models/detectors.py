@@ -1,5 +1,6 @@
 """Open-vocabulary detectors: for each prompt, an image's best box and its score."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -12,38 +13,52 @@ from torchvision.ops import box_convert
 from torchvision.transforms.v2 import functional as transforms
 
 from benchmark._common import Array, InputError
-from benchmark.methods._models.encoders import as_array, from_transformers
-from benchmark.methods._models.runtime import Runtime
-from benchmark.methods._models.weights import Weights, loading
+from benchmark.methods._models.encoders import as_array
+from benchmark.methods._models.libraries import from_transformers
+from benchmark.methods._models.runtime import Runtime, use_device, within_device_memory
+from benchmark.methods._models.weights import Weights, is_grounding_dino, loading
 
 _GROUNDING_SIZE = 800
+_BATCH_PIXELS = 8 * 320**2, 8 * 800**2  # On a CPU, and on a GPU.
 _IMAGENET = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
 class Detector(ABC):
     def __init__(self, runtime: Runtime, size: int) -> None:
         self.runtime, self.size = runtime, size
+        self._mean, self._std = _IMAGENET
 
     @abstractmethod
     def _candidates(
-        self, image: Image.Image, class_name: str, prompts: tuple[str, ...]
+        self, pixels: Tensor, class_name: str, prompts: tuple[str, ...]
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """For successive runs of prompts: (boxes, prompts) scores and (boxes, 4) centre boxes."""
+        """For each run of prompts: (images, boxes, prompts) scores, and centre boxes."""
 
-    def detect(self, image: Image.Image, class_name: str, prompts: tuple[str, ...]) -> Array:
-        """(prompts, 5): the score, then left, top, right and bottom as shares of the image."""
+    def prepare(self, images: Sequence[Image.Image]) -> Tensor:
+        """(images, 3, size, size), on the CPU."""
+        squares = [image.resize((self.size,) * 2, Image.Resampling.BICUBIC) for image in images]
+        pixels = torch.stack([transforms.pil_to_tensor(square) for square in squares]) / 255
+        return torch.as_tensor(transforms.normalize(pixels, self._mean, self._std))
+
+    def detect(self, pixels: Tensor, class_name: str, prompts: tuple[str, ...]) -> Array:
+        """(images, prompts, 5): the score, then left, top, right and bottom as shares of the image.
+
+        A batch has one class and one list of prompts, so no caption is padded.
+        """
         found = []
-        with torch.inference_mode(), self.runtime.autocast():
-            for scores, boxes in self._candidates(image, class_name, prompts):
-                best, where = scores.float().max(dim=0)
-                corners = box_convert(boxes[where].float(), "cxcywh", "xyxy").clamp(0, 1)
-                found.append(torch.cat([best[:, None], corners], dim=1))
-        return as_array(torch.cat(found))
+        with torch.inference_mode(), self.runtime.autocast(), within_device_memory():
+            pixels = pixels.to(self.runtime.device)
+            for scores, boxes in self._candidates(pixels, class_name, prompts):
+                best, where = scores.float().max(dim=1)
+                chosen = boxes.float().take_along_dim(where[:, :, None], dim=1)
+                corners = box_convert(chosen, "cxcywh", "xyxy").clamp(0, 1)
+                found.append(torch.cat([best[:, :, None], corners], dim=2))
+        return as_array(torch.cat(found, dim=1))
 
-    def _pixels(self, image: Image.Image, mean: list[float], std: list[float]) -> Tensor:
-        square = image.resize((self.size, self.size), Image.Resampling.BICUBIC)
-        pixels = transforms.normalize(transforms.pil_to_tensor(square) / 255, mean, std)
-        return torch.as_tensor(pixels[None].to(self.runtime.device))
+    def batches(self, count: int) -> list[Array]:
+        """Runs of row numbers. The larger the pictures, the fewer go into a batch."""
+        on_cpu, on_gpu = (max(pixels // self.size**2, 1) for pixels in _BATCH_PIXELS)
+        return self.runtime.batches(count, on_cpu, on_gpu)
 
 
 class _OwlVit(Detector):
@@ -58,6 +73,8 @@ class _OwlVit(Detector):
         )
         self._queries = cache(self._encode_queries)
         super().__init__(runtime, size or self._model.config.vision_config.image_size)
+        statistics = self._processor.image_processor
+        self._mean, self._std = statistics.image_mean, statistics.image_std
 
     def _encode_queries(self, prompts: tuple[str, ...]) -> Tensor:
         length = self._model.config.text_config.max_position_embeddings
@@ -68,14 +85,13 @@ class _OwlVit(Detector):
         return torch.as_tensor(self._model.owlvit.text_projection(encoded.pooler_output))
 
     def _candidates(
-        self, image: Image.Image, class_name: str, prompts: tuple[str, ...]
+        self, pixels: Tensor, class_name: str, prompts: tuple[str, ...]
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        statistics = self._processor.image_processor
-        pixels = self._pixels(image, statistics.image_mean, statistics.image_std)
         grid, _ = self._model.image_embedder(pixels, interpolate_pos_encoding=True)
         patches = grid.flatten(1, 2)
-        logits, _ = self._model.class_predictor(patches, self._queries(prompts)[None])
-        yield logits[0].float().sigmoid(), self._model.box_predictor(patches, grid, True)[0]
+        queries = self._queries(prompts).expand(len(pixels), -1, -1)
+        logits, _ = self._model.class_predictor(patches, queries)
+        yield logits.float().sigmoid(), self._model.box_predictor(patches, grid, True)
 
 
 def chunk_captions(
@@ -84,8 +100,8 @@ def chunk_captions(
     """Token ids of "class . prompt . prompt ." within `limit`, and where each prompt lies."""
 
     def tokens(text: str) -> list[int]:
-        # The model takes these two marks for the end of a phrase.
-        words = text.lower().replace(".", " ").replace("?", " ")
+        # The model takes "." and "?" for the end of a phrase. VLG-CBM drops the other marks.
+        words = re.sub(r"[-.?,()]", " ", text.lower())
         return list(tokenizer.encode(words, add_special_tokens=False)) or [tokenizer.unk_token_id]
 
     stop = tokenizer.convert_tokens_to_ids(".")
@@ -105,9 +121,9 @@ def chunk_captions(
 
 
 def span_scores(logits: Tensor, spans: Sequence[slice]) -> Tensor:
-    """(boxes, tokens) logits to (boxes, prompts): the geometric mean of a span's sigmoids."""
+    """(..., tokens) logits to (..., prompts): the geometric mean of a span's sigmoids."""
     logs = torch.nn.functional.logsigmoid(logits.float())
-    return torch.stack([logs[:, span].mean(dim=1) for span in spans], dim=1).exp()
+    return torch.stack([logs[..., span].mean(dim=-1) for span in spans], dim=-1).exp()
 
 
 class _Grounding(Detector):
@@ -118,12 +134,11 @@ class _Grounding(Detector):
     def _forward(self, pixels: Tensor, ids: list[int]) -> tuple[Tensor, Tensor]: ...
 
     def _candidates(
-        self, image: Image.Image, class_name: str, prompts: tuple[str, ...]
+        self, pixels: Tensor, class_name: str, prompts: tuple[str, ...]
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        pixels = self._pixels(image, *_IMAGENET)
         for ids, spans in chunk_captions(self._tokenizer, class_name, prompts, self._limit):
             logits, boxes = self._forward(pixels, ids)
-            yield span_scores(logits[0], spans), boxes[0]
+            yield span_scores(logits, spans), boxes
 
 
 class _GroundingDino(_Grounding):
@@ -138,7 +153,8 @@ class _GroundingDino(_Grounding):
         self._limit = self._model.config.max_text_len
 
     def _forward(self, pixels: Tensor, ids: list[int]) -> tuple[Tensor, Tensor]:
-        output = self._model(pixels, input_ids=torch.tensor([ids], device=pixels.device))
+        captions = torch.tensor([ids] * len(pixels), device=pixels.device)
+        output = self._model(pixels, input_ids=captions)
         return output.logits, output.pred_boxes
 
 
@@ -164,24 +180,13 @@ class _OriginalGroundingDino(_Grounding):
         self._tokenizer, self._limit = self._model.tokenizer, self._model.max_text_len
 
     def _forward(self, pixels: Tensor, ids: list[int]) -> tuple[Tensor, Tensor]:
-        output = self._model(pixels, captions=[self._tokenizer.decode(ids[1:-1])])
+        output = self._model(pixels, captions=[self._tokenizer.decode(ids[1:-1])] * len(pixels))
         return output["pred_logits"], output["pred_boxes"]
-
-
-def is_grounding_dino(weights: Weights) -> bool:
-    if weights.library == "groundingdino":
-        return True
-    from transformers import AutoConfig
-
-    with loading(weights.name):
-        kind = AutoConfig.from_pretrained(weights.source, revision=weights.hub_revision).model_type
-    if kind not in ("grounding-dino", "owlvit"):
-        raise InputError(f"model {weights.name}: the detector must be Grounding DINO or OWL-ViT")
-    return bool(kind == "grounding-dino")
 
 
 def load_detector(weights: Weights, runtime: Runtime, size: int | None) -> Detector:
     """`size` is the side that images are scaled to; None is the model's own."""
+    use_device(runtime.device)
     with loading(weights.name):
         if weights.library == "groundingdino":
             return _OriginalGroundingDino(runtime, size, weights)

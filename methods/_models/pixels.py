@@ -1,7 +1,6 @@
 """Batches of pixels streamed from disk, and checkpoints for the CNN that reads them."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +11,20 @@ from torch import Tensor, nn
 
 from benchmark._common import Array, reading
 from benchmark.datasets import Images
+from benchmark.methods._models.prefetch import prefetched
+from benchmark.methods._models.runtime import memory_format
 
 
 def stream(images: Images, batches: Sequence[Array], size: int, device: str) -> Iterator[Tensor]:
-    """(batch, 3, size, size) values in [0, 1]. Only one batch is read ahead."""
+    """(batch, 3, size, size) values in [0, 1], read as they are needed."""
 
-    def read(row: int) -> Array:
-        return np.asarray(images.open(row).resize((size, size), Image.Resampling.BILINEAR))
+    def read(rows: Array) -> Array:
+        squares = [images.open(row).resize((size, size), Image.Resampling.BILINEAR) for row in rows]
+        return np.stack([np.asarray(square) for square in squares])
 
-    with ThreadPoolExecutor(1 if device == "cpu" else 8) as pool:
-        reads = (pool.map(read, rows) for rows in batches)
-        following = next(reads, None)
-        while following is not None:
-            current, following = following, next(reads, None)
-            yield torch.from_numpy(np.stack(list(current))).to(device).permute(0, 3, 1, 2) / 255
+    for batch in prefetched(read, batches, device):
+        pixels = torch.from_numpy(batch).to(device).permute(0, 3, 1, 2) / 255
+        yield pixels.contiguous(memory_format=memory_format(device))
 
 
 def augment(pixels: Tensor) -> Tensor:
@@ -38,7 +37,7 @@ def augment(pixels: Tensor) -> Tensor:
     )
     corners = torch.randint(2 * margin + 1, (len(pixels), 2)).tolist()
     shifted = [p[:, y : y + size, x : x + size] for p, (y, x) in zip(padded, corners, strict=True)]
-    return torch.stack(shifted).contiguous(memory_format=torch.channels_last)
+    return torch.stack(shifted).contiguous(memory_format=memory_format(pixels.device.type))
 
 
 def load_checkpoint(backbone: nn.Module, path: Path) -> None:

@@ -1,45 +1,99 @@
-"""The device and precision that pretrained models run in."""
+"""The device, precision and batch size that pretrained models run with."""
 
+import importlib.util
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 
-from benchmark._common import InputError
+from benchmark._common import Array, InputError
 
 
 @dataclass(frozen=True)
 class Runtime:
     device: str = "cpu"
     precision: str = "fp32"
+    """"fp32", "bf16" or "int8"."""
+    batch_size: int | None = None
+    """Pictures in a forward pass. None leaves it to the model and the device."""
 
     @property
     def dtype(self) -> torch.dtype:
         return torch.bfloat16 if self.precision == "bf16" else torch.float32
 
-    def autocast(self) -> torch.autocast:
-        kind = torch.device(self.device).type
-        return torch.autocast(kind, torch.bfloat16, enabled=self.precision == "bf16")
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self.precision != "bf16":
+            return nullcontext()
+        return torch.autocast(torch.device(self.device).type, torch.bfloat16)
+
+    def batches(self, count: int, on_cpu: int, on_gpu: int) -> list[Array]:
+        """Runs of row numbers, of `batch_size` or else of the default for this kind of device."""
+        size = self.batch_size or (on_cpu if self.device == "cpu" else on_gpu)
+        return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def memory_format(device: str) -> torch.memory_format:
+    """Channels-last is faster for convolutions, but gives BatchNorm wrong gradients on MPS."""
+    return torch.contiguous_format if device == "mps" else torch.channels_last
+
+
+def use_device(device: str) -> None:
+    """Make a CUDA device this process's own, with true fp32 and repeatable kernels."""
+    if not device.startswith("cuda"):
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    # Otherwise every worker also opens a context on the first GPU.
+    torch.cuda.set_device(torch.device(device).index or 0)
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cuda.matmul.allow_tf32 = False
+    torch.backends.cudnn.benchmark = False
+    # An operation that has no deterministic kernel warns, so that a plugin's still runs.
+    torch.use_deterministic_algorithms(True, warn_only=True)
+
+
+@contextmanager
+def within_device_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise InputError("the GPU ran out of memory on a batch; lower --batch-size") from error
 
 
 def _has_bf16(device: str) -> bool:
     if device.startswith("cuda"):
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+        return torch.cuda.get_device_capability(device) >= (8, 0)
     # Without these instructions bf16 is emulated, and slower than fp32.
     return device == "cpu" and bool(
         torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     )
 
 
-def choose_runtime(device: str = "auto", precision: str = "auto") -> Runtime:
-    """Settle `auto`. A device that is named but absent is an error, never a fallback."""
+def _check_int8(device: str) -> None:
+    if device != "cpu":
+        raise InputError(f"--precision int8 runs on a CPU, not on {device}; add --devices cpu")
+    if not all(map(importlib.util.find_spec, ("onnxruntime", "onnxscript"))):
+        raise InputError("--precision int8 needs ONNX Runtime; run `pip install '.[int8]'`")
+
+
+def choose_runtime(
+    device: str = "auto", precision: str = "auto", batch_size: int | None = None
+) -> Runtime:
+    """Resolve `auto`, which never means MPS or int8. An absent device is an error."""
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = [*gpus, *["mps"] * torch.backends.mps.is_available(), "cpu"]
+    present = [*gpus, "cpu", *["mps"] * torch.backends.mps.is_available()]
+    automatic = "cpu" if precision == "int8" else present[0]
     device = f"cuda:{device}" if device.isdigit() else device
-    device = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
+    device = {"auto": automatic, "cuda": "cuda:0"}.get(device, device)
     if device not in present:
         raise InputError(
             f"device {device} is not on this machine; choose from {', '.join(present)}"
         )
     if precision == "auto":
         precision = "bf16" if _has_bf16(device) else "fp32"
-    return Runtime(device, precision)
+    if precision == "int8":
+        _check_int8(device)
+    return Runtime(device, precision, batch_size)

@@ -12,7 +12,8 @@ from PIL import Image
 from support import results
 
 from benchmark._inputs import cache as _cache
-from benchmark._inputs.features import Features, read_class_concepts
+from benchmark._inputs.features import Features
+from benchmark._inputs.detections import cached_detections, read_class_concepts
 from benchmark._plugins.registry import METHODS
 from benchmark._results.records import read_records
 from benchmark.datasets import ImageFiles, InputError
@@ -26,9 +27,8 @@ MINI = SHAPES_MINI.load(Path(), Path()).select(np.arange(10))
 
 
 def embed(name, images=MINI.images, precision="fp32"):
-    return np.concatenate(
-        list(encode_batches(load_encoder(locate(name), Runtime("cpu", precision)), images))
-    )
+    encoder = load_encoder(locate(name), Runtime("cpu", precision))
+    return np.concatenate([batch.embeddings for batch in encode_batches(encoder, images)])
 
 
 @pytest.mark.parametrize("kind", ["siglip", "clip", "dinov3", "resnet", "open_clip"])

@@ -1,0 +1,139 @@
+"""What determines a pretrained model's outputs: the one place that says so.
+
+A cached row is found by `cache_key`, which names the model and how it runs, and then by the content
+of the picture or text. A cell's identity takes the same `Weights.revision` and precision.
+"""
+
+import logging
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from benchmark._common import Array, InputError, digest, one_line
+from benchmark._plugins import ENCODERS, source_hash
+from benchmark.datasets import Images
+from benchmark.methods import Weights, is_grounding_dino, locate, named_openai
+
+if TYPE_CHECKING:
+    from benchmark.methods import Encoder, Runtime
+
+# Raise it with any change to what a model is shown or returns.
+FEATURES_VERSION = 1
+# The same for one kind of output alone.
+_KIND_VERSIONS = {"tokens": 1, "detections": 2}
+_PROBES, _PROBE_SIDE, _PROJECTIONS, _DIGITS = 4, 64, 3, 4
+_SAME_FINGERPRINT = 2e-3
+_log = logging.getLogger("benchmark")
+
+
+def precision_of(role: str, weights: Weights, wanted: str) -> str:
+    """The precision that a "backbone", "cnn" or "detector" runs in when a run asks for `wanted`."""
+    if wanted == "int8" and (role != "backbone" or weights.library == "plugin"):
+        return "fp32"  # Only the libraries' image towers are quantised.
+    # VLG-CBM's threshold is for fp32 scores. A dry run knows no revision, and looks nothing up.
+    if role == "detector" and weights.revision and is_grounding_dino(weights):
+        return "fp32"
+    return wanted
+
+
+def cache_key(kind: str, weights: Weights, precision: str, *settings: object) -> str:
+    """For "images", "tokens", "texts" or "detections". Device and batch size change nothing."""
+    model = weights.library, weights.architecture, weights.revision
+    # Present only when they apply, so that the rows of earlier releases keep their key.
+    further = {
+        "version": _KIND_VERSIONS.get(kind),
+        "image size": weights.image_size,
+        "quick gelu": named_openai(weights),
+    }
+    applying = [(name, value) for name, value in further.items() if value]
+    return digest(FEATURES_VERSION, model, precision, (*settings, *applying))
+
+
+def load_plugin(weights: Weights, runtime: "Runtime") -> "Encoder":
+    """Built from a fixed seed, so that every process has the same randomly initialised parts."""
+    import torch
+
+    encoder_class = ENCODERS.resolve(weights.source).load()
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        encoder: Encoder = encoder_class(runtime)
+    return encoder
+
+
+def _probe_pictures() -> list[Image.Image]:
+    """Smooth patches of random colour, the same on every machine."""
+    colours = np.random.RandomState(0).randint(256, size=(_PROBES, 8, 8, 3)).astype(np.uint8)
+    size = _PROBE_SIDE, _PROBE_SIDE
+    return [Image.fromarray(grid).resize(size, Image.Resampling.BILINEAR) for grid in colours]
+
+
+def _summary(embeddings: Array) -> tuple[float, ...]:
+    """The length and a few fixed projections, rounded coarsely enough to hide rounding errors."""
+    values = np.nan_to_num(embeddings).ravel().astype(np.float64)
+    length = float(np.linalg.norm(values))
+    projections = np.random.RandomState(0).randn(_PROJECTIONS, len(values)) @ values
+    decimals = _DIGITS - 1 - math.floor(math.log10(length or 1))
+    return tuple(round(float(value), decimals) + 0.0 for value in (length, *projections))
+
+
+def _fingerprint(weights: Weights, pictures: list[Image.Image]) -> tuple[float, ...]:
+    import torch
+
+    from benchmark.methods import Runtime, as_array
+
+    try:
+        encoder = load_plugin(weights, Runtime("cpu", "fp32"))
+        with torch.inference_mode():
+            return _summary(as_array(encoder.encode_images(encoder.prepare(pictures))))
+    except (Exception, SystemExit) as error:
+        # It may take only its own kind of picture. A real fault shows when it encodes them.
+        _log.debug("%s has no fingerprint: %s", weights.name, one_line(error))
+        return ()
+
+
+def _plugin_revision(code: str, fingerprint: tuple[float, ...]) -> str:
+    return digest(code, fingerprint) if fingerprint else code
+
+
+def locate_model(name: str, images: Images | None = None) -> Weights:
+    """An encoder plugin, or else a model of one of the libraries.
+
+    A plugin may read its weights from anywhere, so its revision also covers what it makes of four
+    fixed pictures, or of the first of `images` if it refuses those.
+    """
+    if not ENCODERS.knows(name):
+        return locate(name)
+    entry = ENCODERS.resolve(name)
+    source = name if name in ENCODERS.entries else f"{entry.source}:{entry.attribute}"
+    weights = Weights(entry.name, "plugin", source, source_hash(entry), entry.attribute)
+    fingerprint = _fingerprint(weights, _probe_pictures())
+    if not fingerprint and images is not None:
+        own = [images.open(row) for row in range(min(_PROBES, len(images)))]
+        return replace(weights, revision=digest(weights.revision, _fingerprint(weights, own)))
+    revision = _plugin_revision(weights.revision, fingerprint)
+    return replace(weights, revision=revision, fingerprint=fingerprint)
+
+
+def _is_unchanged(saved: Weights) -> bool:
+    if saved.library == "plugin":
+        code = source_hash(ENCODERS.resolve(saved.source))
+        if _plugin_revision(code, saved.fingerprint) != saved.revision:
+            return False
+        if not saved.fingerprint:
+            return True
+        now = _fingerprint(saved, _probe_pictures())
+        slack = _SAME_FINGERPRINT * saved.fingerprint[0]
+        return bool(now) and np.allclose(now, saved.fingerprint, rtol=0, atol=slack)
+    if not saved.is_local:
+        return True  # It is loaded by its revision.
+    name = f"{saved.library}:{saved.architecture}:{saved.source}"
+    return locate(name if saved.architecture else saved.source).revision == saved.revision
+
+
+def check_unchanged(saved: Weights) -> None:
+    """Refuse a local model or a plugin that is no longer the one that `saved` describes."""
+    if not _is_unchanged(saved):
+        raise InputError(f"model {saved.name}: has changed since the fit; fit again")

@@ -1,0 +1,106 @@
+"""Large arrays as memory-mapped files in the cache, which all cells and workers share."""
+
+import mmap
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from benchmark._common import Array, atomic_path, digest
+
+MAPPED_FROM_BYTES = 128 * 2**20
+_BLOCK_BYTES = 32 * 2**20
+_KEPT_BYTES = 16 * 2**30
+Blocks = Iterable[tuple[Array, Array]]
+"""Row numbers, with the rows that belong there."""
+
+
+def assemble(
+    folder: Path, name: str, count: int, like: Array, blocks: Callable[[], Blocks]
+) -> Array:
+    """`count` rows with the shape and type of the row `like`, filled from `blocks`.
+
+    A small array is held in memory. A large one is written once, in a folder two levels below the
+    cache, and mapped copy-on-write: it is an ordinary array, and a change to it stays private.
+    """
+    shape = (count, *like.shape)
+    if count * like.nbytes < MAPPED_FROM_BYTES:
+        return _filled(np.empty(shape, like.dtype), blocks())
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f".table-{name}.lock"):
+        for path in folder.glob(f"table-{name}-*.npy"):
+            if path.stem.endswith(_checksum(path)):
+                path.touch()
+                return _mapped(path)
+            path.unlink()
+        _remove_oldest(folder.parent.parent)
+        unchecked = folder / f"table-{name}-unchecked.npy"
+        with atomic_path(unchecked) as scratch, scratch.open("wb") as file:
+            header = np.lib.format.header_data_from_array_1_0(like) | {"shape": shape}
+            np.lib.format.write_array_header_1_0(file, header | {"fortran_order": False})
+            start = file.tell()
+            # Not through a map, where a full disk kills the process instead of raising.
+            for positions, rows in blocks():
+                for position, row in zip(positions.tolist(), rows, strict=True):
+                    file.seek(start + position * like.nbytes)
+                    file.write(row.astype(like.dtype, copy=False).tobytes())
+        return _mapped(unchecked.rename(folder / f"table-{name}-{_checksum(unchecked)}.npy"))
+
+
+def rows_of(table: Array, rows: Array, folder: Path) -> Array:
+    """`table[rows]` in float32, without ever holding a large result in memory.
+
+    `folder` must be named by the table's content.
+    """
+    like = np.zeros(table.shape[1:], np.float32)
+    step = max(_BLOCK_BYTES // max(like.nbytes, 1), 1)
+
+    def blocks() -> Iterator[tuple[Array, Array]]:
+        for positions in np.split(np.arange(len(rows)), range(step, len(rows), step)):
+            yield positions, table[rows[positions]]
+
+    selected = assemble(folder, digest(rows.tolist()), len(rows), like, blocks)
+    _release_pages(table)
+    return selected
+
+
+def _filled(table: Array, blocks: Blocks) -> Array:
+    for positions, rows in blocks:
+        table[positions] = rows
+    return table
+
+
+def _mapped(path: Path) -> Array:
+    return np.asarray(np.load(path, mmap_mode="c"))
+
+
+def _checksum(path: Path) -> str:
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"
+
+
+def _remove_oldest(cache: Path) -> None:
+    """Tables are quick to write again, so only the most recently used ones are kept."""
+    # Another process may be removing them too, and Windows refuses to remove a mapped file.
+    with suppress(OSError):
+        tables = {path: path.stat() for path in cache.glob("*/*/table-*.npy")}
+        total = 0
+        for path in sorted(tables, key=lambda path: -tables[path].st_mtime):
+            total += tables[path].st_size
+            if total > _KEPT_BYTES:
+                path.unlink()
+
+
+def _release_pages(table: Array) -> None:
+    """Stop counting a read-only mapped file towards this process's memory."""
+    owner: object = table
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(owner, "madvise") and memoryview(owner).readonly:
+        owner.madvise(mmap.MADV_DONTNEED)

@@ -1,0 +1,239 @@
+"""Frozen encoders from transformers, timm and open_clip."""
+
+import inspect
+import logging
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from benchmark._common import Array, InputError
+from benchmark.methods._models.encoders import Encoder
+from benchmark.methods._models.runtime import Runtime, memory_format, use_device
+from benchmark.methods._models.weights import Weights, loading, named_openai
+
+_MOST_PREFIX_TOKENS = 16
+Batch = Mapping[str, Tensor]
+
+
+def from_transformers(model_class: Any, weights: Weights, **options: Any) -> Any:
+    """A model in evaluation mode. Weights that the checkpoint lacks are an error, not random."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    model, report = model_class.from_pretrained(
+        weights.source, revision=weights.hub_revision, output_loading_info=True, **options
+    )
+    missing = sorted(report["missing_keys"])
+    if hasattr(model, "pooler") and missing and all(key.startswith("pooler.") for key in missing):
+        model.pooler = None  # Classification checkpoints have none, and use the class token.
+    elif missing:
+        raise ValueError(f"the checkpoint has no weights for {missing[0]}")
+    return model.eval()
+
+
+def timm_model(weights: Weights, pretrained: bool = True, **options: Any) -> Any:
+    import timm
+
+    if weights.library != "timm":
+        raise InputError(f"model {weights.name}: the CNN must be a timm model, by hub id or folder")
+    source = f"local-dir:{weights.source}"
+    if not weights.is_local:
+        source = f"hf-hub:{weights.source}@{weights.revision}"
+    with loading(weights.name):
+        return timm.create_model(source, pretrained=pretrained, **options)
+
+
+@contextmanager
+def _outputs_of(module: torch.nn.Module) -> Iterator[list[Any]]:
+    """What the module returns while a larger model runs."""
+    outputs: list[Any] = []
+    with module.register_forward_hook(lambda _module, _inputs, output: outputs.append(output)):
+        yield outputs
+
+
+def _token_grid(hidden: Tensor, pixels: Tensor, patch: object) -> Tensor | None:
+    """A last layer as (images, rows, columns, dimensions); None if its layout is not certain."""
+    if hidden.ndim == 4:
+        return hidden.permute(0, 2, 3, 1)
+    if hidden.ndim != 3 or pixels.ndim != 4:
+        return None
+    length, (height, width) = hidden.shape[1], pixels.shape[2:]
+    patch = (patch, patch) if isinstance(patch, int) else patch
+    if isinstance(patch, tuple | list):
+        rows, columns = height // patch[0], width // patch[1]
+        # Class and register tokens come before the patches.
+        if 0 <= length - rows * columns <= _MOST_PREFIX_TOKENS:
+            return hidden[:, -rows * columns :].reshape(len(hidden), rows, columns, -1)
+    side = math.isqrt(length)
+    if height == width and side * side == length:  # Swin and its like merge patches as they go.
+        return hidden.reshape(len(hidden), side, side, -1)
+    return None
+
+
+class LibraryEncoder(Encoder):
+    """An encoder whose `forward` is plain torch, so that it can also be exported."""
+
+    model: Any
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """Embeddings and patch tokens of a batch that is on the device."""
+        raise NotImplementedError
+
+    def encode_with_tokens(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        return self.forward({name: part.to(self.runtime.device) for name, part in batch.items()})
+
+    def encode_images(self, batch: Batch) -> Tensor:
+        return self.encode_with_tokens(batch)[0]
+
+
+def _pooled(output: Any) -> Tensor:
+    if isinstance(output, Tensor):
+        return output
+    pooled = getattr(output, "pooler_output", None)
+    return torch.as_tensor(output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1))
+
+
+class _TransformersEncoder(LibraryEncoder):
+    def __init__(self, runtime: Runtime, weights: Weights) -> None:
+        from transformers import AutoImageProcessor, AutoModel
+
+        super().__init__(runtime)
+        self._weights = weights
+        self.model = from_transformers(AutoModel, weights, dtype=runtime.dtype).to(runtime.device)
+        self._tower = getattr(self.model, "vision_model", self.model)
+        self._processor = AutoImageProcessor.from_pretrained(
+            weights.source, revision=weights.hub_revision
+        )
+        self._resizing: dict[str, Any] = {}
+        self._options: dict[str, bool] = {}
+        if side := weights.image_size:
+            self._resizing = {"size": {"height": side, "width": side}, "do_center_crop": False}
+            if "interpolate_pos_encoding" in inspect.signature(self._tower.forward).parameters:
+                self._options = {"interpolate_pos_encoding": True}
+
+    def prepare(self, images: list[Image.Image]) -> Batch:
+        batch = self._processor(images=images, return_tensors="pt", **self._resizing)
+        return dict(batch.to(dtype=self.runtime.dtype))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        # Before transformers 5, `get_image_features` kept the tower's own output to itself.
+        with _outputs_of(self._tower) as outputs:
+            encode = getattr(self.model, "get_image_features", self.model)
+            embeddings = _pooled(encode(**batch, **self._options))
+        hidden = getattr(outputs[0], "last_hidden_state", None) if outputs else None
+        if hidden is None:
+            return embeddings, None
+        patch = getattr(self._tower.config, "patch_size", None)
+        return embeddings, _token_grid(hidden, batch["pixel_values"], patch)
+
+    def encode_texts(self, texts: Sequence[str]) -> Tensor | Array:
+        from transformers import AutoTokenizer
+
+        if not hasattr(self.model, "get_text_features"):
+            return super().encode_texts(texts)
+        with loading(self._weights.name):
+            tokenizer = AutoTokenizer.from_pretrained(
+                self._weights.source, revision=self._weights.hub_revision
+            )
+        # SigLIP pools the last position, so it must see the full length that it was trained on.
+        length = self.model.config.text_config.max_position_embeddings
+        tokens = tokenizer(
+            list(texts),
+            padding="max_length",
+            max_length=length,
+            truncation=True,
+            return_tensors="pt",
+        )
+        return _pooled(self.model.get_text_features(**tokens.to(self.runtime.device)))
+
+
+class _TransformEncoder(LibraryEncoder):
+    """An encoder whose preprocessing is a torchvision transform."""
+
+    _transform: Any
+
+    def prepare(self, images: list[Image.Image]) -> Batch:
+        pixels = torch.stack([self._transform(image) for image in images])
+        return {"pixels": pixels.contiguous(memory_format=memory_format(self.runtime.device))}
+
+
+def _timm_tokens(model: Any, features: object, pixels: Tensor) -> Tensor | None:
+    if not isinstance(features, Tensor):
+        return None
+    if features.ndim == 4 and getattr(model, "output_fmt", "") == "NHWC":
+        return features
+    patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
+    return _token_grid(features, pixels, patch)
+
+
+class _TimmEncoder(_TransformEncoder):
+    def __init__(self, runtime: Runtime, weights: Weights) -> None:
+        from timm.data import create_transform, resolve_model_data_config
+
+        super().__init__(runtime)
+        self.model = timm_model(weights, num_classes=0).eval().to(runtime.device)
+        self._transform = create_transform(**resolve_model_data_config(self.model))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        with self.runtime.autocast():
+            features = self.model.forward_features(batch["pixels"])
+            embeddings = self.model.forward_head(features)
+        return embeddings, _timm_tokens(self.model, features, batch["pixels"])
+
+
+class _OpenClipEncoder(_TransformEncoder):
+    def __init__(self, runtime: Runtime, weights: Weights) -> None:
+        import open_clip
+
+        super().__init__(runtime)
+        logging.getLogger("open_clip").setLevel(logging.ERROR)
+        name, tag, quick_gelu = weights.architecture, weights.source, False
+        if not name:
+            name, tag = f"{'local-dir' if weights.is_local else 'hf-hub'}:{tag}", ""
+        elif not weights.is_local:
+            # open_clip only warns when weights meet the wrong activation, as OpenAI's easily do.
+            quick_gelu = open_clip.get_pretrained_cfg(name, tag).get("quick_gelu", False)
+        elif f"{name}-quickgelu" in open_clip.list_models():
+            quick_gelu = named_openai(weights)
+        model, self._transform = open_clip.create_model_from_pretrained(
+            name, tag or None, force_quick_gelu=quick_gelu, weights_only=True
+        )
+        self.model, self._architecture = model.eval().to(runtime.device), name
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        visual, pixels = self.model.visual, batch["pixels"]
+        if hasattr(visual, "trunk"):
+            with self.runtime.autocast():
+                features = visual.trunk.forward_features(pixels)
+                embeddings = visual.head(visual.trunk.forward_head(features))
+            return embeddings, _timm_tokens(visual.trunk, features, pixels)
+        is_resnet = hasattr(visual, "layer4")
+        last_stage = visual.layer4 if is_resnet else visual.transformer
+        with _outputs_of(last_stage) as outputs, self.runtime.autocast():
+            embeddings = self.model.encode_image(pixels)
+        return embeddings, _token_grid(outputs[0], pixels, None if is_resnet else visual.patch_size)
+
+    def encode_texts(self, texts: Sequence[str]) -> Tensor:
+        import open_clip
+
+        tokens = open_clip.get_tokenizer(self._architecture)(list(texts))
+        with self.runtime.autocast():
+            return torch.as_tensor(self.model.encode_text(tokens.to(self.runtime.device)))
+
+
+def library_encoder(weights: Weights, runtime: Runtime) -> LibraryEncoder:
+    use_device(runtime.device)
+    with loading(weights.name):
+        if weights.library == "timm":
+            return _TimmEncoder(runtime, weights)
+        if weights.library == "open_clip":
+            return _OpenClipEncoder(runtime, weights)
+        return _TransformersEncoder(runtime, weights)
