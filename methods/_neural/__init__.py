@@ -1,0 +1,1 @@
+"""What the supervised baselines on frozen embeddings share: data, layers and one training loop."""

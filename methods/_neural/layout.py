@@ -1,0 +1,71 @@
+"""Binary and categorical concepts side by side, with no loop over concepts."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from benchmark.datasets import Schema
+from benchmark.methods._parts.numerics import tensor
+
+# Within ±40, sums of exponentials and their reciprocals stay inside float32's range.
+_LARGEST_LOGIT = 40.0
+
+
+class ConceptLayout(nn.Module):
+    """A sigmoid for each binary concept, and a softmax over each categorical one's activations."""
+
+    _members: Tensor
+    _binary: Tensor
+    _earlier: Tensor
+    _rivals: Tensor
+
+    def __init__(self, schema: Schema) -> None:
+        super().__init__()
+        self.concepts, self.width = len(schema), schema.width
+        self._all_binary = schema.width == len(schema)
+        members = np.eye(len(schema))[schema.owners]
+        constants = {
+            "_members": members,
+            "_binary": np.array([concept.is_binary for concept in schema.concepts], dtype=float),
+            "_earlier": np.triu(members @ members.T, k=1),
+            "_rivals": members @ members.T - np.eye(schema.width),
+        }
+        for name, values in constants.items():
+            self.register_buffer(name, tensor(values), persistent=False)
+
+    def totals(self, values: Tensor) -> Tensor:
+        """(..., activations) to each concept's sum."""
+        return values if self._all_binary else values @ self._members
+
+    def spread(self, values: Tensor) -> Tensor:
+        """(..., concepts) to a copy for each of the concept's activations."""
+        return values if self._all_binary else values @ self._members.T
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        if self._all_binary:
+            return logits.sigmoid()
+        logits = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+        return (logits - self.spread(self._log_normalisers(logits))).clamp(max=0).exp()
+
+    def log_odds(self, logits: Tensor) -> Tensor:
+        """log p / (1 − p). Unlike a softmax's own logits, these rank images as p does."""
+        if self._all_binary:
+            return logits
+        logits = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+        return logits - torch.log(logits.exp() @ self._rivals + self.spread(self._binary))
+
+    def log_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """(..., concepts) cross-entropies against (..., activations) targets, hard or soft."""
+        logits = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+        return self._log_normalisers(logits) - self.totals(targets * logits)
+
+    def sample(self, probabilities: Tensor, uniforms: Tensor) -> Tensor:
+        """0/1 activations: the value in whose share of [0, 1) each concept's uniform falls."""
+        remainder = self.spread(uniforms)
+        if not self._all_binary:
+            remainder = remainder - probabilities @ self._earlier
+        return ((remainder >= 0) & (remainder < probabilities)).float()
+
+    def _log_normalisers(self, logits: Tensor) -> Tensor:
+        # A binary concept is a softmax over its logit and 0, whose exponential is the added 1.
+        return torch.log(self.totals(logits.exp()) + self._binary)

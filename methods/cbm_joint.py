@@ -1,0 +1,41 @@
+"""The joint CBM (Koh et al., 2020): the task's loss also trains the concept layer."""
+
+from dataclasses import dataclass
+
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from benchmark.methods._neural.examples import Batch, Examples
+from benchmark.methods._neural.method import NeuralMethod
+from benchmark.methods._neural.scalar import ScalarBottleneck
+from benchmark.methods._neural.start import fit_probes, fit_start_head
+from benchmark.methods._neural.training import TrainingConfig, train
+
+
+class JointNetwork(ScalarBottleneck):
+    def fit(self, examples: Examples) -> None:
+        probes, self.chosen["ridge"] = fit_probes(examples)
+        probes.copy_to(self.concepts)
+        probabilities = self.layout.probabilities(probes(examples.points))
+        fit_start_head(probabilities, examples).copy_to(self.head)
+        train(self, self.loss, examples)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """Task loss + λ · (concept loss + ridge · ‖concept weights‖²)."""
+        logits = self.concepts(batch.points)
+        task = cross_entropy(self.head(self.layout.probabilities(logits)), batch.labels)
+        penalty = self.chosen["ridge"] * self.concepts.weight.square().sum()
+        weight: float = self.config.concept_weight
+        return task + weight * (self.concept_loss(logits, batch.known) + penalty)
+
+
+class CbmJoint(NeuralMethod):
+    name = "cbm-joint"
+    network_type = JointNetwork
+    has_linear_head = True
+
+    @dataclass(frozen=True)
+    class Config(NeuralMethod.Config, TrainingConfig):
+        concept_weight: NonNegativeFloat = 5.0
+        """λ."""

@@ -1,0 +1,78 @@
+"""The post-hoc CBM (Yuksekgonul et al., 2023): distances to SVMs' planes, under a sparse head."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
+from benchmark.methods._neural.examples import Examples, Known
+from benchmark.methods._neural.method import NeuralMethod
+from benchmark.methods._neural.network import Bottleneck, Network
+from benchmark.methods._neural.start import Linear
+from benchmark.methods._neural.svm import fit_svms
+from benchmark.methods._parts.numerics import array
+
+
+class PcbmNetwork(Network):
+    """A score is (w·h + b) / ‖w‖. A correction writes the mean score of images with that value."""
+
+    calibration: Tensor
+    true_scores: Tensor
+
+    def add_layers(self) -> None:
+        width = self.layout.width
+        self.distances = nn.Linear(self.dimensions, width).requires_grad_(False)
+        self.head = nn.Linear(width, self.classes).requires_grad_(False)
+        self.register_buffer("calibration", torch.zeros(2, width))
+        self.register_buffer("true_scores", torch.zeros(2, width))
+
+    def encode(self, points: Tensor) -> Bottleneck:
+        scores = self.distances(points)
+        slopes, intercepts = self.calibration
+        return Bottleneck(scores, self.layout.probabilities(slopes * scores + intercepts))
+
+    def concept_scores(self, bottleneck: Bottleneck) -> Tensor:
+        return bottleneck.scores
+
+    def classify(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
+        scores = bottleneck.scores
+        if known is not None:
+            absent, present = self.true_scores
+            scores = self.corrected(
+                scores, Known(absent.lerp(present, known.values), known.concepts)
+            )
+        logits: Tensor = self.head(scores)
+        return logits
+
+    def fit(self, examples: Examples) -> None:
+        svms = fit_svms(examples, self.layout)
+        self.chosen["c"] = svms.strength
+        present = examples.known.values
+        absent = self.layout.spread(examples.known.concepts) - present
+
+        # An activation that was seen with one value only has no plane, and a score of 0.
+        lengths = svms.outputs.weight.norm(dim=1)
+        has_plane = present.any(dim=0) & absent.any(dim=0) & (lengths > 0)
+        scale = torch.where(has_plane, 1 / lengths, 0)
+        planes = Linear(svms.outputs.weight * scale[:, None], svms.outputs.bias * scale)
+        planes.copy_to(self.distances)
+        intercepts = svms.intercepts + svms.slope * svms.outputs.bias * ~has_plane
+        self.calibration = torch.stack([svms.slope * lengths, intercepts])
+
+        scores = planes(examples.points)
+        members = torch.stack([absent, present])
+        self.true_scores = (members * scores).sum(dim=1) / members.sum(dim=1).clamp(min=1)
+        head = fit_sparse_head(array(scores), examples.data, self.config)
+        Linear.of_head(head).copy_to(self.head)
+
+
+class Pcbm(NeuralMethod):
+    name = "pcbm"
+    network_type: ClassVar[type[Network]] = PcbmNetwork
+    has_linear_head = True
+
+    @dataclass(frozen=True)
+    class Config(NeuralMethod.Config, SparseHeadConfig):
+        pass

@@ -1,0 +1,145 @@
+"""The probabilistic CBM (Kim et al., 2023): concepts are Gaussians among learned anchors."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import nll_loss, normalize
+
+from benchmark.methods._neural.examples import Batch, Examples, Known
+from benchmark.methods._neural.method import NeuralMethod
+from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
+from benchmark.methods._neural.start import fit_probes
+from benchmark.methods._neural.training import TrainingConfig, train
+
+_START_SCALE = 5.0
+_START_SLOPE = _START_SCALE * math.sqrt(2)
+"""The logit's change per radian, for a mean halfway between opposite anchors."""
+_START_LOG_VARIANCE = -6.0
+_LARGEST_LOG_VARIANCE = 10.0
+_CLASS_SIZE = 128
+_LEAST_SQUARE = 1e-6
+
+
+def _distances(points: Tensor, products: Tensor, anchor_squares: Tensor | float) -> Tensor:
+    """‖point − anchor‖, from their inner products, so that no difference is ever stored."""
+    squares = points.square().sum(dim=-1, keepdim=True) - 2 * products + anchor_squares
+    return squares.clamp(min=_LEAST_SQUARE).sqrt()
+
+
+class ProbCbmNetwork(Network):
+    """An activation's logit is scale · (‖z − absent‖ − ‖z − present‖), for its embedding z.
+
+    Training samples z, and prediction uses its mean. A correction puts the true anchor in its place.
+    """
+
+    def add_layers(self) -> None:
+        width, size = self._shape = self.layout.width, self.config.embedding_size
+        self.mean = InputLayer(self.dimensions, width * size)
+        self.log_variance = InputLayer(self.dimensions, width * size)
+        self.anchors = nn.Parameter(torch.zeros(2, width, size))
+        self.log_scale = nn.Parameter(torch.tensor(math.log(_START_SCALE)))
+        self.to_class = nn.Linear(width * size, _CLASS_SIZE)
+        self.class_anchors = nn.Parameter(torch.randn(self.classes, _CLASS_SIZE))
+        self.class_log_scale = nn.Parameter(torch.tensor(math.log(_START_SCALE)))
+
+    def encode(self, points: Tensor) -> Bottleneck:
+        means = self._means(points)
+        logits = self._concept_logits(means)
+        return Bottleneck(logits, self.layout.probabilities(logits), means)
+
+    def vectors(self, bottleneck: Bottleneck) -> Tensor:
+        assert bottleneck.carried is not None
+        return bottleneck.carried
+
+    def classify(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
+        return self._class_logits(self._anchored(self.vectors(bottleneck), known))
+
+    def fit(self, examples: Examples) -> None:
+        """First the concepts. Then the classes, whose loss does not reach the concepts."""
+        self._start_from_probes(examples)
+        train(self, self.concept_stage_loss, examples, concepts_only=True)
+        train(self, self.class_stage_loss, examples)
+
+    def concept_stage_loss(self, batch: Batch) -> Tensor:
+        """Log loss of the mean probability + β · KL from N(0, I) + the probes' ridge."""
+        means, log_variances = self._means(batch.points), self._log_variances(batch.points)
+        logits = self._concept_logits(self._samples(means, log_variances))
+        log_likelihoods = -self.layout.log_losses(logits, batch.known.values)
+        losses = math.log(len(logits)) - log_likelihoods.logsumexp(dim=0)
+        misfit = (losses * batch.known.concepts).sum() / batch.known.concepts.sum()
+        divergence = (means.square() + log_variances.exp() - log_variances - 1).sum(dim=2) / 2
+        slopes = 2 * self.log_scale.mul(2).exp() * self.mean.weight.square().sum()
+        penalty = self.chosen["ridge"] * (slopes + self.log_variance.weight.square().sum())
+        kl_weight: float = self.config.kl_weight
+        return misfit + kl_weight * divergence.mean() + penalty
+
+    def class_stage_loss(self, batch: Batch) -> Tensor:
+        """Log loss of the mean softmax. Some samples have all their annotated concepts corrected."""
+        with torch.no_grad():
+            samples = self._samples(self._means(batch.points), self._log_variances(batch.points))
+            replaced = torch.rand_like(samples[:, :, :1, 0]) < self.config.replacement
+            samples = self._anchored(samples, batch.known.only(replaced))
+        log_probabilities = self._class_logits(samples).log_softmax(dim=2)
+        return nll_loss(log_probabilities.logsumexp(dim=0), batch.labels) + math.log(len(samples))
+
+    def _means(self, points: Tensor) -> Tensor:
+        return normalize(self.mean(points).unflatten(1, self._shape), dim=2)
+
+    def _log_variances(self, points: Tensor) -> Tensor:
+        values: Tensor = self.log_variance(points).unflatten(1, self._shape)
+        return values.clamp(max=_LARGEST_LOG_VARIANCE)
+
+    def _samples(self, means: Tensor, log_variances: Tensor) -> Tensor:
+        noise = torch.randn(self.config.samples, *means.shape, device=means.device)
+        return means + (log_variances / 2).exp() * noise
+
+    def _concept_logits(self, embeddings: Tensor) -> Tensor:
+        products = torch.einsum("...ks,aks->...ka", embeddings, normalize(self.anchors, dim=2))
+        to_absent, to_present = _distances(embeddings, products, 1.0).unbind(dim=-1)
+        return self.log_scale.exp() * (to_absent - to_present)
+
+    def _anchored(self, embeddings: Tensor, known: Known | None) -> Tensor:
+        if known is None:
+            return embeddings
+        absent, present = normalize(self.anchors, dim=2)
+        true_anchors = torch.lerp(absent, present, known.values[..., None])
+        return torch.lerp(embeddings, true_anchors, self.layout.spread(known.concepts)[..., None])
+
+    def _class_logits(self, embeddings: Tensor) -> Tensor:
+        """Minus a scale times the root-mean-square distance to each class's anchor."""
+        points, anchors = self.to_class(embeddings.flatten(-2)), self.class_anchors
+        distances = _distances(points, points @ anchors.T, anchors.square().sum(dim=1))
+        return -self.class_log_scale.exp() * distances / math.sqrt(_CLASS_SIZE)
+
+    def _start_from_probes(self, examples: Examples) -> None:
+        """Anchors at ±axis 0. A mean lies on axis 1, and the probe's logit tilts it towards one."""
+        probes, self.chosen["ridge"] = fit_probes(examples)
+        weight = self.mean.weight.detach().zero_().view(*self._shape, -1)
+        bias = self.mean.bias.detach().zero_().view(self._shape)
+        weight[:, 0] = probes.weight / _START_SLOPE
+        bias[:, 0] = probes.bias / _START_SLOPE
+        bias[:, 1] = 1
+        absent, present = self.anchors.detach()
+        absent[:, 0], present[:, 0] = -1, 1
+        nn.init.zeros_(self.log_variance.weight)
+        nn.init.constant_(self.log_variance.bias, _START_LOG_VARIANCE)
+
+
+class ProbCbm(NeuralMethod):
+    name = "prob-cbm"
+    network_type = ProbCbmNetwork
+
+    @dataclass(frozen=True)
+    class Config(NeuralMethod.Config, TrainingConfig):
+        learning_rate: PositiveFloat = 0.02
+        input_learning_rate: PositiveFloat = 0.003
+        embedding_size: Annotated[int, Field(ge=2)] = 4
+        samples: PositiveInt = 2
+        kl_weight: NonNegativeFloat = 5e-5
+        """β."""
+        replacement: Annotated[float, Field(ge=0, le=1)] = 0.5
+        """The chance that a sample's annotated concepts are replaced by their true anchors."""
