@@ -1,19 +1,21 @@
 """VH-CBM (Debole et al., 2026): a few expert labels, spread through frozen embeddings by GPs."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from pydantic import PositiveInt
 from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema, least_confidence
 from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
-from benchmark.methods._gp.belief import Belief
 from benchmark.methods._gp.closed_form import ClosedFormGp
+from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._heads.dense import expected_task_probabilities, fit_sampled_head
 from benchmark.methods._method import SAME_PROBABILITY, Method
-from benchmark.methods._parts.numerics import array, gp_device, tensor
+from benchmark.methods._parts.numerics import array, concept_probabilities, gp_device, tensor
 from benchmark.methods._parts.scaling import Standardiser
 from benchmark.methods._state import State
 from benchmark.methods._true_scores import TrueScores
@@ -21,32 +23,61 @@ from benchmark.methods._true_scores import TrueScores
 if TYPE_CHECKING:
     from benchmark.methods._gp.variational import VariationalGp
 
+_BLOCK_ROWS = 8_192
 
-class VhCbmRandom(Method):
-    name = "vh-cbm-random"
 
-    @dataclass(frozen=True)
-    class Config:
-        solver: Literal["closed-form", "svgp"] = "closed-form"
-        svgp_steps: int = 8_000
+class VhCbm(Method):
+    """What the variants share. Each says how to fit the GPs, and may move their `_points`."""
+
+    _gp: "ClosedFormGp | VariationalGp"
 
     def fit(self, data: TrainingData) -> None:
-        self._schema = data.schema
+        self._schema, self._device = data.schema, gp_device(data.device)
         # 1. Standardise and normalise the embeddings.
-        self._scaler, self._device = Standardiser.fit(data.train.embeddings), gp_device(data.device)
-        train, val = self._points(data.train), self._points(data.val)
+        self._scaler = Standardiser.fit(data.train.embeddings)
         # 2. Fit a GP per concept to the annotated images.
-        self._gp = self._fit_gp(train, data)
+        self._gp = self._fit_gp(data)
         # 3. Fit the task head to scores sampled from the GPs, on all training images.
-        self.head = fit_sampled_head(self._gp.believe(train), self._gp.believe(val), data)
+        self._fit_head(self._training_scores(data), data)
+
+    @abstractmethod
+    def _fit_gp(self, data: TrainingData) -> "ClosedFormGp | VariationalGp": ...
+
+    def _training_scores(self, data: TrainingData) -> ScoreDistribution:
+        return self.score_distribution(data.train)
+
+    def _fit_head(self, train: ScoreDistribution, data: TrainingData) -> None:
+        self.head = fit_sampled_head(train, self.score_distribution(data.val), data)
+
+    def _points(self, inputs: Inputs) -> Tensor:
+        """(images, dimensions): where the GPs' kernel sees the images."""
+        return tensor(self._scaler.to_sphere(inputs.embeddings), self._device)
+
+    def score_distribution(self, inputs: Inputs) -> ScoreDistribution:
+        """The GPs' posterior over each image's concept scores."""
+        blocks = np.split(np.arange(len(inputs)), range(_BLOCK_ROWS, len(inputs), _BLOCK_ROWS))
+        parts = [self._gp.predict(self._points(inputs.select(rows))) for rows in blocks]
+        return ScoreDistribution.join(parts)
+
+    def score_std(self, inputs: Inputs) -> Array:
+        """(images, activations) standard deviations of the concept scores."""
+        return array(self.score_distribution(inputs).std)
 
     def predict(self, inputs: Inputs) -> Prediction:
-        return self._prediction(self._gp.believe(self._points(inputs)))
+        return self._prediction(self.score_distribution(inputs))
+
+    def _prediction(self, scores: ScoreDistribution) -> Prediction:
+        assert self.head is not None
+        return Prediction(
+            concept_scores=array(scores.mean),
+            concept_probabilities=array(scores.probabilities()),
+            task_probabilities=expected_task_probabilities(scores, self.head),
+        )
 
     def intervene(self, inputs: Inputs, known: Array) -> Array:
         assert self.head is not None
-        belief = self._for_latest("belief", inputs, lambda i: self._gp.believe(self._points(i)))
-        corrected = belief.corrected(known, self._correction_scores())
+        scores = self._for_latest("scores", inputs, self.score_distribution)
+        corrected = scores.corrected(known, self._correction_scores())
         return expected_task_probabilities(corrected, self.head)
 
     def _correction_scores(self) -> TrueScores:
@@ -54,47 +85,61 @@ class VhCbmRandom(Method):
 
     def _head_decides(self, inputs: Inputs) -> bool:
         # It does, averaged over sampled scores, unless a subclass predicts in its own way.
-        ours = VhCbmRandom.intervene(self, inputs, np.full((len(inputs), len(self._schema)), -1))
+        if type(self).predict is VhCbm.predict and type(self)._prediction is VhCbm._prediction:
+            return True
+        ours = VhCbm.intervene(self, inputs, np.full((len(inputs), len(self._schema)), -1))
         theirs = self._latest_prediction(inputs).task_probabilities
         return np.allclose(ours, theirs, atol=SAME_PROBABILITY)
 
-    def _prediction(self, belief: Belief) -> Prediction:
-        assert self.head is not None
-        return Prediction(
-            concept_scores=array(belief.scores),
-            concept_probabilities=array(belief.probabilities()),
-            task_probabilities=expected_task_probabilities(belief, self.head),
-        )
-
     def uncertainty(self, inputs: Inputs, schema: Schema) -> Array:
-        probabilities = self._gp.believe(self._points(inputs)).probabilities()
+        probabilities = self.score_distribution(inputs).probabilities()
         return least_confidence(array(probabilities), schema.owners)
+
+    def posterior_samples(self, inputs: Inputs, draws: int, seed: int) -> Array:
+        latent = self._gp.latent_samples(self._points(inputs), draws, seed).flatten(0, 1)
+        probabilities = concept_probabilities(array(self._gp.mixing.scores(latent)), self._schema)
+        return probabilities.reshape(draws, len(inputs), self._schema.width)
 
     def details(self) -> dict[str, Any]:
         return {**self._gp.details(), "device": self._device}
 
-    def _points(self, inputs: Inputs) -> Tensor:
-        return tensor(self._scaler.to_sphere(inputs.embeddings), self._device)
-
-    def _fit_gp(self, train: Tensor, data: TrainingData) -> "ClosedFormGp | VariationalGp":
-        labelled = train[data.annotated_rows], data.annotations[data.annotated_rows], data.schema
-        if self.config.solver == "closed-form":
-            return ClosedFormGp.fit(*labelled)
-        from benchmark.methods._gp.variational import VariationalGp
-
-        return VariationalGp.fit(*labelled, self.config.svgp_steps)
-
     def get_state(self) -> State:
         assert self.head is not None
-        if not isinstance(self._gp, ClosedFormGp):
-            raise NotImplementedError("only solver=closed-form has a state")
         return State(self._gp.state() | vars(self._scaler) | vars(self.head))
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
         arrays, self._schema = state.arrays, schema
         self._scaler, self._device = Standardiser(arrays["mean"], arrays["scale"]), "cpu"
-        self._gp = ClosedFormGp.from_state(arrays, schema)
+        solver = ClosedFormGp if "points" in arrays else _variational_gp()
+        self._gp = solver.from_state(arrays, schema)
         self.head = Head(arrays["weight"], arrays["bias"])
+
+
+def _variational_gp() -> "type[VariationalGp]":
+    """Imported only when wanted, since GPyTorch does not load with every torch."""
+    from benchmark.methods._gp.variational import VariationalGp
+
+    return VariationalGp
+
+
+class VhCbmRandom(VhCbm):
+    name = "vh-cbm-random"
+
+    @dataclass(frozen=True)
+    class Config:
+        solver: Literal["closed-form", "svgp"] = "closed-form"
+        svgp_steps: PositiveInt = 8_000
+
+        def __post_init__(self) -> None:
+            if self.solver == "svgp":
+                _variational_gp()  # Fails now, not after hours of encoding.
+
+    def _fit_gp(self, data: TrainingData) -> "ClosedFormGp | VariationalGp":
+        rows = data.annotated_rows
+        labelled = self._points(data.train.select(rows)), data.annotations[rows], data.schema
+        if self.config.solver == "svgp":
+            return _variational_gp().fit(*labelled, self.config.svgp_steps)
+        return ClosedFormGp.fit(*labelled)
 
 
 class VhCbmActive(VhCbmRandom):

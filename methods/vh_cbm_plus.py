@@ -10,16 +10,14 @@ from torch import Tensor
 from benchmark._common import Array
 from benchmark.datasets import Schema
 from benchmark.methods._contract import Inputs, Prediction, TrainingData
-from benchmark.methods._gp.belief import Belief
 from benchmark.methods._gp.closed_form import ClosedFormGp
+from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._gp.selection import select_kernel
-from benchmark.methods._heads.dense import fit_sampled_head
-from benchmark.methods._parts.numerics import array, gp_device, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._parts.numerics import array, tensor
 from benchmark.methods._parts.task_features import TaskPredictor
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
 from benchmark.methods._state import State
-from benchmark.methods.vh_cbm import VhCbmRandom
+from benchmark.methods.vh_cbm import VhCbm
 
 _TASK_WEIGHTS = (0.5, 1.5)
 
@@ -29,7 +27,7 @@ def _join(points: Array, task: Array, weight: float, device: str) -> Tensor:
     return tensor(np.hstack([points, weight * task]) / math.sqrt(1 + weight**2 / 2), device)
 
 
-class VhCbmPlus(VhCbmRandom):
+class VhCbmPlus(VhCbm):
     name = "vh-cbm-plus"
     acquisition = "coverage"
 
@@ -38,11 +36,10 @@ class VhCbmPlus(VhCbmRandom):
         task_features: bool = True
         thresholds: bool = True
 
-    def fit(self, data: TrainingData) -> None:
-        self._scaler, self._device = Standardiser.fit(data.train.embeddings), gp_device(data.device)
+    def _fit_gp(self, data: TrainingData) -> ClosedFormGp:
         points, rows = self._scaler.to_sphere(data.train.embeddings), data.annotated_rows
         self._task, task = TaskPredictor.fit(points, data.labels, len(data.classes))
-        labels, self._schema = data.annotations[rows], data.schema
+        labels = data.annotations[rows]
         searches = {
             weight: select_kernel(
                 _join(points[rows], task[rows], weight, self._device), labels, data.schema
@@ -50,15 +47,18 @@ class VhCbmPlus(VhCbmRandom):
             for weight in (_TASK_WEIGHTS if self.config.task_features else (0.0,))
         }
         self._task_weight = min(searches, key=lambda weight: searches[weight][1])
-        train = _join(points, task, self._task_weight, self._device)
-        self._gp = ClosedFormGp.fit(
-            train[rows], labels, data.schema, searches[self._task_weight][0]
-        )
-        belief = self._gp.believe(train)
-        self.head = fit_sampled_head(belief, self._gp.believe(self._points(data.val)), data)
+        self._train = _join(points, task, self._task_weight, self._device)
+        kernel, _ = searches[self._task_weight]
+        return ClosedFormGp.fit(self._train[rows], labels, data.schema, kernel)
+
+    def _training_scores(self, data: TrainingData) -> ScoreDistribution:
+        return self._gp.predict(self._train)
+
+    def _fit_head(self, train: ScoreDistribution, data: TrainingData) -> None:
+        super()._fit_head(train, data)
         self._thresholds = np.full(data.schema.width, 0.5)
         if self.config.thresholds:
-            self._thresholds = f1_thresholds(array(belief.probabilities()))
+            self._thresholds = f1_thresholds(array(train.probabilities()))
 
     def details(self) -> dict[str, Any]:
         return super().details() | {"task_weight": self._task_weight}
@@ -67,8 +67,8 @@ class VhCbmPlus(VhCbmRandom):
         points = self._scaler.to_sphere(inputs.embeddings)
         return _join(points, self._task(points), self._task_weight, self._device)
 
-    def _prediction(self, belief: Belief) -> Prediction:
-        plain = super()._prediction(belief)
+    def _prediction(self, scores: ScoreDistribution) -> Prediction:
+        plain = super()._prediction(scores)
         assert plain.concept_probabilities is not None
         return replace(
             plain,

@@ -41,8 +41,8 @@ def concept_of(data, position):
 
 
 def outputs(gp, points, columns=slice(None)):
-    belief = gp.believe(points)
-    return np.stack([array(belief.scores), array(belief.probabilities())])[:, :, columns]
+    scores = gp.predict(points)
+    return np.stack([array(scores.mean), array(scores.probabilities())])[:, :, columns]
 
 
 def measure(schema, values, scores, probabilities):

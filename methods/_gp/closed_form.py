@@ -1,5 +1,6 @@
 """The default solver: the exact posterior, with hyperparameters by leave-one-out."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,9 +10,9 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._gp.belief import Belief, Mixing
 from benchmark.methods._gp.labels import Channels
 from benchmark.methods._gp.posterior import ExactPosterior, Kernel, Posterior, condition
+from benchmark.methods._gp.scores import Mixing, ScoreDistribution
 from benchmark.methods._gp.selection import fit_mixing, select_kernel
 from benchmark.methods._parts.numerics import array, tensor
 
@@ -35,9 +36,14 @@ class ClosedFormGp:
             posterior, annotations, *fit_mixing(channels, *posterior.leave_one_out(), *observed)
         )
 
-    def believe(self, points: Tensor) -> Belief:
+    def predict(self, points: Tensor) -> ScoreDistribution:
         mean, variance = self.posterior.predict(points)
-        return Belief(mean, variance.mul_(self.spread), self.mixing)
+        return self.mixing(mean, variance.mul_(self.spread))
+
+    def latent_samples(self, points: Tensor, draws: int, seed: int) -> Tensor:
+        """(draws, points, channels). Each draw is one function, at all the points."""
+        mean, _ = self.posterior.predict(points)
+        return mean + math.sqrt(self.spread) * self.posterior.deviations(points, draws, seed)
 
     def details(self) -> dict[str, float | str]:
         exact = isinstance(self.posterior, ExactPosterior)

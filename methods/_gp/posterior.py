@@ -78,8 +78,8 @@ class Posterior(ABC):
 
     def predict(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         """The (rows, channels) means and variances of the latent functions, in float32."""
-        shape = len(inputs), self._targets.shape[1]
-        mean, variance = (torch.empty(shape, device=inputs.device) for _ in range(2))
+        shape = self._targets.shape[1], len(inputs)
+        mean, variance = (torch.empty(shape, device=inputs.device).T for _ in range(2))
         step = 512 if inputs.device.type == "cpu" else 8_192
         for start in range(0, len(inputs), step):
             rows = slice(start, start + step)
@@ -87,6 +87,34 @@ class Posterior(ABC):
             mean[rows] = torch.addmm(self.constant, covariances.T, self._coefficients)
             variance[rows] = self._variance(covariances).clamp_(min=_SMALLEST_VARIANCE)
         return mean, variance
+
+    def deviations(self, inputs: Tensor, draws: int, seed: int) -> Tensor:
+        """(draws, rows, channels) joint samples less their mean, by Matheron's rule.
+
+        A prior function f, less the posterior mean given noisy labels of f, has the posterior's
+        covariance.
+        """
+        generator, device = torch.Generator().manual_seed(seed), inputs.device
+
+        def normals(rows: int) -> Tensor:
+            shape = rows, self._targets.shape[1]
+            return torch.randn(shape, generator=generator).to(device).double()
+
+        places, anchors = torch.cat([self.anchors, inputs]), len(self.anchors)
+        prior = self.kernel(places, places)
+        prior.diagonal().add_(_JITTERS[0] * self.kernel.variance)
+        root, covariances = safe_cholesky(prior), prior[anchors:, :anchors]
+        noise_std = torch.where(self._precisions > 0, self._precisions.rsqrt(), 0)
+        samples = []
+        for _ in range(draws):
+            function = root @ normals(len(places))
+            labels = self._at_points(function[:anchors]) + noise_std * normals(len(self.points))
+            samples.append((function[anchors:] - covariances @ self._solve(labels)[0]).float())
+        return torch.stack(samples)
+
+    def _at_points(self, at_anchors: Tensor) -> Tensor:
+        """A function's values at the annotated points, from those at the anchors."""
+        return at_anchors
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """Each point's mean and variance with its own label divided out of the posterior."""
@@ -213,6 +241,9 @@ class InducingPosterior(Posterior):
             (part @ features).mul_(features).sum(1) for part in self._covariances.split(size)
         ]
         return torch.cat(explained).add_(unexplained).T.float()
+
+    def _at_points(self, at_anchors: Tensor) -> Tensor:
+        return self._features.T @ (self._whiten @ at_anchors)
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         # A label informs only the part of its point that the inducing points explain.

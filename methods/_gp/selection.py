@@ -9,9 +9,9 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._gp.belief import Mixing
 from benchmark.methods._gp.labels import CHOSEN_TARGET, OTHER_TARGET, Channels
 from benchmark.methods._gp.posterior import Kernel, condition
+from benchmark.methods._gp.scores import Mixing
 from benchmark.methods._parts.numerics import minimise
 
 # Embeddings have length 1, so one grid suits every backbone. A signal is the kernel's variance

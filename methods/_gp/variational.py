@@ -3,14 +3,22 @@
 from dataclasses import dataclass
 from typing import Self
 
-import gpytorch
 import torch
 from torch import Tensor
 
-from benchmark._common import Array
+from benchmark._common import Array, InputError, one_line
 from benchmark.datasets import Schema
-from benchmark.methods._gp.belief import Belief, Mixing
 from benchmark.methods._gp.labels import Channels
+from benchmark.methods._gp.scores import Mixing, ScoreDistribution
+
+try:
+    import gpytorch
+except (ImportError, AttributeError) as error:
+    raise InputError(
+        f"solver=svgp needs GPyTorch, which does not load with torch {torch.__version__} "
+        f"({one_line(error)}). GPyTorch 1.15 with linear_operator 0.6 works with torch below 2.16: "
+        "pip install 'torch<2.16' gpytorch. The default, solver=closed-form, works with any torch"
+    ) from error
 
 _SMALLEST_RATE = 1e-7
 
@@ -81,6 +89,10 @@ class VariationalGp:
             if rows.any():
                 model.train_on(points[rows], targets[rows, own], precisions[rows, own], steps)
             models.append(model.eval())
+        return cls._of(models, channels)
+
+    @classmethod
+    def _of(cls, models: list[ConceptSvgp], channels: Channels) -> Self:
         matrices = [
             torch.stack([models[concept].mixing.detach() for concept in concepts])
             for concepts, _ in channels.groups
@@ -88,13 +100,41 @@ class VariationalGp:
         return cls(models, Mixing(channels, matrices, [m.new_zeros(m.shape[:2]) for m in matrices]))
 
     @torch.no_grad()
-    def believe(self, points: Tensor) -> Belief:
+    def predict(self, points: Tensor) -> ScoreDistribution:
         means, variances = [], []
         for block in points.split(1_024):
             latents = [(q.mean, q.variance) for q in (model(block) for model in self.models)]
             means.append(torch.cat([mean for mean, _ in latents]).T)
             variances.append(torch.cat([variance for _, variance in latents]).T)
-        return Belief(torch.cat(means), torch.cat(variances), self.mixing)
+        return self.mixing(torch.cat(means), torch.cat(variances))
+
+    @torch.no_grad()
+    def latent_samples(self, points: Tensor, draws: int, seed: int) -> Tensor:
+        """(draws, points, channels). Each draw is one function, at all the points."""
+        generator, samples = torch.Generator().manual_seed(seed), []
+        for model in self.models:
+            normals = torch.randn(draws, len(model.mixing), len(points), generator=generator)
+            samples.append(model(points).rsample(base_samples=normals.to(points.device)))
+        return torch.cat(samples, dim=1).mT
 
     def details(self) -> dict[str, float | str]:
         return {"solver": "svgp"}
+
+    def state(self) -> dict[str, Array]:
+        parameters = torch.nn.ModuleList(self.models).state_dict()
+        return {f"svgp.{name}": value.cpu().numpy() for name, value in parameters.items()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Array], schema: Schema) -> Self:
+        models = [
+            ConceptSvgp(
+                torch.tensor(state[f"svgp.{n}.variational_strategy.inducing_points"]),
+                len(concept.values),
+            ).eval()
+            for n, concept in enumerate(schema.concepts)
+        ]
+        together = torch.nn.ModuleList(models)
+        together.load_state_dict(
+            {name: torch.tensor(state[f"svgp.{name}"]) for name in together.state_dict()}
+        )
+        return cls._of(models, Channels(schema))

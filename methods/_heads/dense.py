@@ -7,7 +7,7 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
-from benchmark.methods._gp.belief import Belief, fixed_normals
+from benchmark.methods._gp.scores import ScoreDistribution, fixed_normals
 from benchmark.methods._parts.numerics import array, minimise, tensor
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
@@ -76,25 +76,25 @@ def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:
     )
 
 
-def fit_sampled_head(train: Belief, val: Belief, data: TrainingData) -> Head:
+def fit_sampled_head(train: ScoreDistribution, val: ScoreDistribution, data: TrainingData) -> Head:
     """As `fit_head`, on scores sampled from the GP. Small datasets get more draws per image."""
-    generator, device = torch.Generator().manual_seed(data.seed), train.scores.device
+    generator, device = torch.Generator().manual_seed(data.seed), train.mean.device
     cost = len(data.labels) * (len(data.classes) + data.schema.width)
     pairs = min(max(2**18 // cost, 1), 8)
 
-    def draw(belief: Belief) -> Tensor:
-        noises = (torch.randn(belief.latent_shape, generator=generator) for _ in range(pairs))
-        half = torch.stack([belief.scores_at(noise.to(device)) for noise in noises])
-        return torch.cat([half, 2 * belief.scores - half])
+    def draw(scores: ScoreDistribution) -> Tensor:
+        noises = (torch.randn(scores.latent_std.shape, generator=generator) for _ in range(pairs))
+        half = torch.stack([scores.deviation(noise.to(device)) for noise in noises])
+        return scores.mean + torch.cat([half, -half])
 
     labels, val_labels = tensor(data.labels, device), tensor(data.val_labels, device)
     return fit_to_draws(draw(train), labels, draw(val), val_labels, len(data.classes))
 
 
-def expected_task_probabilities(belief: Belief, head: Head) -> Array:
-    device = belief.scores.device
+def expected_task_probabilities(scores: ScoreDistribution, head: Head) -> Array:
+    device = scores.mean.device
     weight, bias = tensor(head.weight, device), tensor(head.bias, device)
-    total = belief.scores.new_zeros(len(belief.scores), len(bias))
-    for noise in fixed_normals(_PREDICTION_DRAWS, belief.latent_shape[1]).to(device):
-        total += torch.addmm(bias, belief.scores_at(noise), weight).softmax(dim=1)
+    total = scores.mean.new_zeros(len(scores.mean), len(bias))
+    for noise in fixed_normals(_PREDICTION_DRAWS, scores.latent_std.shape[1]).to(device):
+        total += torch.addmm(bias, scores.mean + scores.deviation(noise), weight).softmax(dim=1)
     return array(total / _PREDICTION_DRAWS)

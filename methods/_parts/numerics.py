@@ -19,7 +19,7 @@ def tensor(values: Array, device: str | torch.device = "cpu") -> Tensor:
 
 
 def array(values: Tensor) -> Array:
-    return values.detach().float().cpu().numpy()
+    return values.detach().float().cpu().contiguous().numpy()
 
 
 def minimise(

@@ -1,18 +1,26 @@
-import gpytorch
+import importlib
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 
 from benchmark._plugins.planted import SCHEMA, planted
+from benchmark._protocol.rounds import fit_seeded
+from benchmark.datasets import InputError
 from benchmark.methods import Need
 from benchmark.methods._acquisition.coverage import _KERNEL, _NOISE, most_informative
 from benchmark.methods._gp import posterior as gp
-from benchmark.methods._gp.belief import Belief, Mixing
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.labels import Channels
-from benchmark.methods._gp.variational import ConceptSvgp
+from benchmark.methods._gp.scores import Mixing
 from benchmark.methods._parts.numerics import tensor
 from benchmark.methods._parts.scaling import unit_rows
+from benchmark.methods.vh_cbm import VhCbmRandom
+from benchmark.methods.vh_cbm_plus import VhCbmPlus
 
 PROBLEM = planted(frozenset({Need.IMAGE_EMBEDDINGS}))
 POINTS, TEST = (
@@ -24,42 +32,46 @@ CHANNELS = Channels(SCHEMA)
 OBSERVED = CHANNELS.observe(LABELS, torch.device("cpu"))
 
 
-class Reference(gpytorch.models.ExactGP):
-    def __init__(self, points, targets, noise, kernel, constant):
-        super().__init__(points, targets, gpytorch.likelihoods.FixedNoiseGaussianLikelihood(noise))
-        self.mean = gpytorch.means.ConstantMean().double()
-        self.kernel = gpytorch.kernels.ScaleKernel(gpytorch.kernels.RBFKernel()).double()
-        self.mean.constant, self.kernel.outputscale = constant, kernel.variance
-        self.kernel.base_kernel.lengthscale = kernel.lengthscale
-
-    def forward(self, points):
-        return gpytorch.distributions.MultivariateNormal(self.mean(points), self.kernel(points))
+def reference(kernel, channel, constant):
+    """scikit-learn's exact GP for one channel, on the rows that have its label."""
+    targets, precisions = (each[:, channel].numpy() for each in OBSERVED)
+    rows = precisions > 0
+    model = GaussianProcessRegressor(
+        kernel.variance * RBF(kernel.lengthscale), alpha=1 / precisions[rows], optimizer=None
+    )
+    return model.fit(POINTS[rows].double().numpy(), targets[rows] - constant)
 
 
-def test_targets_are_gpytorchs_dirichlet_transform():
-    known = LABELS[:, 1] >= 0
-    theirs = gpytorch.likelihoods.DirichletClassificationLikelihood(tensor(LABELS[known, 1]), 0.01)
-    targets, precisions = (each[known, 2:5].T.float() for each in OBSERVED)
-    torch.testing.assert_close(targets, theirs.transformed_targets)
-    torch.testing.assert_close(1 / precisions, theirs.noise)
+def test_targets_match_the_moments_of_the_dirichlets_gamma_variables():
+    targets, precisions = (each[LABELS[:, 1] >= 0, 2:5] for each in OBSERVED)
+    concentration = torch.eye(3).double()[LABELS[LABELS[:, 1] >= 0, 1]] + 0.01
+    log_normal = torch.distributions.LogNormal(targets, precisions.rsqrt())
+    torch.testing.assert_close(log_normal.mean, concentration)
+    torch.testing.assert_close(log_normal.variance, concentration)
 
 
 @pytest.mark.parametrize("solver", [gp.ExactPosterior, gp.InducingPosterior])
 @pytest.mark.parametrize("kernel", [gp.Kernel(0.7, 2.0), gp.Kernel(4.0, 4_096.0)])
-def test_posterior_is_gpytorchs_exact_gp(solver, kernel):
+def test_posterior_is_scikit_learns_exact_gp(solver, kernel):
     ours = solver(kernel, POINTS, *OBSERVED)
     mean, variance = ours.predict(TEST)
-    for channel, (targets, precisions) in enumerate(zip(*(o.T for o in OBSERVED), strict=True)):
-        rows = precisions > 0
-        given = POINTS[rows].double(), targets[rows]
-        model = Reference(*given, 1 / precisions[rows], kernel, ours.constant[channel])
-        model.likelihood(model(given[0])).log_prob(given[1]).backward()
-        assert abs(model.mean.raw_constant.grad) < 1e-4
-        theirs = model.eval()(TEST.double())
-        torch.testing.assert_close(mean[:, channel].double(), theirs.mean, atol=1e-3, rtol=1e-3)
-        torch.testing.assert_close(
-            variance[:, channel].double(), theirs.variance, atol=1e-3, rtol=1e-3
-        )
+    for channel, constant in enumerate(ours.constant.tolist()):
+        theirs = reference(kernel, channel, constant)
+        # The marginal likelihood's slope in the constant mean.
+        assert abs(theirs.alpha_.sum()) < 1e-4
+        centred, std = theirs.predict(TEST.double().numpy(), return_std=True)
+        np.testing.assert_allclose(mean[:, channel], centred + constant, atol=1e-3, rtol=1e-3)
+        np.testing.assert_allclose(variance[:, channel], std**2, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("solver", [gp.ExactPosterior, gp.InducingPosterior])
+def test_samples_have_the_posteriors_joint_covariance(solver):
+    kernel, places = gp.Kernel(1.0, 4.0), torch.cat([TEST[:3], TEST[:1], POINTS[:2]])
+    samples = solver(kernel, POINTS, *OBSERVED).deviations(places, 1_500, seed=0)
+    for channel in (0, 3):
+        _, covariance = reference(kernel, channel, 0).predict(places.double(), return_cov=True)
+        sampled = np.cov(samples[:, :, channel].T)
+        np.testing.assert_allclose(sampled, covariance, atol=0.12 * covariance.max())
 
 
 @pytest.mark.parametrize("solver", [gp.ExactPosterior, gp.InducingPosterior])
@@ -80,7 +92,7 @@ def test_many_annotations_move_to_inducing_points(monkeypatch):
     monkeypatch.setattr(gp, "INDUCING_POINTS", 30)
     model = ClosedFormGp.fit(POINTS, LABELS, SCHEMA)
     assert "inducing" in model.details()["solver"]
-    values = SCHEMA.most_probable(model.believe(TEST).probabilities().numpy())
+    values = SCHEMA.most_probable(model.predict(TEST).probabilities().numpy())
     assert (values == PROBLEM.test_concepts).mean() > 0.9
 
 
@@ -88,9 +100,9 @@ def test_many_annotations_move_to_inducing_points(monkeypatch):
 def test_identical_points_with_conflicting_labels_stay_finite(dtype):
     points = POINTS[:40].to(dtype, copy=True)
     points[:20] = points[0]
-    belief = ClosedFormGp.fit(points, PROBLEM.truth[:40], SCHEMA).believe(points)
-    assert belief.scores.isfinite().all()
-    assert 0.1 < belief.probabilities()[0, 0] < 0.9
+    scores = ClosedFormGp.fit(points, PROBLEM.truth[:40], SCHEMA).predict(points)
+    assert scores.mean.isfinite().all()
+    assert 0.1 < scores.probabilities()[0, 0] < 0.9
 
 
 def test_probabilities_are_the_expected_softmax_of_the_mixed_latents():
@@ -107,14 +119,54 @@ def test_probabilities_are_the_expected_softmax_of_the_mixed_latents():
             (slice(5, 7), 0, 1, 1),
         )
     ]
-    ours = Belief(mean, variance, Mixing(CHANNELS, matrices, offsets)).probabilities()
+    ours = Mixing(CHANNELS, matrices, offsets)(mean, variance).probabilities()
     torch.testing.assert_close(ours, torch.cat(expected, dim=1), atol=0.015, rtol=0)
 
 
-def test_the_papers_training_reaches_the_closed_form_posterior():
+@pytest.fixture
+def variational():
+    try:
+        return importlib.import_module("benchmark.methods._gp.variational")
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+def test_svgp_says_which_versions_work_before_any_work(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpytorch", None)
+    monkeypatch.delitem(sys.modules, "benchmark.methods._gp.variational", raising=False)
+    with pytest.raises(InputError, match=r"torch below 2\.16.*closed-form"):
+        VhCbmRandom.Config(solver="svgp")
+
+
+def test_svgp_learns_samples_and_is_restored(variational):
+    config = VhCbmRandom.Config(solver="svgp", svgp_steps=100)
+    data = replace(PROBLEM.data, annotations=np.vstack([PROBLEM.truth[:40], np.full((80, 3), -1)]))
+    method, restored = fit_seeded(VhCbmRandom(config), data), VhCbmRandom(config)
+    restored.set_state(method.get_state(), SCHEMA, data.classes)
+    probabilities = method.predict(PROBLEM.test).concept_probabilities
+    assert (SCHEMA.most_probable(probabilities) == PROBLEM.test_concepts).mean() > 0.8
+    again = restored.predict(PROBLEM.test).concept_probabilities
+    np.testing.assert_allclose(again, probabilities, atol=1e-5)
+    samples = method.posterior_samples(PROBLEM.test, 400, seed=0)
+    np.testing.assert_allclose(samples.mean(axis=0), probabilities, atol=0.08)
+
+
+@pytest.mark.parametrize("variant", [VhCbmRandom, VhCbmPlus])
+def test_posterior_samples_average_to_the_prediction(variant):
+    annotations = np.vstack([LABELS, np.full((60, 3), -1)])
+    method = fit_seeded(variant(), replace(PROBLEM.data, annotations=annotations))
+    twice = PROBLEM.test.select(np.tile(np.arange(20), 2))
+    samples = method.posterior_samples(twice, 300, seed=1)
+    expected = method.predict(twice).concept_probabilities
+    np.testing.assert_allclose(samples.mean(axis=0), expected, atol=0.05)
+    np.testing.assert_allclose(samples[:, :20], samples[:, 20:], atol=5e-3)
+    assert samples.std(axis=0).max() > 0.02
+
+
+def test_the_papers_training_reaches_the_closed_form_posterior(variational):
     torch.manual_seed(0)
     observed = [each[:, :2] for each in CHANNELS.observe(PROBLEM.truth[:20], torch.device("cpu"))]
-    model = ConceptSvgp(POINTS[:20], 2)
+    model = variational.ConceptSvgp(POINTS[:20], 2)
     for name, parameter in model.named_parameters():
         parameter.requires_grad_("variational_distribution" in name or "constant" in name)
     model.train_on(POINTS[:20], *(each.float() for each in observed), steps=1_500)

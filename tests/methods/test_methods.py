@@ -154,7 +154,6 @@ def test_reweighting_gives_every_value_equal_weight():
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        ("vh-cbm-random", {"solver": "svgp", "svgp_steps": 150}),
         ("vlg-cbm", {"crop_to_concept": True, "threshold": 0.15}),
         ("lf-cbm", {"head_solver": "glm-saga", "head_epochs": 100}),
         ("lp-budget", {"thresholds": True}),
