@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from benchmark._common import InputError, one_line, suggestion
-from benchmark._plugins.registry import Entry, PluginError
+from benchmark._plugins.entry import Entry, PluginError
 from benchmark.methods import Method, Need, Supervision
 
 
@@ -46,3 +46,8 @@ def checked_config(name: str, method: type[Method], settings: dict[str, Any]) ->
         raise InputError(f"bad setting of {name}: {one_line(error)}") from error
     absolute = {k: v.resolve() if isinstance(v, Path) else v for k, v in values.items()}
     return dict(adapter.dump_python(method.Config(**absolute), mode="json"))
+
+
+def new_config(method: type[Method], values: dict[str, Any]) -> Any:
+    """The `Config` that `checked_config` described."""
+    return TypeAdapter(method.Config).validate_python(values)

@@ -1,74 +1,17 @@
-"""Names to import paths, lazily. Built-ins, entry points and single files all end as an `Entry`."""
+"""Names to import paths, lazily. Built-ins, entry points, files and objects end as an `Entry`."""
 
-import importlib
 import importlib.metadata
-import sys
-import traceback
-import types
+import inspect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from benchmark._common import InputError, digest, file_digest, one_line, suggestion
+from benchmark._common import InputError, suggestion
 from benchmark._plugins import built_in
-
-
-class PluginError(InputError):
-    """A plugin's own code cannot be loaded."""
-
-
-def _is_file(source: str) -> bool:
-    return source.endswith(".py")
-
-
-def _import(source: str) -> types.ModuleType:
-    try:
-        return _import_file(Path(source)) if _is_file(source) else importlib.import_module(source)
-    except (Exception, SystemExit) as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == source
-        ]
-        place = f"{source}, line {lines[-1]}" if lines else source
-        raise PluginError(f"{place}: {type(error).__name__}: {one_line(error)}") from error
-
-
-def _import_file(path: Path) -> types.ModuleType:
-    # Named by content and compiled afresh, so an edit is never served from a stale copy.
-    name = f"_cbm_plugin_{digest(path, file_digest(path))}"
-    if name not in sys.modules:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        module = sys.modules[name] = types.ModuleType(name)
-        module.__file__ = str(path)
-        try:
-            exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    source: str
-    """A module's name, or the absolute path of a file."""
-    attribute: str
-
-    @property
-    def is_built_in(self) -> bool:
-        return self.source.startswith("benchmark.")
-
-    def module(self) -> types.ModuleType:
-        return _import(self.source)
-
-    def load(self) -> Any:
-        try:
-            return getattr(self.module(), self.attribute)
-        except AttributeError as error:
-            raise PluginError(f"{self.source}: has no {self.attribute!r}") from error
+from benchmark._plugins.entry import Entry, ObjectEntry, PluginError, import_source, is_file
+from benchmark._plugins.object_hashes import object_hash
 
 
 @dataclass(frozen=True)
@@ -87,42 +30,81 @@ class Registry:
             for name, target in {**self.built_in, **outside}.items()
         }
 
+    def _base_class(self) -> Any:
+        return Entry("", *self.base.split(":")).load()
+
+    def _own_name(self, value: Any, otherwise: str, place: object) -> str:
+        name = str(vars(value).get("name", otherwise))
+        if name in self.built_in:
+            raise PluginError(f"{place}: the name {name!r} is a built-in's; choose another")
+        return name
+
     def in_file(self, path: Path) -> Iterator[Entry]:
         """Every plugin of this kind that the file itself defines."""
         if not path.is_file():
             raise InputError(f"{path}: no such file; check the path of the {self.kind} plugin")
-        module, base = _import(str(path.resolve())), Entry("", *self.base.split(":")).load()
-        for attribute, value in vars(module).items():
+        module, base = import_source(str(path.resolve())), self._base_class()
+        found: dict[int, tuple[str, Any]] = {}
+        for attribute, value in list(vars(module).items()):
             defined = isinstance(value, type) and value.__module__ == module.__name__
             if not attribute.startswith("_") and (
                 issubclass(value, base) if defined else isinstance(value, base)
             ):
-                name = str(vars(value).get("name", path.stem))
-                if name in self.built_in:
-                    raise PluginError(f"{path}: the name {name!r} is a built-in's; choose another")
-                yield Entry(name, str(path.resolve()), attribute)
+                found.setdefault(id(value), (attribute, value))  # An alias is no second plugin.
+        values = [value for _, value in found.values()]
+        for attribute, value in found.values():
+            if not _is_only_a_base(value, values):
+                yield Entry(self._own_name(value, path.stem, path), str(path.resolve()), attribute)
 
-    def resolve_all(self, name: str) -> list[Entry]:
-        """A registered name, `FILE.py` for all that it defines, or `FILE.py:NAME` for one."""
-        file, _, wanted = (name, "", "") if _is_file(name) else name.rpartition(":")
-        if _is_file(file):
-            found = [e for e in self.in_file(Path(file)) if wanted in ("", e.name, e.attribute)]
-            if not found:
+    def _of_object(self, value: Any) -> Entry:
+        base = self._base_class()
+        is_class = isinstance(value, type)
+        if not (issubclass(value, base) if is_class else isinstance(value, base)):
+            raise InputError(f"{value!r} is no {self.kind}; give a name, a file or a {base.__name__}")
+        if not is_class and inspect.isabstract(base):
+            raise InputError(f"give the class {type(value).__name__} itself, not an instance")
+        defined = value if is_class else type(value)
+        for name, target in self.built_in.items():
+            if target == f"{defined.__module__}:{defined.__name__}":
+                return self.entries[name]
+        name = self._own_name(value, defined.__name__, defined.__name__)
+        return ObjectEntry(name, f"<{name}>", defined.__name__, value, object_hash(value))
+
+    def resolve_all(self, name: Any) -> list[Entry]:
+        """A registered name, `FILE.py` for all it defines, `FILE.py:NAME` for one, or an object."""
+        if not isinstance(name, str):
+            return [self._of_object(name)]
+        file, _, wanted = (name, "", "") if is_file(name) else name.rpartition(":")
+        if is_file(file):
+            defined = list(self.in_file(Path(file).expanduser()))
+            if not defined:
                 base = self.base.partition(":")[2]
                 raise PluginError(f"{name}: defines no {base}; see docs/plugins.md")
-            return found
+            if found := [entry for entry in defined if wanted in ("", entry.name, entry.attribute)]:
+                return found
+            hint = suggestion(wanted, [entry.attribute for entry in defined])
+            raise PluginError(f"{file}: defines no {self.kind} {wanted!r}; {hint}")
         if name not in self.entries:
             raise InputError(f"unknown {self.kind} {name!r}; {suggestion(name, self.entries)}")
         return [self.entries[name]]
 
-    def resolve(self, name: str) -> Entry:
+    def resolve(self, name: Any) -> Entry:
         first, *others = self.resolve_all(name)
         if others:
             raise InputError(f"{name}: defines several; pick one, as in {name}:{first.attribute}")
         return first
 
     def knows(self, name: str) -> bool:
-        return name in self.entries or _is_file(name) or _is_file(name.rpartition(":")[0])
+        return name in self.entries or is_file(name) or is_file(name.rpartition(":")[0])
+
+
+def _is_only_a_base(value: Any, others: list[Any]) -> bool:
+    """An abstract class that another one builds on. Alone, it is a mistake to be reported."""
+    heirs = (other for other in others if isinstance(other, type) and other is not value)
+    unnamed = "name" not in vars(value)
+    return inspect.isabstract(value) and any(
+        issubclass(heir, value) or (unnamed and not inspect.isabstract(heir)) for heir in heirs
+    )
 
 
 METHODS = Registry("method", "benchmark.methods:Method", built_in.METHODS)

@@ -1,0 +1,69 @@
+"""A plugin or a built-in, in a form that can be sent to a worker and loaded there."""
+
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from benchmark._common import InputError, one_line
+from benchmark._plugins.modules import import_file, import_installed
+
+
+class PluginError(InputError):
+    """A plugin's own code cannot be loaded."""
+
+
+def is_file(source: str) -> bool:
+    return source.endswith(".py")
+
+
+def place_of(error: BaseException, source: str) -> str:
+    """The last line of the file `source` that the error passed through, as "line N"."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == source]
+    return f"line {lines[-1]}" if lines else ""
+
+
+def import_source(source: str) -> ModuleType:
+    try:
+        return import_file(Path(source)) if is_file(source) else import_installed(source)
+    except (Exception, SystemExit) as error:
+        place = ", ".join(filter(None, [source, place_of(error, source)]))
+        raise PluginError(f"{place}: {type(error).__name__}: {one_line(error)}") from error
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    source: str
+    """A module's name, or the absolute path of a file."""
+    attribute: str
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source.startswith("benchmark.")
+
+    def module(self) -> ModuleType:
+        return import_source(self.source)
+
+    def load(self) -> Any:
+        try:
+            return getattr(self.module(), self.attribute)
+        except AttributeError as error:
+            raise PluginError(f"{self.source}: has no {self.attribute!r}") from error
+
+
+@dataclass(frozen=True)
+class ObjectEntry(Entry):
+    """A class or an object that was handed to `benchmark.run`, perhaps from a notebook."""
+
+    value: Any = field(compare=False)
+    code_hash: str
+
+    @property
+    def is_built_in(self) -> bool:
+        return False
+
+    def load(self) -> Any:
+        return self.value
