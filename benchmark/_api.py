@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmark._expert import Model, Project
 from benchmark._results import read_records
-from benchmark._runner import execute, resolve_options
+from benchmark._runner import execute, experiment_options
 from benchmark.leaderboard import results_frame
 
 
@@ -15,13 +15,14 @@ def run(**options: Any) -> pd.DataFrame:
     """Do what `python -m benchmark run` does, and return the rows of results.csv.
 
     Options are the command's flags with underscores. The repeatable ones are plural and take
-    lists: `datasets`, `methods`, `backbones`, `metrics` and `devices`. `config` maps a method's
-    name to its settings. A failed cell is a row with an `error`; bad input raises
-    `benchmark.datasets.InputError`.
+    lists: `datasets`, `methods`, `backbones`, `metrics` and `devices`. These also take
+    `ConceptDataset` objects, `Method` classes and `Metric` objects. `config` maps a method's name
+    to its settings, or is an experiment's TOML file; `sweep` maps it to lists of values. A failed
+    cell is a row with an `error`; bad input raises `benchmark.datasets.InputError`.
     """
-    settled = resolve_options(**options)
-    execute(settled)
-    return results_frame(read_records([settled.out]))
+    resolved = experiment_options(**options)
+    execute(resolved)
+    return results_frame(read_records([resolved.out]))
 
 
 def fit(folder: str | Path, **options: Any) -> Model:

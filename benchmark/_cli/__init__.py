@@ -2,18 +2,21 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
 from benchmark._cli.parser import make_parser
 
 INTERRUPTED = 130
+READER_LEFT = 141
+"""What a shell reports for a program whose output went to `head`."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(make_parser().parse_args(arguments))
 
-    from benchmark._cli import commands, expert
+    from benchmark._cli import commands, expert, reporting
     from benchmark._common import InputError
     from benchmark._results import RecordError
     from benchmark._runner import describe_error
@@ -23,9 +26,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log = logging.getLogger("benchmark")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    command = (commands.COMMANDS | reporting.COMMANDS | expert.COMMANDS)[options.pop("command")]
     try:
-        return (commands.COMMANDS | expert.COMMANDS)[options.pop("command")](**options)
-    except (InputError, RecordError, OSError) as error:
+        code = command(**options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits, which must not complain either.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return READER_LEFT
+    except (InputError, RecordError, OSError, MemoryError) as error:
         print(
             f"error: {error if isinstance(error, RecordError) else describe_error(error)}",
             file=sys.stderr,
@@ -34,3 +43,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("\nstopped; finished work is kept, and the same command goes on", file=sys.stderr)
         return INTERRUPTED
+    return code

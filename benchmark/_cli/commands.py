@@ -1,47 +1,25 @@
 """The benchmark's commands. Each takes its flags as keywords and returns the exit code."""
 
-import math
-import re
 import sys
-import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchmark._common import InputError, read_toml, write_text
-from benchmark._inputs import PRESETS
-from benchmark._plugins import ACQUISITIONS, DATASETS, ENCODERS, METHODS, METRICS, PluginError
-from benchmark._runner import resolve_options
-
-
-def _value(text: str) -> Any:
-    """A TOML value, or else the bare text. `none` clears a setting."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return None if text.lower() == "none" else text
-
-
-def _method_settings(file: Path | None, assignments: Sequence[str]) -> dict[str, dict[str, Any]]:
-    tables = read_toml(file) if file else {}
-    for name, table in tables.items():
-        if not isinstance(table, dict):
-            raise InputError(f"{file}: {name!r} is outside a table; put it under [METHOD]")
-    for assignment in assignments:
-        if not (parts := re.fullmatch(r"([^=]+)\.(\w+)=(.*)", assignment)):
-            raise InputError(f"--set {assignment}: write METHOD.KEY=VALUE, as in lp-budget.c=10")
-        tables.setdefault(parts[1], {})[parts[2]] = _value(parts[3])
-    return tables
-
-
-def _for_terminal(markdown: str) -> str:
-    return re.sub(r"\\([^\w\s]|_)", r"\1", markdown)
+from benchmark._cli.reporting import for_terminal
+from benchmark._cli.settings import method_tables, setting_value, sweep_values
+from benchmark._common import InputError, write_text
 
 
 def _run(
-    *, dry_run: bool = False, config: Path | None = None, settings: Sequence[str] = (), **given: Any
+    *, dry_run: bool = False, settings: Sequence[str] = (), sweep: Sequence[str] = (), **given: Any
 ) -> int:
-    options = resolve_options(config=_method_settings(config, settings), **given)
+    from benchmark._runner import experiment_options
+
+    if settings:
+        given["settings"] = method_tables("--set", settings, setting_value)
+    if sweep:
+        given["sweep"] = method_tables("--sweep", sweep, sweep_values)
+    options = experiment_options(**given)
     if dry_run:
         from benchmark._runner import describe_run
 
@@ -50,9 +28,9 @@ def _run(
     from benchmark._runner import execute
 
     outcome = execute(
-        options, lambda text: print(f"So far:\n\n{_for_terminal(text)}", file=sys.stderr)
+        options, lambda text: print(f"So far:\n\n{for_terminal(text)}", file=sys.stderr)
     )
-    print(_for_terminal(outcome.leaderboard))
+    print(for_terminal(outcome.leaderboard))
     print(f"The whole report: {options.out / 'index.html'}", file=sys.stderr)
     if any(failure.bad_input for failure in outcome.failures):
         return 2
@@ -60,6 +38,8 @@ def _run(
 
 
 def _list() -> int:
+    from benchmark._inputs import PRESETS
+    from benchmark._plugins import ACQUISITIONS, DATASETS, ENCODERS, METHODS, METRICS
     from benchmark.metrics import BUILT_IN
 
     kinds = DATASETS, METHODS, ACQUISITIONS, ENCODERS
@@ -79,54 +59,8 @@ def _list() -> int:
     return 0
 
 
-def _add_metrics(runs: Sequence[Path], metrics: Sequence[str], costly: str) -> None:
-    from benchmark._common import exclusive
-    from benchmark._results import CellStore, Record, Scorer, read_stored, record_paths
-
-    scorer = Scorer(tuple(e for name in metrics for e in METRICS.resolve_all(name)), costly)
-    for run in filter(Path.is_dir, runs):
-        with exclusive(run):
-            for path in record_paths(run):
-                if not scorer.is_complete(record := read_stored(path, Record)):
-                    CellStore(path.parent).rescore(record, scorer)
-
-
-def _report(
-    runs: Sequence[Path],
-    *,
-    out: Path | None = None,
-    metrics: Sequence[str] = (),
-    costly_metrics: str | None = None,
-    snapshot: Path | None = None,
-    figures: bool = True,
-) -> int:
-    from benchmark._results import read_records
-    from benchmark.leaderboard import report, snapshot_json
-
-    if metrics or costly_metrics:
-        _add_metrics(runs, metrics, costly_metrics or "last")
-    if snapshot:
-        write_text(snapshot, snapshot_json(read_records(runs)))
-    else:
-        print(_for_terminal(report(runs, out or runs[0], figures=figures)))
-    return 0
-
-
-def _compare(old: Path, new: Path, floor: float | None = None) -> int:
-    from benchmark._results import read_records
-    from benchmark.leaderboard import FLOOR, compare
-
-    if floor is not None and not 0 <= floor < math.inf:
-        raise InputError(f"--floor {floor}: give a number from 0 up")
-    comparison = compare(
-        read_records([old]), read_records([new]), FLOOR if floor is None else floor
-    )
-    print(comparison.as_markdown())
-    return 0 if comparison.passed else 1
-
-
 def _check_plugin(plugin: str) -> int:
-    from benchmark._plugins import check_plugin
+    from benchmark._plugins import PluginError, check_plugin
 
     failed = False
     try:
@@ -152,14 +86,15 @@ def _score(
     seed: int = 0,
     **places: Any,
 ) -> int:
-    from benchmark._common import exclusive
+    from benchmark._results import output_folder
     from benchmark._runner import (
         add_self_reported,
         find_dataset,
         prediction_template,
         read_predictions,
+        resolve_options,
     )
-    from benchmark.leaderboard import report
+    from benchmark.leaderboard import REPORT_FILES, report
 
     options = resolve_options(**places)
     loaded = find_dataset(dataset, options).load()
@@ -177,7 +112,7 @@ def _score(
     if budget < 0 or (budget == 0) != (supervision == "none"):
         raise InputError(f"--supervision {supervision} does not go with --budget {budget}")
     arrays = read_predictions(file, loaded, values == "probabilities")
-    with exclusive(options.out):
+    with output_folder(options.out, REPORT_FILES):
         add_self_reported(
             options.out,
             loaded,
@@ -188,15 +123,13 @@ def _score(
             budget=budget,
             seed=seed,
         )
-        print(_for_terminal(report([options.out], options.out)))
+        print(for_terminal(report([options.out], options.out)))
     return 0
 
 
 COMMANDS: dict[str, Callable[..., int]] = {
     "run": _run,
     "list": _list,
-    "report": _report,
-    "compare": _compare,
     "check-plugin": _check_plugin,
     "score": _score,
 }

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import benchmark
+from benchmark._cli.expert_parser import add_expert_commands
+from benchmark._cli.reporting import add_reporting_commands
 
 
 class _Parser(argparse.ArgumentParser):
@@ -71,7 +73,14 @@ def _run(command: argparse.ArgumentParser) -> None:
         metavar="METHOD.KEY=VALUE",
         help="a method's setting; repeatable",
     )
-    add("--config", type=Path, metavar="FILE.toml", help="settings, in a table per method")
+    add(
+        "--sweep",
+        action="append",
+        metavar="METHOD.KEY=V1,V2",
+        help="a row for each value; several make a grid",
+    )
+    add("--select", metavar="METRIC", help="keep only each sweep's best on the validation split")
+    add("--config", type=Path, metavar="FILE.toml", help="options, and a table for each method")
     add("--dry-run", action="store_true", help="print the cells, downloads and what is missing")
 
     add = command.add_argument_group("models").add_argument
@@ -85,7 +94,7 @@ def _run(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("files").add_argument
     _places(add)
     add("--download", action="store_true", help="fetch the missing datasets that can be fetched")
-    add("--fresh", action="store_true", help="run finished cells again")
+    add("--fresh", action="store_true", help="run finished cells again, and check the cache")
     add("--no-figures", dest="figures", action="store_false", help="write tables only")
 
     add = command.add_argument_group("hardware").add_argument
@@ -93,9 +102,10 @@ def _run(command: argparse.ArgumentParser) -> None:
         "--devices",
         type=lambda text: text.split(","),
         metavar="LIST",
-        help="cpu, mps, or GPUs such as 0,1",
+        help="cpu, mps, or GPUs such as 0,1 (the first GPU, or else the CPU)",
     )
-    add("--precision", choices=("auto", "fp32", "bf16"), help="of the frozen models (auto)")
+    add("--precision", choices=("auto", "fp32", "bf16", "int8"), help="of frozen models (auto)")
+    add("--batch-size", type=int, metavar="N", help="pictures in one pass of a frozen model")
     add("--jobs", type=int, metavar="N", help="workers (one per GPU or core); 0 for none")
     add("--threads", type=int, metavar="N", help="for each cell (1)")
     add("--timeout", type=float, metavar="SECONDS", help="for each cell")
@@ -127,53 +137,6 @@ def _score(command: argparse.ArgumentParser) -> None:
     _places(add)
 
 
-def _hardware(add: Any) -> None:
-    add("--device", help="for the backbone: cpu, mps or cuda")
-    add("--cache-dir", type=Path, metavar="DIR", help="for embeddings")
-
-
-def _own_data(command: argparse.ArgumentParser) -> Any:
-    add = command.add_argument
-    add("folder", type=Path, metavar="DIR", help="a table dataset, or its dataset.toml")
-    add("--answers", type=Path, metavar="DIR", help="where answers are kept (DIR/cbm-answers)")
-    add("--backbone", metavar="MODEL", help="(facebook/dinov2-small)")
-    add("--method", choices=("vh-cbm-plus", "vh-cbm-active", "vh-cbm-random"), help="(vh-cbm-plus)")
-    _hardware(add)
-    return add
-
-
-def _expert_commands(command: Any) -> None:
-    add = _own_data(command("annotate", "answer concept questions about your own images"))
-    add("--port", type=int, help="on 127.0.0.1 (any free one)")
-    add("--no-browser", dest="browser", action="store_false", help="only print the page's address")
-    add("--export", type=Path, metavar="FILE.csv", help="write this round's questions, and stop")
-    add("--import", dest="answered", type=Path, metavar="FILE.csv", help="read answers, and stop")
-    add("--status", action="store_true", help="print the audit's quality estimates, and stop")
-    add("--audit-share", type=float, metavar="P", help="of each round's images (0.2)")
-
-    add = _own_data(command("fit", "fit and save a model from your labels and answers"))
-    add("--out", type=Path, metavar="MODEL", help="the model's folder (./model)")
-
-    add = command("predict", "label and explain images with a saved model").add_argument
-    add("model", type=Path, metavar="MODEL")
-    add(
-        "images",
-        type=Path,
-        nargs="+",
-        metavar="IMAGE",
-        help="files, folders, or one .npy of embeddings",
-    )
-    add(
-        "--set",
-        dest="corrections",
-        action="append",
-        metavar="CONCEPT=VALUE",
-        help="a correction; repeatable",
-    )
-    add("--out", type=Path, metavar="DIR", help="for the CSV and the page (./predictions)")
-    _hardware(add)
-
-
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="cbm-benchmark", description="Benchmark concept bottleneck models.")
     parser.add_argument("--version", action="version", version=benchmark.__version__)
@@ -185,33 +148,10 @@ def make_parser() -> argparse.ArgumentParser:
     _run(command("run", "run methods on datasets, and write the report"))
     command("list", "list the datasets, methods and other plugins")
 
-    add = command("report", "rebuild the report from one or more runs").add_argument
-    add("runs", type=Path, nargs="+", metavar="DIR")
-    add("--out", type=Path, metavar="DIR", help="(the first DIR)")
-    add(
-        "--metric",
-        dest="metrics",
-        action="append",
-        metavar="FILE",
-        help="add a metric from the stored predictions",
-    )
-    add("--costly-metrics", choices=("last", "every"), help="add those that the run left out")
-    add(
-        "--snapshot",
-        type=Path,
-        metavar="FILE.json",
-        help="only write a small reference for compare",
-    )
-    add("--no-figures", dest="figures", action="store_false", help="write tables only")
-
-    add = command("compare", "fail if NEW is worse than OLD").add_argument
-    add("old", type=Path, metavar="OLD", help="a run's folder, or a snapshot")
-    add("new", type=Path, metavar="NEW")
-    add("--floor", type=float, metavar="X", help="the least tolerance, for other machines (0.01)")
-
+    add_reporting_commands(command)
     command("check-plugin", "test a plugin against the contract").add_argument(
         "plugin", metavar="FILE.py"
     )
     _score(command("score", "add predictions from elsewhere to a leaderboard"))
-    _expert_commands(command)
+    add_expert_commands(command)
     return parser

@@ -183,7 +183,8 @@ def _encoder_checks(entry: Entry) -> Checks:
     def encode(rows: Array) -> Array:
         pictures = planted(frozenset({Need.PIXELS})).test.select(rows).pixels
         assert pictures is not None
-        return np.concatenate(list(encode_batches(entry.load()(Runtime()), pictures)))
+        batches = encode_batches(entry.load()(Runtime()), pictures)
+        return np.concatenate([batch.embeddings for batch in batches])
 
     def shapes() -> None:
         vectors = encode(np.arange(10))

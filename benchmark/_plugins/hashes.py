@@ -31,8 +31,11 @@ SHARED_PACKAGES = (
 )
 _DATA_SUFFIXES = (
     *(".npy", ".npz", ".pt", ".pth", ".ckpt", ".safetensors", ".onnx", ".bin", ".pkl", ".joblib"),
-    *(".json", ".toml", ".yaml", ".yml", ".csv", ".tsv", ".txt"),
+    *(".toml", ".yaml", ".yml"),
 )
+# In a module that writes text these may be its own logs, which must not invalidate its cells.
+_TEXT_SUFFIXES = (".json", ".csv", ".tsv", ".txt")
+_WRITING = {"write", "write_text", "writerow", "to_csv", "dump", "savetxt", "touch", "file"}
 _LONGEST_FILE_NAME = 250
 
 
@@ -75,12 +78,15 @@ def _parsed(path: Path, version: str) -> _Source:
     calls = (node for node in nodes if isinstance(node, ast.Call))
     importing = (c for c in calls if ast.unparse(c.func).endswith(("import_module", "__import__")))
     short = (text for text in _strings(nodes) if len(text) < _LONGEST_FILE_NAME)
+    attributes = frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute))
+    keywords = (node.arg for node in nodes if isinstance(node, ast.keyword))
+    suffixes = _DATA_SUFFIXES + (() if _WRITING & {*attributes, *keywords} else _TEXT_SUFFIXES)
     return _Source(
         text_hash=_text_hash(path),
         imports=tuple(_imports(nodes)),
         imported_by_name=tuple(name for call in importing for name in _strings(ast.walk(call))),
-        data_files=tuple(text for text in short if text.endswith(_DATA_SUFFIXES)),
-        attributes=frozenset(node.attr for node in nodes if isinstance(node, ast.Attribute)),
+        data_files=tuple(text for text in short if text.endswith(suffixes)),
+        attributes=attributes,
     )
 
 
@@ -132,7 +138,7 @@ def _imported_files(entry: Entry) -> set[Path]:
 
 
 def source_hash(entry: Entry) -> str:
-    """The entry's file, and the method files and own files that it imports. Saved models hold it."""
+    """The entry's file, and the method files and own files it imports. Saved models hold it."""
     return entry.code_hash if isinstance(entry, ObjectEntry) else _hash(_imported_files(entry))
 
 

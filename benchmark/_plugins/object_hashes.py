@@ -13,7 +13,10 @@ from benchmark._common import digest
 from benchmark._plugins.modules import content_hash, is_library
 
 # What Python and dataclasses keep in a class, beside what its author wrote.
-_BOOKKEEPING = ("_abc_impl", "__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__")
+_BOOKKEEPING = (
+    *("_abc_impl", "__dict__", "__weakref__", "__doc__", "__module__", "__slotnames__"),
+    "__firstlineno__",
+)
 _DATACLASS_BOOKKEEPING = "__dataclass_"
 
 

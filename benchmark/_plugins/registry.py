@@ -60,7 +60,9 @@ class Registry:
         base = self._base_class()
         is_class = isinstance(value, type)
         if not (issubclass(value, base) if is_class else isinstance(value, base)):
-            raise InputError(f"{value!r} is no {self.kind}; give a name, a file or a {base.__name__}")
+            raise InputError(
+                f"{value!r} is no {self.kind}; give a name, a file or a {base.__name__}"
+            )
         if not is_class and inspect.isabstract(base):
             raise InputError(f"give the class {type(value).__name__} itself, not an instance")
         defined = value if is_class else type(value)

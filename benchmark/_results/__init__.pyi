@@ -1,3 +1,5 @@
+from .output import output_folder as output_folder
+from .output import refuse_foreign_files as refuse_foreign_files
 from .predictions import Arrays as Arrays
 from .predictions import diagnostic_arrays as diagnostic_arrays
 from .predictions import save_arrays as save_arrays

@@ -84,6 +84,10 @@ class Record(_Stored):
     self_reported: bool = False
     setup_hash: str
     """Covers all that decides the predictions, except the seed."""
+    row_hash: str = ""
+    """Covers what the user chose. A cell replaces only one with the same, after an edit."""
+    acquisition: str = ""
+    """The rule that chose a budgeted method's questions."""
     config: dict[str, Any] = {}
     changed: dict[str, Any] | None = None
     """The settings that differ from the defaults. Format 1 did not record them."""
@@ -99,6 +103,7 @@ class Record(_Stored):
     precision: str = ""
     notes: list[str] = []
     error: str | None = None
+    """With `steps`, the method was fitted and its predictions are stored, but not scored."""
     metrics_version: int = 0
     metric_info: dict[str, MetricInfo] = {}
     steps: list[Step] = []
@@ -135,11 +140,15 @@ class StageTiming(_Stored):
 class RunLog(_Stored):
     format_version: int = FORMAT_VERSION
     skipped: list[str] = []
+    failures: list[str] = []
+    """What failed without a cell of its own, such as a plugin that cannot be imported."""
     stages: list[StageTiming] = []
     health: dict[str, list[str]] = {}
     """The lines of each dataset's health report, by its title."""
     reused: list[str] = []
     """The cells that the latest run found finished, as `setup_hash/seed`."""
+    planned: dict[str, str] = {}
+    """The label of each cell of the latest run, by `setup_hash/seed`."""
 
 
 class Snapshot(_Stored):

@@ -1,6 +1,7 @@
 from .dataset_ref import DatasetRef as DatasetRef
 from .dataset_ref import find_dataset as find_dataset
 from .dry_run import describe_run as describe_run
+from .experiment import experiment_options as experiment_options
 from .options import resolve_options as resolve_options
 from .run import execute as execute
 from .self_reported import add_self_reported as add_self_reported

@@ -1,7 +1,8 @@
-"""From a dataset's name or path to the dataset, in the planner and again in each worker."""
+"""From a dataset's name or path to the dataset, and what a record says about it."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,28 +25,28 @@ from benchmark.metrics import BUILT_IN, Evaluation, defined_mean
 
 @dataclass(frozen=True)
 class DatasetRef:
-    entry: Entry | None
+    source: Entry | ConceptDataset | None
     """None for a table dataset."""
     folder: Path
     cache: Path
     max_images: int | None = None
-    validation: bool = False
 
     def load(self, download: bool = False) -> ConceptDataset:
-        if self.entry is None:
+        if self.source is None:
             dataset = load_table(self.folder, self.cache)
+        elif isinstance(self.source, Entry):
+            dataset = self._load_named(self.source, download)
         else:
-            dataset = self._load_named(self.entry, download)
+            dataset = self.source
         dataset = dataset.subsample(self.max_images or len(dataset))
-        dataset = dataset.for_tuning() if self.validation else dataset
-        if self.entry is not None and isinstance(dataset.images, ImageFiles):
+        if self.source is not None and isinstance(dataset.images, ImageFiles):
             raise_problems(dataset.name, faults_unless_verified(dataset.images, self.cache))
         return dataset
 
     def _load_named(self, entry: Entry, download: bool) -> ConceptDataset:
         spec: DatasetSpec = entry.load()
         try:
-            return spec.load(self.folder, self.cache)
+            dataset: object = spec.load(self.folder, self.cache)
         except MissingDataError as error:
             if download and spec.downloads:
                 from benchmark.datasets import download as fetch
@@ -60,18 +61,25 @@ class DatasetRef:
             raise PluginError(
                 f"{entry.source}: {type(error).__name__}: {one_line(error)}"
             ) from error
+        if not isinstance(dataset, ConceptDataset):
+            raise PluginError(f"{entry.source}: `load` must return a ConceptDataset")
+        return dataset
 
 
-def find_dataset(name: str, options: Options) -> DatasetRef:
-    entry, folder = None, Path(name).expanduser().resolve()
-    if DATASETS.knows(name):
-        entry = DATASETS.resolve(name)
-        folder = options.data_dir / entry.name
-    elif not folder.exists():
-        raise InputError(
-            f"{name!r} is neither a dataset's name nor a path; {suggestion(name, DATASETS.entries)}"
-        )
-    return DatasetRef(entry, folder, options.cache_dir, options.max_images, options.validation)
+def find_dataset(name: Any, options: Options) -> DatasetRef:
+    """From a registered name, a path, a `DatasetSpec` or a `ConceptDataset`."""
+    source: Entry | ConceptDataset | None
+    if isinstance(name, ConceptDataset):
+        source, folder = name, options.data_dir
+    elif not isinstance(name, str) or DATASETS.knows(name):
+        source = DATASETS.resolve(name)
+        folder = options.data_dir / source.name
+    else:
+        source, folder = None, Path(name).expanduser().resolve()
+        if not folder.exists():
+            hint = suggestion(name, DATASETS.entries)
+            raise InputError(f"{name!r} is neither a dataset's name nor a path; {hint}")
+    return DatasetRef(source, folder, options.cache_dir, options.max_images)
 
 
 def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:

@@ -1,17 +1,27 @@
 """What a run would do, told without running or downloading anything."""
 
 from benchmark._plugins import ENCODERS
+from benchmark._results import Record
 from benchmark._runner.options import Options
-from benchmark._runner.plan import MISSING, make_plan
+from benchmark._runner.plan import MISSING, Planner
 from benchmark.leaderboard import pipe_table
 from benchmark.methods import is_downloaded
 
 
+def _method(record: Record) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in (record.changed or {}).items())
+    return f"{record.method} ({settings})" if settings else record.method
+
+
 def describe_run(options: Options) -> str:
-    plan = make_plan(options, options.precision, dry=True)
-    records = [cell.record for cell in plan.cells]
+    planner = Planner(options, options.precision, dry=True)
+    planner.add_datasets(planner.dataset_names)
+    planner.check_settings()
+    plan = planner.finish()
+    trials = [trial for selection in plan.selections for trial in selection.trials]
+    records = [cell.record for cell in (*trials, *plan.cells)]
     rows = [
-        [r.title, r.method, r.backbone, r.supervision, str(options.seeds)]
+        [r.title, _method(r), r.backbone, r.supervision, str(options.seeds)]
         for r in records
         if not r.seed
     ]
@@ -19,8 +29,10 @@ def describe_run(options: Options) -> str:
     lines = [
         pipe_table(["Dataset", "Method", "Backbone", "Supervision", "Seeds"], rows),
         f"\n{len(records)} cells, of which {waiting} wait for their dataset.",
-        "\nModels:",
     ]
+    if plan.selections:
+        lines.append(f"Then {len(plan.selections) * options.seeds} cells with the chosen settings.")
+    lines.append("\nModels:")
     for name in dict.fromkeys(model["name"] for r in records for model in r.models.values()):
         present = ENCODERS.knows(name) or is_downloaded(name)
         lines.append(f"  {name}: {'on this machine' if present else 'to download'}")

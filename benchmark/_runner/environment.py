@@ -4,6 +4,7 @@ import importlib.metadata
 import platform
 import threading
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from types import TracebackType
 
@@ -12,7 +13,16 @@ import torch
 
 import benchmark
 
-_PACKAGES = ("torch", "numpy", "scikit-learn", "lightgbm", "transformers", "timm", "gpytorch")
+_PACKAGES = (
+    "torch",
+    "numpy",
+    "scikit-learn",
+    "lightgbm",
+    "transformers",
+    "timm",
+    "gpytorch",
+    "onnxruntime",
+)
 
 
 @cache
@@ -20,10 +30,15 @@ def environment(device: str) -> dict[str, str]:
     described = Path("/proc/cpuinfo")
     lines = described.read_text().splitlines() if described.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    installed = (
+        found
+        for name in _PACKAGES
+        for found in islice(importlib.metadata.distributions(name=name), 1)
+    )
     return {
         "cbm-benchmark": benchmark.__version__,
         "python": platform.python_version(),
-        **{package: importlib.metadata.version(package) for package in _PACKAGES},
+        **{each.name.lower(): each.version for each in installed},
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": f"{next(names, platform.processor())}, {psutil.cpu_count()} cores",
         "device": torch.cuda.get_device_name(device) if device.startswith("cuda") else device,

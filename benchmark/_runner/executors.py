@@ -1,9 +1,12 @@
 """Where tasks run: in this process, in local workers, or on a Ray cluster."""
 
 import os
+import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
 from typing import Any, TypeVar
 
 import loky
@@ -11,18 +14,20 @@ import psutil
 
 from benchmark._common import InputError, one_line
 from benchmark._runner.options import Options
+from benchmark._runner.shared_dataset import SharedDataset
 from benchmark._runner.worker import (
     Task,
     follow_parent,
     lost,
     perform,
     perform_in_worker,
+    warm_up,
     worker_environment,
 )
-from benchmark.methods import choose_runtime
 
 _BYTES_PER_WORKER = 3 * 2**30
 _MOST_DEFAULT_WORKERS = 8
+_SCRATCH_PREFIX = ".shared-"
 T = TypeVar("T", bound=Task)
 
 
@@ -31,6 +36,19 @@ class Executor(ABC):
 
     def __init__(self, options: Options) -> None:
         self._options = options
+        self._scratch: Path | None = None
+
+    def shards(self) -> int:
+        """How many devices or nodes can each take a part of one stage."""
+        return 1
+
+    def share(self, data: SharedDataset) -> None:
+        """Make a dataset available to the workers. The output folder must be locked."""
+        if self._scratch is None:
+            for left_by_a_kill in self._options.out.glob(f"{_SCRATCH_PREFIX}*"):
+                shutil.rmtree(left_by_a_kill, ignore_errors=True)
+            self._scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=self._options.out))
+        data.share(self._scratch)
 
     @abstractmethod
     def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
@@ -40,9 +58,10 @@ class Executor(ABC):
         every metric, is the same under any executor. Stages get a whole machine's cores.
         """
 
-    @abstractmethod
     def close(self) -> None:
         """Stop whatever is still running."""
+        if self._scratch is not None:
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 class _InProcess(Executor):
@@ -52,6 +71,8 @@ class _InProcess(Executor):
         super().__init__(options)
         if options.timeout or len(options.devices) > 1:
             raise InputError("--timeout and several --devices need workers; leave out --jobs 0")
+        from benchmark.methods import choose_runtime
+
         runtime = choose_runtime(options.devices[0], options.precision)
         self._device, self.precision = runtime.device, runtime.precision
 
@@ -59,7 +80,7 @@ class _InProcess(Executor):
         threads = loky.cpu_count() if stages else self._options.threads
         return ((task, perform(task, self._device, threads)) for task in tasks)
 
-    def close(self) -> None:
+    def share(self, data: SharedDataset) -> None:
         pass
 
 
@@ -68,14 +89,31 @@ class _Local(Executor):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        from benchmark.methods import choose_runtime
+
         runtimes = [choose_runtime(name, options.precision) for name in options.devices]
-        self.precision = "bf16" if all(r.precision == "bf16" for r in runtimes) else "fp32"
+        precisions = {runtime.precision for runtime in runtimes}
+        self.precision = precisions.pop() if len(precisions) == 1 else "fp32"
         self._devices = [runtime.device for runtime in runtimes]
         jobs = options.jobs or len(runtimes)
         if self._devices == ["cpu"] and not options.jobs:
             memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
             jobs = max(1, min(loky.cpu_count() // options.threads, memory, _MOST_DEFAULT_WORKERS))
         self._pools: list[Any] = [None] * jobs
+        if options.fresh or not (options.out / "run.json").exists():
+            # There is sure to be work, so the workers import torch while the run is planned.
+            for slot in range(jobs):
+                self._start(slot).submit(warm_up)
+
+    def shards(self) -> int:
+        return min(len(self._devices), len(self._pools))
+
+    def _start(self, slot: int) -> Any:
+        environment = worker_environment(self._options.threads)
+        self._pools[slot] = loky.ProcessPoolExecutor(
+            1, initializer=follow_parent, initargs=(os.getpid(),), env=environment
+        )
+        return self._pools[slot]
 
     def _submit(self, slot: int, task: Task, threads: int, timeout: float | None) -> Future[Any]:
         device = self._devices[slot % len(self._devices)]
@@ -84,31 +122,32 @@ class _Local(Executor):
                 return self._pools[slot].submit(perform_in_worker, task, device, threads, timeout)  # type: ignore[no-any-return]
             except loky.BrokenProcessPool:
                 self._pools[slot].shutdown(kill_workers=True)
-        self._pools[slot] = loky.ProcessPoolExecutor(
-            1, initializer=follow_parent, initargs=(os.getpid(),), env=worker_environment(threads)
-        )
+        self._start(slot)
         return self._submit(slot, task, threads, timeout)
 
     def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
-        idle = list(
-            range(min(len(self._devices), len(self._pools)) if stages else len(self._pools))
-        )
+        idle = list(range(self.shards() if stages else len(self._pools)))
         threads = max(loky.cpu_count() // len(idle), 1) if stages else self._options.threads
         timeout = None if stages else self._options.timeout
         waiting, running = list(reversed(tasks)), dict[Future[Any], tuple[int, T]]()
-        while waiting or running:
+        finished: list[tuple[T, Any]] = []
+        while waiting or running or finished:
+            # The workers get their next tasks first, since the caller may stop to write a report.
             while waiting and idle:
                 slot, task = idle.pop(0), waiting.pop()
                 running[self._submit(slot, task, threads, timeout)] = slot, task
+            yield from finished
+            finished = []
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 slot, task = running.pop(future)
                 idle.append(slot)
                 error = future.exception()
-                yield task, future.result() if error is None else lost(task, error)
+                finished.append((task, future.result() if error is None else lost(task, error)))
 
     def close(self) -> None:
         for pool in filter(None, self._pools):
             pool.shutdown(kill_workers=True)
+        super().close()
 
 
 class _Ray(Executor):
@@ -144,17 +183,23 @@ class _Ray(Executor):
         self._connected = True
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
         wanted = {"CPU": options.threads, "GPU": options.gpus_per_cell}
-        self._cores = [
-            n.get("CPU", 0) for n in nodes if all(n.get(k, 0) >= v for k, v in wanted.items())
-        ]
-        if not self._cores:
+        self._nodes = [n for n in nodes if all(n.get(k, 0) >= v for k, v in wanted.items())]
+        if not self._nodes:
             raise InputError(f"no Ray node has {wanted}; lower --threads or --gpus-per-cell")
+
+    def shards(self) -> int:
+        if not self._connected:
+            self._connect()
+        if gpus := self._options.gpus_per_cell:
+            return sum(int(node["GPU"] // max(gpus, 1)) or 1 for node in self._nodes)
+        return len(self._nodes)
 
     def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
         options = self._options
         if not self._connected:
             self._connect()
-        threads = int(min(self._cores)) if stages and not options.gpus_per_cell else options.threads
+        cores = int(min(node["CPU"] for node in self._nodes))
+        threads = cores if stages and not options.gpus_per_cell else options.threads
         remote = self._ray.remote(num_cpus=threads, num_gpus=options.gpus_per_cell, max_retries=0)
         call, timeout = remote(perform_in_worker).remote, None if stages else options.timeout
         running = {call(task, self._device, threads, timeout): task for task in tasks}
@@ -170,6 +215,7 @@ class _Ray(Executor):
     def close(self) -> None:
         if self._connected:
             self._ray.shutdown()
+        super().close()
 
 
 def make_executor(options: Options) -> Executor:

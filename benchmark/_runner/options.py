@@ -19,15 +19,19 @@ from pydantic import (
 
 from benchmark._common import InputError, one_line, suggestion
 from benchmark._inputs import PRESETS, default_cache
-from benchmark._plugins import METHODS
 from benchmark._protocol import POLICIES, InterventionPlan, Protocol
 
 _CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
 _QUICK_METHODS = (*_CONTROLS, "vh-cbm-active", "vh-cbm-random", "lp-budget", "lp-all")
 
 
-def _names(value: Any) -> Any:
-    return [str(name) for name in ([value] if isinstance(value, str | Path) else value)]
+def _name_or_object(value: Any) -> Any:
+    return str(value) if isinstance(value, Path | int) else value
+
+
+def _several(value: Any) -> tuple[Any, ...]:
+    single = isinstance(value, str | type) or not hasattr(value, "__iter__")
+    return tuple(map(_name_or_object, [value] if single else value))
 
 
 def _commas(value: Any) -> Any:
@@ -35,7 +39,7 @@ def _commas(value: Any) -> Any:
 
 
 def _budgets(value: Any) -> tuple[int | str, ...]:
-    words = [str(each) for each in ([value] if isinstance(value, int) else _commas(value))]
+    words = [str(each) for each in _several(_commas(value))]
     for word in words:
         if word != "all" and not (word.isdecimal() and int(word) > 0):
             raise ValueError(f"{word!r} is no budget; give whole numbers of images, or all")
@@ -44,15 +48,19 @@ def _budgets(value: Any) -> tuple[int | str, ...]:
 
 
 def _policies(value: Any) -> tuple[str, ...]:
-    asked = {*_commas(value), *InterventionPlan().policies}
+    asked = {*map(str, _several(_commas(value))), *InterventionPlan().policies}
     for name in asked - {*POLICIES, "all"}:
         raise ValueError(f"no policy {name!r}; {suggestion(name, POLICIES)}")
     return tuple(policy for policy in POLICIES if policy in asked or "all" in asked)
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Name = Annotated[str, BeforeValidator(_name_or_object)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+NamesOrObjects = Annotated[tuple[Any, ...], BeforeValidator(_several)]
 # Absolute, because workers need not start in the same directory.
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+Tables = dict[str, dict[str, Any]]
+"""Settings by `METHOD` or `METHOD@DATASET`."""
 
 
 class Options(BaseModel):
@@ -60,10 +68,10 @@ class Options(BaseModel):
 
     all: bool = False
     quick: bool = False
-    datasets: Names = ()
-    methods: Names = ()
+    datasets: NamesOrObjects = ()
+    methods: NamesOrObjects = ()
     backbones: Names = ()
-    metrics: Names = ()
+    metrics: NamesOrObjects = ()
     seeds: int = Field(3, ge=1, le=10_000)
     rounds: int = Field(5, ge=0, le=1_000)
     budgets: Annotated[tuple[int | Literal["all"], ...], BeforeValidator(_budgets)] = ()
@@ -74,15 +82,20 @@ class Options(BaseModel):
     max_images: int | None = Field(None, ge=10)
     validation: bool = False
     annotation_noise: float = Field(0.0, ge=0, le=1)
-    acquisition: str | None = None
+    acquisition: Annotated[Any, BeforeValidator(_name_or_object)] = None
     costly_metrics: Literal["last", "every", "never"] = "last"
-    config: dict[str, dict[str, Any]] = {}
+    config: Tables = {}
+    """May serve several runs, so it may name methods and datasets that this one lacks."""
+    settings: Tables = {}
+    """From `--set`, for this run alone. They replace `config`'s."""
+    sweep: dict[str, dict[str, Annotated[list[Any], Field(min_length=1)]]] = {}
+    select: str | None = None
 
     preset: Literal["light", "paper"] = "light"
-    image_text: str = ""
-    self_supervised: str = ""
-    cnn: str = ""
-    detector: str = ""
+    image_text: Name = ""
+    self_supervised: Name = ""
+    cnn: Name = ""
+    detector: Name = ""
     detector_size: int | None = Field(None, ge=32, le=4_096)
     detector_images: PositiveInt | None = None
     class_concepts: Place | None = None
@@ -94,8 +107,9 @@ class Options(BaseModel):
     fresh: bool = False
     figures: bool = True
 
-    devices: Names = ("auto",)
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    devices: Annotated[Names, Field(min_length=1)] = ("auto",)
+    precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
+    batch_size: PositiveInt | None = None
     executor: Literal["local", "ray"] = "local"
     jobs: NonNegativeInt | None = None
     threads: PositiveInt = 1
@@ -118,30 +132,29 @@ class Options(BaseModel):
         return InterventionPlan(self.interventions, self.intervention_error)
 
 
+def _refuse_contradictions(options: Options) -> None:
+    if options.select and not options.sweep:
+        raise InputError("--select has nothing to choose from; add --sweep METHOD.KEY=V1,V2")
+    if options.select and options.validation:
+        raise InputError("--select scores its choice on the test split; leave out --validation")
+    other_rate = options.intervention_error != InterventionPlan.error_rate
+    if other_rate and "erring" not in options.interventions:
+        raise InputError("--intervention-error does nothing without --interventions erring")
+
+
 def resolve_options(**given: Any) -> Options:
     """Options from what the user gave, then `quick`, then the preset."""
-    preset = PRESETS.get(given.get("preset", "light"), {})
-    defaults = dict(preset)
+    for name in given.keys() - Options.model_fields.keys():
+        raise InputError(f"no option {name!r}; {suggestion(name, Options.model_fields)}")
+    preset = PRESETS.get(str(given.get("preset", "light")), {})
+    defaults = {name: value for name, value in preset.items() if name != "config"}
     if given.get("quick"):
-        backbone = given.get("self_supervised") or preset.get("self_supervised")
+        backbone = given.get("self_supervised") or preset.get("self_supervised", ())
         defaults |= {"seeds": 1, "rounds": 3, "max_images": 400}
-        defaults |= {
-            "methods": [name for name in _QUICK_METHODS if name in METHODS.entries],
-            "backbones": backbone,
-            "figures": False,
-        }
+        defaults |= {"methods": _QUICK_METHODS, "backbones": backbone, "figures": False}
     try:
-        options = Options(**(defaults | given | {"config": given.get("config", {})}))
+        options = Options(**(defaults | given))
     except ValidationError as error:
         raise InputError(f"bad option: {one_line(error)}") from error
+    _refuse_contradictions(options)
     return options
-
-
-def method_settings(options: Options, method: str, dataset: str) -> dict[str, Any]:
-    """The preset's, then those given for a `+cal` row's base, the method, and `method@dataset`."""
-    names = dict.fromkeys([method.removesuffix("+cal"), method])
-    layers = [PRESETS[options.preset]["config"].get(method, {})]
-    layers += [
-        options.config.get(name + where, {}) for where in ("", f"@{dataset}") for name in names
-    ]
-    return {key: value for layer in layers for key, value in layer.items()}

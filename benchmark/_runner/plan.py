@@ -1,318 +1,263 @@
-"""From options to cells: which combinations run, which are skipped, and each one's identity."""
+"""From options to cells: which combinations run, and which are skipped."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from functools import cache
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from benchmark._common import InputError, MissingDataError, digest, file_digest, suggestion
-from benchmark._inputs import (
-    FEATURES_VERSION,
-    PRESETS,
-    DetectorSettings,
-    locate_model,
-    read_class_concepts,
-)
-from benchmark._plugins import (
-    ACQUISITIONS,
-    DATASETS,
-    METHODS,
-    METRICS,
-    Entry,
-    PluginError,
-    checked_config,
-    load_method,
-    shared_code_hash,
-    source_hash,
-)
+from benchmark._common import InputError, MissingDataError, digest
+from benchmark._inputs import DetectorSettings, locate_model, read_class_concepts
+from benchmark._plugins import DATASETS, METRICS, PluginError, code_hash
 from benchmark._results import Record, Scorer
 from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset
-from benchmark._runner.options import Options, method_settings
-from benchmark._runner.tasks import Cell, Stage
-from benchmark.datasets import ConceptDataset
-from benchmark.methods import Method, Need, Supervision, Weights
+from benchmark._runner.entrants import ROLES, Entrant, find_entrants
+from benchmark._runner.identity import Setup
+from benchmark._runner.options import Options
+from benchmark._runner.selection import TUNING_FOLDER, Candidate, Selection, selection_metric
+from benchmark._runner.settings import check_targets, note_idle_options, variants
+from benchmark._runner.shared_dataset import SharedDataset
+from benchmark._runner.tasks import Cell, Context, Stage
+from benchmark.datasets import UNKNOWN, ConceptDataset
+from benchmark.methods import Need, Supervision, Weights
 
 MISSING = "missing"
+BUILT_IN_DATASET = "shapes-mini"
 _NOT_IN_ALL = {"shapes-shortcut"}
-_ON_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS}
-_ROLES = {
-    Need.IMAGE_EMBEDDINGS: "backbone",
-    Need.TEXT_EMBEDDINGS: "backbone",
-    Need.PATCH_TOKENS: "backbone",
-    Need.CNN_FEATURES: "cnn",
-    Need.PIXELS: "cnn",
-    Need.DETECTIONS: "detector",
-}
+_log = logging.getLogger("benchmark")
 
 
 @dataclass
 class Plan:
     cells: list[Cell] = field(default_factory=list)
-    datasets: list[ConceptDataset] = field(default_factory=list)
+    selections: list[Selection] = field(default_factory=list)
+    """Sweeps whose cells wait for a choice on the validation split."""
     skipped: list[str] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)
-    """Plugins that could not be loaded. The rest still runs."""
+    """Code that could not be loaded. The rest still runs."""
+    built_ins: list[Record] = field(default_factory=list)
+    """For each dataset and built-in method, with an `error` if the method cannot be imported."""
+    health: dict[str, list[str]] = field(default_factory=dict)
 
 
-def _with_contents(settings: dict[str, Any]) -> dict[str, Any]:
-    """Settings that name files count by those files' contents."""
-
-    def is_file(value: Any) -> bool:
-        return isinstance(value, str | Path) and Path(value).is_absolute() and Path(value).is_file()
-
-    return {k: file_digest(Path(v)) if is_file(v) else v for k, v in settings.items()}
+def _annotatable(dataset: ConceptDataset) -> int:
+    return int(((dataset.concepts != UNKNOWN).any(axis=1) & (dataset.split == "train")).sum())
 
 
-class _Planner:
-    def __init__(self, options: Options, precision: str, locate: Callable[[str], Weights]) -> None:
-        self.options, self.precision, self.locate, self.plan = options, precision, locate, Plan()
-        self.protocol = options.protocol
-        self.detector = DetectorSettings(
-            options.detector_size, options.detector_images, options.class_concepts
-        )
-        self.scorer = self._scorer()
-        self.rules: dict[Entry, list[str | None]] = {}
-        self.stages: dict[tuple[DatasetRef, Need, Weights], Stage] = {}
+class Planner:
+    """A dry one downloads nothing, and takes missing datasets and models in its stride."""
 
-    def _scorer(self) -> Scorer:
-        plugins = [e for name in self.options.metrics for e in METRICS.resolve_all(name)]
+    def __init__(self, options: Options, precision: str, *, dry: bool = False) -> None:
+        if not (options.all or options.quick or options.datasets or options.methods):
+            raise InputError("nothing to run; give --all, --quick, --dataset or --method")
+        self._options, self._precision, self._dry, self.plan = options, precision, dry, Plan()
+        self._scorer = self._make_scorer()
+        self._selected_on = selection_metric(options.select, self._scorer)
+        self._entrants, self._unloadable = find_entrants(options)
+        self.plan.broken += [f"method {each.name}: {each.reason}" for each in self._unloadable]
+        self._located: dict[str, Weights] = {}
+        self._hashes: dict[tuple[str, str], tuple[str, str]] = {}
+
+    @property
+    def dataset_names(self) -> list[Any]:
+        """With `--all`, the built-in one first."""
+        options = self._options
+        if options.datasets or not options.all or options.quick:
+            return list(options.datasets or [BUILT_IN_DATASET])
+        left_out = _NOT_IN_ALL | ({BUILT_IN_DATASET} if options.preset == "paper" else set())
+        return [name for name in DATASETS.entries if name not in left_out]
+
+    def _make_scorer(self) -> Scorer:
+        options = self._options
+        plugins = [entry for name in options.metrics for entry in METRICS.resolve_all(name)]
         for entry in METRICS.entries.values():
             try:
                 plugins += [entry] if Scorer((entry,)).info else []
             except PluginError as error:
                 self.plan.broken.append(f"metric {entry.name}: {error}")
-        return Scorer(
-            tuple(dict.fromkeys(plugins)),
-            self.options.costly_metrics,
-            self.options.intervention_plan,
-        )
+        plan = options.intervention_plan
+        return Scorer(tuple(dict.fromkeys(plugins)), options.costly_metrics, plan)
 
-    def methods(self) -> dict[Entry, type[Method]]:
-        methods: dict[Entry, type[Method]] = {}
-        for name in self.options.methods or METHODS.entries:
-            rule = self.options.acquisition
-            if not METHODS.knows(name) and METHODS.knows(name.rpartition("/")[0]):
-                name, _, rule = name.rpartition("/")
-            try:
-                for entry in METHODS.resolve_all(name):
-                    methods[entry] = load_method(entry)
-                    self.rules.setdefault(entry, []).append(rule)
-            except PluginError as error:
-                self.plan.broken.append(f"method {Path(name).name}: {error}")
-        names = [entry.name for entry in methods]
-        for name in {name for name in names if names.count(name) > 1}:
-            raise InputError(f"two methods are called {name!r}; give each class its own `name`")
-        known = [*names, *METHODS.entries]
-        for name in {key.partition("@")[0] for key in self.options.config} - set(known):
-            raise InputError(f"settings for the unknown method {name!r}; {suggestion(name, known)}")
-        return methods
-
-    def datasets(self, lenient: bool) -> Iterator[tuple[DatasetRef, ConceptDataset]]:
-        options, seen = self.options, dict[tuple[str, str], tuple[str, str]]()
-        every = [name for name in DATASETS.entries if name not in _NOT_IN_ALL]
-        if options.preset == "paper":
-            every.remove("shapes-mini")
-        searching = options.all and not options.quick
-        for name in options.datasets or (every if searching else ["shapes-mini"]):
+    def add_datasets(self, names: Sequence[Any]) -> None:
+        options = self._options
+        for name in names:
             try:
                 ref = find_dataset(name, options)
-                dataset = ref.load(download=options.download and not lenient)
+                dataset = ref.load(download=options.download and not self._dry)
             except MissingDataError as error:
-                if options.datasets and not lenient:
+                if options.datasets and not self._dry:
                     raise
                 self.plan.skipped.append(str(error))
-                if not lenient:
+                if not self._dry:
                     continue
                 # Any dataset of images has the same cells, so the built-in one stands in.
-                stand_in = find_dataset("shapes-mini", options)
-                dataset = dataclasses.replace(stand_in.load(), name=name, variant=MISSING)
+                stand_in = find_dataset(BUILT_IN_DATASET, options).load()
+                dataset = dataclasses.replace(stand_in, name=ref.folder.name, variant=MISSING)
             except PluginError as error:
-                self.plan.broken.append(f"dataset {Path(name).name}: {error}")
+                self.plan.broken.append(f"dataset {Path(str(name)).name}: {error}")
                 continue
             title, hashes = (dataset.name, dataset.variant), (dataset.data_hash, dataset.split_hash)
-            if title not in seen:
-                self.plan.datasets.append(dataset)
-                yield ref, dataset
-            if seen.setdefault(title, hashes) != hashes:
+            if title not in self._hashes:
+                self._add(ref, dataset)
+            if self._hashes.setdefault(title, hashes) != hashes:
                 raise InputError(
                     f"two datasets are called {dataset.name!r}; set `name` in dataset.toml"
                 )
 
-    def _model_choices(self, dataset: ConceptDataset, needs: set[Need]) -> list[dict[str, str]]:
-        """The models by role, once for each backbone that the method runs with."""
-        options = self.options
-        named = {"backbone": options.image_text, "cnn": options.cnn, "detector": options.detector}
-        needs = needs - {Need.TRUE_CONCEPTS}
-        if not needs or needs - _ON_EMBEDDINGS:
-            return [{role: named[role] for role in sorted({_ROLES[need] for need in needs})}]
-        if dataset.embeddings is not None:
-            return [{}]
-        backbones = options.backbones or (options.self_supervised, options.image_text)
-        return [{"backbone": backbone} for backbone in dict.fromkeys(backbones)]
+    def check_settings(self) -> None:
+        """Before any work. Datasets that `--all` has yet to load count by their names."""
+        methods = [each.entry.name for each in self._entrants]
+        methods += [each.name for each in self._unloadable]
+        named = [] if self._options.datasets else self.dataset_names
+        # The name of a method whose file is broken is not known.
+        if all(each.is_built_in for each in self._unloadable):
+            check_targets(self._options, methods, [*(name for name, _ in self._hashes), *named])
 
-    def _obstacle(self, dataset: ConceptDataset, method: type[Method]) -> str | None:
-        if dataset.images is None and set(method.needs) - _ON_EMBEDDINGS - {Need.TRUE_CONCEPTS}:
-            return "needs pixels or text, and the dataset has embeddings only"
-        if method.supervision != Supervision.NONE and not _annotatable(dataset):
-            return "needs concept labels, and the training split has none; see `annotate`"
-        return None
+    def finish(self) -> Plan:
+        plan, failed = self.plan, any(record.error for record in self.plan.built_ins)
+        cells = [*plan.cells, *(cell for each in plan.selections for cell in each.trials)]
+        if not (cells or failed or self._dry):
+            nothing = [f"nothing can run: {why}" for why in plan.skipped]
+            raise InputError("\n".join(plan.broken or nothing))
+        note_idle_options(
+            self._options,
+            budgeted=any(e.method.supervision == Supervision.BUDGET for e in self._entrants),
+            roles={role for cell in cells for role in cell.weights},
+        )
+        return plan
 
-    def add(
-        self, ref: DatasetRef, dataset: ConceptDataset, methods: dict[Entry, type[Method]]
-    ) -> None:
-        if dataset.embeddings is not None and self.options.backbones:
+    def _context(self, ref: DatasetRef, dataset: ConceptDataset, *, tuning: bool) -> Context:
+        options = self._options
+        if tuning and dataset.variant != MISSING:
+            if not len(dataset.rows("val")):
+                raise InputError(f"{dataset.name}: has no validation split to choose settings on")
+            dataset = dataset.for_tuning()
+        return Context(
+            data=SharedDataset(dataset, ref, tuning=tuning),
+            info=describe(dataset),
+            cache=options.cache_dir,
+            out=options.out / TUNING_FOLDER if tuning and options.select else options.out,
+            precision=self._precision,
+            batch_size=options.batch_size,
+            detector=DetectorSettings(
+                options.detector_size, options.detector_images, options.class_concepts
+            ),
+            fresh=options.fresh,
+        )
+
+    def _add(self, ref: DatasetRef, dataset: ConceptDataset) -> None:
+        options, present = self._options, dataset.variant != MISSING
+        if dataset.embeddings is not None and options.backbones and not options.quick:
             self.plan.skipped.append(f"--backbone on {dataset.name}: it brings its own embeddings")
-        if self.options.annotator == "second" and dataset.second_annotation is None:
+        if options.annotator == "second" and dataset.second_annotation is None and present:
             raise InputError(f"--annotator second: {dataset.name} has no second annotation")
-        common: dict[str, Any] = {
-            "ref": ref,
-            "info": describe(dataset),
-            "prompts_hash": digest(dataset.schema.prompts),
-            "precision": self.precision,
-            "detector": self.detector,
-            "out": self.options.out,
-        }
-        obstructed: dict[str, list[str]] = {}
-        for entry, method in methods.items():
-            if obstacle := self._obstacle(dataset, method):
-                obstructed.setdefault(obstacle, []).append(entry.name)
+        context = self._context(ref, dataset, tuning=options.validation)
+        tuning = self._context(ref, dataset, tuning=True) if options.select else None
+        self._add_built_ins(context)
+        annotatable, obstructed = _annotatable(context.data.get()), dict[str, list[str]]()
+        for entrant in self._entrants:
+            if obstacle := entrant.obstacle(dataset, annotatable):
+                variants(options, entrant.entry.name, entrant.method, dataset.name)
+                obstructed.setdefault(obstacle, []).append(entrant.entry.name)
                 continue
-            needs = {Need(need) for need in method.needs}
-            if (
-                Need.DETECTIONS in needs
-                and self.detector.class_concepts
-                and dataset.variant != MISSING
-            ):
-                read_class_concepts(self.detector.class_concepts, dataset)
-            for asked in dict.fromkeys(self.rules[entry]):
-                budgeted = method.supervision == Supervision.BUDGET
-                rule = ACQUISITIONS.resolve(asked if asked and budgeted else method.acquisition)
-                both = needs | set(getattr(rule.load(), "needs", ()))
-                for names in self._model_choices(dataset, both):
-                    weights = {role: self.locate(name) for role, name in names.items()}
-                    self.plan.cells += self._cells(dataset, entry, method, rule, weights, common)
+            if Need.DETECTIONS in entrant.needs and options.class_concepts and present:
+                read_class_concepts(options.class_concepts, dataset)
+            for names in entrant.model_choices(dataset, options):
+                weights = {role: self._locate(name, dataset) for role, name in names.items()}
+                setup = self._setup(context, entrant, weights, annotatable)
+                if tuning is not None and setup.variants.swept:
+                    self._add_selection(context, tuning, entrant, setup)
+                else:
+                    for config in setup.variants.configs:
+                        self.plan.cells += self._cells(context, setup, setup.record(config))
         self.plan.skipped += [
-            f"{', '.join(names)} on {dataset.name}: {why}" for why, names in obstructed.items()
+            f"{', '.join(dict.fromkeys(names))} on {dataset.name}: {why}"
+            for why, names in obstructed.items()
         ]
 
-    def _stages(
-        self, needs: set[Need], weights: dict[str, Weights], common: dict[str, Any]
-    ) -> Iterator[Stage]:
-        needs = needs | {Need.IMAGE_EMBEDDINGS} if Need.TEXT_EMBEDDINGS in needs else needs
-        for need in (need for need in Need if need in needs and _ROLES.get(need) in weights):
-            model = weights[_ROLES[need]]
-            stage = Stage(need=need, weights=model, **common)
-            yield self.stages.setdefault((common["ref"], need, model), stage)
+    def _add_built_ins(self, context: Context) -> None:
+        errors: dict[str, str | None] = {e.entry.name: None for e in self._entrants}
+        errors |= {each.name: each.reason for each in self._unloadable if each.is_built_in}
+        for name, error in errors.items():
+            record = Record(
+                dataset=context.info,
+                method=name,
+                backbone="none",
+                seed=0,
+                supervision="budget",
+                setup_hash=digest(name, context.info.model_dump(), self._options.protocol),
+                protocol=self._options.protocol,
+                error=error and f"cannot be imported: {error}",
+            )
+            row_hash = digest(name, record.title)
+            self.plan.built_ins.append(record.model_copy(update={"row_hash": row_hash}))
+
+    def _locate(self, name: str, dataset: ConceptDataset) -> Weights:
+        if name not in self._located:
+            unresolved = Weights(name, "transformers", name, "")
+            self._located[name] = unresolved if self._dry else locate_model(name, dataset.images)
+        return self._located[name]
+
+    def _setup(
+        self, context: Context, entrant: Entrant, weights: dict[str, Weights], annotatable: int
+    ) -> Setup:
+        return Setup(
+            dataset=context.data.get(),
+            info=context.info,
+            annotatable=annotatable,
+            entry=entrant.entry,
+            method=entrant.method,
+            rule=entrant.rule,
+            needs=entrant.needs,
+            variants=variants(self._options, entrant.entry.name, entrant.method, context.info.name),
+            weights=weights,
+            precision=self._precision,
+            detector=context.detector,
+            protocol=self._options.protocol,
+            interventions=self._scorer.interventions,
+        )
+
+    def _add_selection(
+        self, context: Context, tuning: Context, entrant: Entrant, setup: Setup
+    ) -> None:
+        metric = self._selected_on
+        assert metric is not None
+        trial = self._setup(tuning, entrant, setup.weights, _annotatable(tuning.data.get()))
+        scorer = replace(self._scorer, costly="last" if metric.costly else "never")
+        candidates = [
+            Candidate(
+                trials=self._cells(tuning, trial, trial.record(config), scorer),
+                cells=self._cells(context, setup, setup.record(config, metric.name)),
+            )
+            for config in setup.variants.configs
+        ]
+        self.plan.selections.append(Selection(metric, setup.variants.swept, candidates))
 
     def _cells(
-        self,
-        dataset: ConceptDataset,
-        entry: Entry,
-        method: type[Method],
-        rule: Entry,
-        weights: dict[str, Weights],
-        common: dict[str, Any],
+        self, context: Context, setup: Setup, record: Record, scorer: Scorer | None = None
     ) -> list[Cell]:
-        needs, budgeted = (
-            {Need(need) for need in (*method.needs, *getattr(rule.load(), "needs", ()))},
-            method.supervision == Supervision.BUDGET,
-        )
-        config = checked_config(
-            entry.name, method, method_settings(self.options, entry.name, dataset.name)
-        )
-        own_rule = ACQUISITIONS.resolve(method.acquisition)
-        preset = PRESETS[self.options.preset]["config"].get(entry.name, {})
-        defaults = checked_config(entry.name, method, preset)
-        name = entry.name if rule == own_rule else f"{entry.name}/{rule.name}"
-        models: dict[str, dict[str, Any]] = {
-            role: {"name": model.name, "revision": model.revision}
-            for role, model in weights.items()
-        }
-        if "detector" in models:
-            models["detector"] |= _with_contents(vars(self.detector))
-        shown = weights.get("backbone") or weights.get("cnn")
-        backbone = (
-            shown.name if shown else dataset.backbone if needs - {Need.TRUE_CONCEPTS} else "none"
-        )
-        protocol = (
-            self.protocol
-            if budgeted
-            else self.protocol.model_copy(update={"rounds": 0, "budgets": ()})
-        )
-        precision = self.precision if weights else ""
-        reads_prompts = needs & {Need.TEXT_EMBEDDINGS, Need.DETECTIONS}
-        data = common["info"].model_dump(), common["prompts_hash"] if reads_prompts else ""
-        code = (
-            source_hash(entry),
-            rule.name,
-            source_hash(rule),
-            shared_code_hash(),
-            FEATURES_VERSION,
-        )
-        config_hash = digest(_with_contents(config))
-        record = Record(
-            dataset=common["info"],
-            method=name,
-            backbone=backbone,
-            seed=0,
-            supervision=Supervision(method.supervision).value,
-            setup_hash=digest(
-                name, backbone, data, code, config_hash, models, precision, protocol.model_dump()
-            ),
-            config=config,
-            changed={key: value for key, value in config.items() if value != defaults[key]},
-            bypasses_concepts=method.bypasses_concepts,
-            predicts_concepts=method.predicts_concepts,
-            config_hash=config_hash,
-            protocol=protocol,
-            models=models,
-            precision=precision,
-            notes=self._notes(dataset) if budgeted else [],
-        )
-        stages = tuple(self._stages(needs, weights, common))
+        plugins = (entry for entry in (setup.entry, setup.rule) if not entry.is_built_in)
+        plugin_code = {entry: code_hash(entry, data=False) for entry in plugins}
         return [
             Cell(
+                context=context,
                 record=record.model_copy(update={"seed": seed}),
-                method=entry,
-                acquisition=rule,
-                needs=frozenset(needs),
-                weights=weights,
-                stages=stages,
-                scorer=self.scorer,
-                fresh=self.options.fresh,
-                **common,
+                method=setup.entry,
+                acquisition=setup.rule,
+                plugin_code=plugin_code,
+                needs=setup.needs,
+                weights=setup.weights,
+                stages=tuple(_stages(context, setup)),
+                scorer=scorer or self._scorer,
             )
-            for seed in range(self.options.seeds)
+            for seed in range(self._options.seeds)
         ]
 
-    def _notes(self, dataset: ConceptDataset) -> list[str]:
-        wanted = max(self.protocol.wanted(_annotatable(dataset)))
-        reached = self.protocol.steps(_annotatable(dataset))[-1]
-        short = f"Shorter run: only {reached} training images can be annotated, not {wanted}."
-        return [short] if reached < wanted else []
 
-
-def _annotatable(dataset: ConceptDataset) -> int:
-    return int((dataset.concepts[dataset.rows("train")] >= 0).any(axis=1).sum())
-
-
-def _unresolved(name: str) -> Weights:
-    return Weights(name, "transformers", name, "")
-
-
-def make_plan(options: Options, precision: str, dry: bool = False) -> Plan:
-    """A dry plan downloads nothing, and takes missing datasets and models in its stride."""
-    if not (options.all or options.quick or options.datasets or options.methods):
-        raise InputError("nothing to run; give --all, --quick, --dataset or --method")
-    planner = _Planner(options, precision, _unresolved if dry else cache(locate_model))
-    methods = planner.methods()
-    for ref, dataset in planner.datasets(lenient=dry):
-        planner.add(ref, dataset, methods)
-    plan = planner.plan
-    if not plan.cells and not dry:
-        raise InputError(
-            "\n".join(plan.broken or [f"nothing can run: {why}" for why in plan.skipped])
-        )
-    return plan
+def _stages(context: Context, setup: Setup) -> Iterator[Stage]:
+    needs = setup.needs
+    needs |= {Need.IMAGE_EMBEDDINGS} if Need.TEXT_EMBEDDINGS in needs else set()
+    for need in Need:
+        if need in needs and ROLES.get(need) in setup.weights:
+            yield Stage(context, need, setup.weights[ROLES[need]])

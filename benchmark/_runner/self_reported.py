@@ -107,6 +107,7 @@ def add_self_reported(
         setup_hash=digest(
             "self-reported", info.model_dump(), method, backbone, supervision, budget
         ),
+        row_hash=digest("self-reported", info.name, info.variant, supervision, budget),
         steps=[Step(budget=budget)],
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
     )

@@ -1,105 +1,82 @@
 """The units of work that executors run: a stage fills the cache, and a cell writes a record."""
 
-import json
 import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from pydantic import TypeAdapter
 
 from benchmark._common import InputError
 from benchmark._inputs import DetectorSettings, Models, split_inputs
-from benchmark._plugins import Entry
-from benchmark._protocol import (
-    Examination,
-    Fitted,
-    InterventionPlan,
-    checked_prediction,
-    clock,
-    diagnose,
-    run_protocol,
-)
+from benchmark._plugins import Entry, code_hash, new_config
+from benchmark._protocol import POLICIES, run_protocol
 from benchmark._results import (
-    Arrays,
     CellStore,
     DatasetInfo,
     Record,
     Scorer,
     StageTiming,
-    Step,
-    diagnostic_arrays,
     slug,
     truth_of_test_split,
 )
-from benchmark._runner.dataset_ref import DatasetRef
 from benchmark._runner.environment import PeakMemory, environment
-from benchmark.datasets import ConceptDataset
-from benchmark.methods import Inputs, Need, Weights, choose_runtime
+from benchmark._runner.shared_dataset import SharedDataset
+from benchmark._runner.steps import StepTester
+from benchmark.methods import Need, Weights, choose_runtime
 
-
-@lru_cache(maxsize=2)
-def _load(ref: DatasetRef, data_hash: str, split_hash: str, prompts_hash: str) -> ConceptDataset:
-    dataset = ref.load()
-    if (dataset.data_hash, dataset.split_hash) != (data_hash, split_hash):
-        raise InputError(f"{ref.folder}: differs from the data that was planned on; run again")
-    return dataset
+_NOT_SCORED = "fitted, but not scored; run again to score the stored predictions"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Task:
-    ref: DatasetRef
+class Context:
+    """What all tasks on one dataset have in common."""
+
+    data: SharedDataset
     info: DatasetInfo
-    prompts_hash: str
-    precision: str
-    detector: DetectorSettings
+    cache: Path
     out: Path
+    precision: str
+    batch_size: int | None
+    detector: DetectorSettings
+    fresh: bool
 
-    def _dataset(self) -> ConceptDataset:
-        return _load(self.ref, self.info.data_hash, self.info.split_hash, self.prompts_hash)
-
-    def _models(self, weights: dict[str, Weights], device: str) -> Models:
-        return Models(
-            weights, choose_runtime(device, self.precision), self.ref.cache, self.detector
-        )
+    def models(self, weights: dict[str, Weights], device: str) -> Models:
+        runtime = choose_runtime(device, self.precision, self.batch_size)
+        return Models(weights, runtime, self.cache, self.detector)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Stage(_Task):
+@dataclass(frozen=True)
+class Stage:
+    context: Context
     need: Need
     weights: Weights
+    shard: int = 0
+    shards: int = 1
 
     @property
     def label(self) -> str:
-        return f"{self.info.name}: {self.need} by {self.weights.name}"
+        return f"{self.context.info.name}: {self.need} by {self.weights.name}"
 
     @property
     def log(self) -> Path:
-        return self.out / "logs" / f"{slug(self.info.name, self.need, self.weights.name)}.log"
+        name = slug(self.context.info.name, self.need, self.weights.name, self.shard)
+        return self.context.out / "logs" / f"{name}.log"
+
+    def split(self, shards: int) -> list["Stage"]:
+        """Parts that can run at once, on several devices or nodes."""
+        if self.need in (Need.TEXT_EMBEDDINGS, Need.PIXELS):
+            return [self]
+        shards = min(shards, self.context.info.sizes["train"])
+        return [replace(self, shard=shard, shards=shards) for shard in range(shards)]
 
     def execute(self, device: str) -> StageTiming:
-        dataset, started = self._dataset(), time.perf_counter()
-        assert dataset.images is not None
-        models = self._models(dict.fromkeys(("backbone", "cnn", "detector"), self.weights), device)
-        if self.need == Need.PIXELS:
-            models.cnn()  # Downloads the weights once, before several cells want them.
-            total = computed = 0
-        elif self.need == Need.DETECTIONS:
-            detections, computed = models.detect(dataset)
-            total = len(detections.rows)
-        else:
-            features = models.features("backbone")
-            rows, computed = (
-                features.of_texts(dataset.schema.prompts)
-                if self.need == Need.TEXT_EMBEDDINGS
-                else features.of_images(dataset.images)
-            )
-            total = len(rows)
+        context, dataset, started = self.context, self.context.data.get(), time.perf_counter()
+        models = context.models(
+            dict.fromkeys(("backbone", "cnn", "detector"), self.weights), device
+        )
+        computed, total = models.prepare(dataset, self.need, self.shard, self.shards, context.fresh)
         return StageTiming(
-            dataset=self.info.name,
+            dataset=context.info.name,
             work=self.need,
             model=self.weights.name,
             seconds=time.perf_counter() - started,
@@ -110,113 +87,99 @@ class Stage(_Task):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Cell(_Task):
+class Cell:
     """One dataset, method, backbone and seed, with all its budget steps."""
 
+    context: Context
     record: Record
     """As planned: everything but the results."""
     method: Entry
     acquisition: Entry
+    plugin_code: dict[Entry, str]
+    """The plugins' hashes as planned."""
     needs: frozenset[Need]
     weights: dict[str, Weights]
     stages: tuple[Stage, ...]
     scorer: Scorer
-    fresh: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.record.setup_hash}/{self.record.seed}"
 
     @property
     def label(self) -> str:
-        return (
-            f"{self.info.name} {self.record.method} {self.record.backbone} seed {self.record.seed}"
-        )
+        record = self.record
+        settings = (f"{key}={value}" for key, value in (record.changed or {}).items())
+        parts = record.dataset.name, record.method, *settings, record.backbone
+        return f"{' '.join(parts)} seed {record.seed}"
 
-    @property
+    @cached_property
     def store(self) -> CellStore:
-        return CellStore.of(self.out, self.record)
+        return CellStore.of(self.context.out, self.record)
 
     @property
     def log(self) -> Path:
         return self.store.log
 
+    def earlier_fit(self) -> Record | None:
+        return None if self.context.fresh else self.store.fitted(self.record)
+
+    def is_finished(self, stored: Record | None) -> bool:
+        if stored is None or stored.error is not None:
+            return False
+        return self.scorer.is_complete(stored) and not self.scorer.needs_fit(stored)
+
     def execute(self, device: str) -> None:
-        stored = None if self.fresh else self.store.finished(self.record)
+        stored = self.earlier_fit()
         if stored and not self.scorer.needs_fit(stored):
             try:
                 return self.store.rescore(stored, self.scorer)
             except InputError:
                 pass  # The stored predictions are damaged, so they are made again.
+        dataset = self.context.data.get()
         with PeakMemory(device) as peak:
-            record, predictions = self._predict(device)
-            record = self.scorer.complete(record, truth_of_test_split(self._dataset()), predictions)
+            record, tester = self._fit(device, stored)
+            record = record.model_copy(update={"environment": environment(device)})
+            self.store.write(record.model_copy(update={"error": _NOT_SCORED}), tester.predictions)
+            record = self.scorer.complete(record, truth_of_test_split(dataset), tester.predictions)
         measured = {
             "peak_memory_mb": peak.resident_mb,
             "peak_gpu_memory_mb": peak.gpu_mb,
-            "environment": environment(device),
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         }
-        return self.store.write(record.model_copy(update=measured), predictions)
+        self.store.write(record.model_copy(update=measured))
+        if tester.examination_error is not None:
+            raise tester.examination_error
+        return None
 
-    def _predict(self, device: str) -> tuple[Record, Arrays]:
-        method_class, started = self.method.load(), time.perf_counter()
-        config = TypeAdapter(method_class.Config).validate_python(self.record.config)
-        dataset, models = self._dataset(), self._models(self.weights, device)
+    def _fit(self, device: str, earlier: Record | None) -> tuple[Record, StepTester]:
+        method_class, rule = self.method.load(), self.acquisition.load()()
+        for entry, planned in self.plugin_code.items():
+            if code_hash(entry, data=False) != planned:
+                raise InputError(f"{entry.source}: was edited after the run began; run again")
+        started, dataset = time.perf_counter(), self.context.data.get()
+        models = self.context.models(self.weights, device)
         data, test = split_inputs(dataset, self.needs, models, self.record.seed)
-        if Need.TRUE_CONCEPTS in self.needs:
-            train, val, test = (
-                replace(inputs, true_concepts=dataset.concepts[dataset.rows(split)])
-                for split, inputs in (("train", data.train), ("val", data.val), ("test", test))
-            )
-            data = replace(data, train=train, val=val)
         load_seconds = time.perf_counter() - started
-        truth = dataset.concepts[dataset.rows("train")]
-        rule, protocol = self.acquisition.load()(), self.record.protocol
-        second = dataset.second_annotation
-        second = None if second is None else second[dataset.rows("train")]
-        steps, predictions, plan = [], Arrays(), self.scorer.interventions
+
+        # A further policy is added to those that the cell has, and replaces none.
+        had = {policy for step in (earlier.steps if earlier else ()) for policy in step.policies}
+        wanted = had | set(self.scorer.interventions.policies)
+        plan = replace(
+            self.scorer.interventions, policies=tuple(p for p in POLICIES if p in wanted)
+        )
+        tester = StepTester(dataset, test, self.record, plan, self.scorer.costly)
+        config, train = new_config(method_class, self.record.config), dataset.rows("train")
+        second = None if dataset.second_annotation is None else dataset.second_annotation[train]
+        truth, protocol = dataset.concepts[train], self.record.protocol
         for fitted in run_protocol(
             lambda: method_class(config), rule, data, truth, protocol, second
         ):
-            costly = self.scorer.costly in ("every", "last" if fitted.is_last else None)
-            step, arrays = _test(fitted, test, dataset, plan if costly else None)
-            steps.append(step)
-            predictions |= {f"{step.budget}/{name}": values for name, values in arrays.items()}
-        update = {"steps": steps, "load_seconds": load_seconds}
-        if "erring" in plan.policies:
-            update["intervention_error"] = plan.error_rate
-        return self.record.model_copy(update=update), predictions
-
-
-def _test(
-    fitted: Fitted, test: Inputs, dataset: ConceptDataset, plan: InterventionPlan | None
-) -> tuple[Step, Arrays]:
-    data, arrays = fitted.data, dict[str, Any]()
-    started = clock(data.device)
-    if len(test):
-        returned = fitted.method.predict(test)
-        prediction = checked_prediction(returned, len(test), data.schema, len(data.classes))
-        decisions = prediction.decisions(data.schema).astype(np.int8)
-        arrays = vars(replace(prediction, concept_decisions=decisions))
-    else:
-        arrays = dict.fromkeys(
-            ("concept_scores", "concept_decisions"), np.empty((0, data.schema.width))
-        )
-    predicted = clock(data.device)
-    if plan and len(test):
-        rows = dataset.rows("test")
-        truth = dataset.concepts[rows], dataset.labels[rows]
-        exam = Examination(fitted.method, test, prediction, data.schema, *truth)
-        arrays |= diagnostic_arrays(diagnose(exam, data, plan))
-    step = Step(
-        budget=fitted.budget,
-        labels=fitted.labels,
-        images_opened=fitted.images_opened,
-        cost=fitted.cost,
-        policies=list(plan.policies) if plan else [],
-        positives_seen=(data.schema.activations(data.annotations[data.annotated_rows]) == 1)
-        .sum(0)
-        .tolist(),
-        fit_seconds=fitted.seconds,
-        predict_seconds=predicted - started,
-        score_seconds=clock(data.device) - predicted,
-        details=json.loads(json.dumps(fitted.method.details(), default=str)),
-    )
-    return step, {name: values for name, values in arrays.items() if values is not None}
+            tester.add(fitted)
+        update = {
+            "steps": tester.steps,
+            "notes": [*self.record.notes, *tester.notes],
+            "load_seconds": load_seconds,
+            "intervention_error": plan.error_rate if "erring" in plan.policies else None,
+        }
+        return self.record.model_copy(update=update), tester

@@ -3,12 +3,13 @@
 import errno
 import faulthandler
 import os
+import pickle
 import signal
 import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TextIO
@@ -54,8 +55,11 @@ def follow_parent(parent: int) -> None:
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a stopped worker would leak.
 
     def watch() -> None:
-        while psutil.Process().ppid() == parent:
-            time.sleep(0.2)
+        # Not by our own parent's id: on Windows a launcher stands between, and the id outlives it.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -71,14 +75,24 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {one_line(error)}"
 
 
+def warm_up() -> None:
+    """Slow imports, which are no part of any task's time or time limit."""
+    import torch._dynamo  # noqa: F401 (the first optimiser would import it, inside a timed fit)
+
+    import benchmark._runner.tasks  # noqa: F401
+
+
 def perform(task: Task, device: str, threads: int) -> Any:
     """The task's result, or a `Failure`."""
     import torch
-    import torch._dynamo  # The first optimiser would import it, inside a timed fit.
     from threadpoolctl import threadpool_limits
 
+    from benchmark.methods import use_device
+
+    warm_up()
     before = torch.get_num_threads()
     try:
+        use_device(device)
         with threadpool_limits(threads):
             torch.set_num_threads(threads)
             return task.execute(device)
@@ -111,8 +125,7 @@ def _time_limit(seconds: float, log: TextIO) -> Iterator[None]:
 
 def perform_in_worker(task: Task, device: str, threads: int, timeout: float | None) -> Any:
     """As `perform`. A crash or a time-out ends the process, leaving the stack in the task's log."""
-    import torch._dynamo  # noqa: F401 (slow, and no part of the task's time limit)
-
+    warm_up()
     task.log.parent.mkdir(parents=True, exist_ok=True)
     with task.log.open("w") as log, _time_limit(timeout, log) if timeout else nullcontext():
         faulthandler.enable(log)
@@ -131,4 +144,6 @@ def lost(task: Task, error: BaseException) -> Failure:
         return Failure("timed out; raise --timeout", stack)
     if isinstance(error, OSError):
         return Failure(describe_error(error), stack)
+    if isinstance(error, pickle.PicklingError):
+        return Failure("its classes cannot be sent to a worker; pass jobs=0", str(error.__cause__))
     return Failure("its worker died: killed, crashed or out of memory", f"{stack}\n{error}")

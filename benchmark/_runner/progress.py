@@ -1,0 +1,175 @@
+"""Running cells into one folder: each stage once, each failure apart, and a fresh report."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from benchmark._common import write_text
+from benchmark._results import (
+    RunLog,
+    StageTiming,
+    read_run_log,
+    record_paths,
+    save_arrays,
+    truth_of_test_split,
+    truth_path,
+)
+from benchmark._runner.executors import Executor
+from benchmark._runner.plan import Plan
+from benchmark._runner.tasks import Cell, Stage
+from benchmark._runner.waves import in_one_pass, waves
+from benchmark._runner.worker import Failure
+from benchmark.leaderboard import report
+
+_FIRST_TABLE_SECONDS = 40
+_SECONDS_BETWEEN_REPORTS = 30
+_WORK_PER_REPORT = 20
+"""Interim reports take at most one part in this many of the run's time."""
+_log = logging.getLogger("benchmark")
+
+
+def _joined(shards: list[StageTiming]) -> StageTiming:
+    computed = sum(shard.computed for shard in shards)
+    whole = {
+        "seconds": max(shard.seconds for shard in shards),
+        "computed": computed,
+        "total": sum(shard.total for shard in shards),
+        "cache_hit": not computed,
+    }
+    return shards[0].model_copy(update=whole)
+
+
+class Progress:
+    """`show_first` gets the first interim table."""
+
+    def __init__(
+        self, executor: Executor, plan: Plan, out: Path, show_first: Callable[[str], None] | None
+    ) -> None:
+        self._executor, self._plan, self._out, self._show_first = executor, plan, out, show_first
+        self._stage_failures: dict[Stage, Failure | None] = {}
+        self._planned: dict[str, str] = {}
+        self._reused: list[str] = []
+        self._due: list[Cell] = []
+        self._done, self._reported = 0, False
+        self._began = datetime.now(UTC).isoformat(timespec="seconds")
+        self._next_report = time.monotonic() + _FIRST_TABLE_SECONDS
+        self.failures: list[Failure] = []
+        earlier = read_run_log(out)
+        self._health = earlier.health
+        self._timings = {
+            (stage.dataset, stage.work, stage.model): stage.model_copy(update={"cache_hit": True})
+            for stage in earlier.stages
+        }
+
+    def add(self, cells: list[Cell]) -> None:
+        """Take on those of the cells that are new to this run and not finished."""
+        cells = [cell for cell in cells if cell.key not in self._planned]
+        for context in dict.fromkeys(cell.context for cell in cells):
+            truth = truth_of_test_split(context.data.get())
+            save_arrays(truth_path(self._out, context.info), truth)
+        reused, outdated = 0, 0
+        for cell in cells:
+            self._planned[cell.key] = cell.label
+            earlier = cell.earlier_fit()
+            if cell.is_finished(earlier):
+                self._reused.append(cell.key)
+                reused += 1
+                continue
+            self._due.append(cell)
+            stored = earlier or cell.store.stored()
+            outdated += bool(
+                stored and stored.steps and stored.setup_hash != cell.record.setup_hash
+            )
+        if cells:
+            _log.info("%d cells, %d of them already in %s", len(cells), reused, self._out)
+        if outdated:
+            _log.warning("note: %d cells replace results whose data or code has changed", outdated)
+        self._write_log()
+
+    def run(self, *, first_wave_only: bool = False) -> None:
+        serving = in_one_pass(self._due)
+        for wave in waves(self._due)[: 1 if first_wave_only else None]:
+            for context in dict.fromkeys(cell.context for cell in wave):
+                self._executor.share(context.data)
+            self._prepare([serving[stage] for cell in wave for stage in cell.stages])
+            ready = []
+            for cell in wave:
+                failures = (self._stage_failures[serving[stage]] for stage in cell.stages)
+                if blocker := next(filter(None, failures), None):
+                    self._finish(cell, blocker)
+                else:
+                    ready.append(cell)
+            for cell, outcome in self._executor.run(ready, stages=False):
+                if isinstance(outcome, Failure):
+                    self._fail(cell, outcome)
+                self._finish(cell, outcome)
+                if self._due and time.monotonic() > self._next_report:
+                    self._interim_report()
+            if (self._due or first_wave_only) and not self._reported:
+                self._interim_report()
+
+    def report(self, *, figures: bool) -> str:
+        self._write_log()
+        return report([self._out], self._out, figures=figures) if record_paths(self._out) else ""
+
+    def _interim_report(self) -> None:
+        started, text = time.monotonic(), self.report(figures=False)
+        seconds = time.monotonic() - started
+        pause = max(_SECONDS_BETWEEN_REPORTS, _WORK_PER_REPORT * seconds)
+        self._next_report = time.monotonic() + pause
+        if self._show_first and not self._reported:
+            self._show_first(text)
+        self._reported = True
+
+    def _write_log(self) -> None:
+        log = RunLog(
+            skipped=self._plan.skipped,
+            failures=self._plan.broken,
+            stages=list(self._timings.values()),
+            health=self._health | self._plan.health,
+            reused=self._reused,
+            planned=self._planned,
+        )
+        write_text(self._out / "run.json", log.model_dump_json(indent=1))
+
+    def _fail(self, task: Cell | Stage, failure: Failure) -> None:
+        self.failures.append(failure)
+        _log.error("%s failed: %s (see %s)", task.label, failure.message, task.log)
+        with suppress(OSError):  # The disk may be what failed, and the message is out already.
+            write_text(task.log, f"{failure.message}\n\n{failure.traceback}")
+
+    def _prepare(self, wanted: list[Stage]) -> None:
+        stages = [stage for stage in dict.fromkeys(wanted) if stage not in self._stage_failures]
+        if not stages:
+            return
+        _log.info("preparing %s", "; ".join(stage.label for stage in stages))
+        whole = {part: stage for stage in stages for part in stage.split(self._executor.shards())}
+        timings: dict[Stage, list[StageTiming]] = {}
+        self._stage_failures |= dict.fromkeys(stages)
+        for part, outcome in self._executor.run(list(whole), stages=True):
+            if isinstance(outcome, Failure):
+                self._stage_failures[whole[part]] = outcome
+                self._fail(part, outcome)
+            elif outcome.total:
+                timings.setdefault(whole[part], []).append(outcome)
+        for timing in map(_joined, timings.values()):
+            key = timing.dataset, timing.work, timing.model
+            self._timings[key] = timing if timing.computed else self._timings.get(key, timing)
+
+    def _finish(self, cell: Cell, failure: Failure | None) -> None:
+        self._due.remove(cell)
+        self._done += 1
+        if failure is None:
+            cell.log.unlink(missing_ok=True)
+            _log.info("[%d/%d] %s", self._done, self._done + len(self._due), cell.label)
+            return
+        fitted = cell.store.fitted(cell.record)
+        with suppress(OSError):
+            if fitted is not None and fitted.error is not None:
+                error = f"fitted, but not scored: {failure.message}"
+                cell.store.write(fitted.model_copy(update={"error": error}))
+            elif fitted is None or (cell.context.fresh and fitted.finished < self._began):
+                cell.store.write(cell.record.model_copy(update={"error": failure.message}))
