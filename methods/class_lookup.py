@@ -4,6 +4,7 @@ p(concept | image) = Σ_class p(class | image) · table[class]. Wherever this do
 method, that method's concept scores may show no more than that it recognises classes.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from benchmark.methods._contract import Inputs, Prediction, TrainingData
 from benchmark.methods._method import Method
 from benchmark.methods._parts.numerics import smoothed_prevalence
 from benchmark.methods._parts.task_probe import TaskProbe
+from benchmark.methods._parts.thresholds import decide, f1_thresholds
 
 _PRIOR_COUNTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _LEAST_PROBABILITY = 1e-12
@@ -42,15 +44,25 @@ class ClassLookup(Method):
     name = "class-lookup"
     bypasses_concepts = True
 
+    @dataclass(frozen=True)
+    class Config:
+        thresholds: bool = True
+
     def fit(self, data: TrainingData) -> None:
         self._schema, self._probe = data.schema, TaskProbe.fit(data)
         self._table, self._prior_count = class_table(data)
+        self._thresholds = np.full(data.schema.width, 0.5)
+        if self.config.thresholds:
+            self._thresholds = f1_thresholds(self._probe(data.train) @ self._table)
 
     def predict(self, inputs: Inputs) -> Prediction:
         classes = self._probe(inputs)
         concepts = (classes @ self._table).clip(0, 1)
         return Prediction(
-            concept_scores=concepts, concept_probabilities=concepts, task_probabilities=classes
+            concept_scores=concepts,
+            concept_probabilities=concepts,
+            concept_decisions=decide(concepts, self._thresholds, self._schema),
+            task_probabilities=classes,
         )
 
     def intervene(self, inputs: Inputs, known: Array) -> Array:

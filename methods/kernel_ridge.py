@@ -16,6 +16,7 @@ from benchmark.methods._method import Method
 from benchmark.methods._parts.label_free import fit_platt
 from benchmark.methods._parts.numerics import concept_probabilities, smoothed_prevalence
 from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._parts.thresholds import decide, f1_thresholds
 
 _LENGTHSCALES = (0.5, 0.71, 1.0, 1.41, 2.0, 4.0)
 _RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -58,6 +59,7 @@ class KernelRidge(Method):
         lengthscale: PositiveFloat | None = None
         ridge: PositiveFloat | None = None
         most_images: PositiveInt = 8_000
+        thresholds: bool = True
 
     def fit(self, data: TrainingData) -> None:
         self._schema, self._scaler = data.schema, Standardiser.fit(data.train.embeddings)
@@ -78,7 +80,11 @@ class KernelRidge(Method):
         slope, self._intercept = fit_platt(_OUTPUT_SCALE * left_out, annotations, data.schema)
         # A value seen once is never predicted when left out, which must not reverse its scores.
         self._slope = _OUTPUT_SCALE * np.maximum(slope, _LEAST_SLOPE)
-        self.head = fit_head(self._logits(data.train), self._logits(data.val), data)
+        scores = self._logits(data.train)
+        self.head = fit_head(scores, self._logits(data.val), data)
+        self._thresholds = np.full(data.schema.width, 0.5)
+        if self.config.thresholds:
+            self._thresholds = f1_thresholds(concept_probabilities(scores, data.schema))
 
     def _search(self, targets: Array, groups: list[tuple[Array, Array]]) -> tuple[float, float]:
         """The lengthscale and ridge with the least leave-one-out squared error."""
@@ -104,9 +110,11 @@ class KernelRidge(Method):
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
         scores = self._logits(inputs)
+        probabilities = concept_probabilities(scores, self._schema)
         return Prediction(
             concept_scores=scores,
-            concept_probabilities=concept_probabilities(scores, self._schema),
+            concept_probabilities=probabilities,
+            concept_decisions=decide(probabilities, self._thresholds, self._schema),
             task_probabilities=self.head.probabilities(scores),
         )
 
