@@ -1,8 +1,15 @@
 from ._compare import FLOOR as FLOOR
 from ._compare import compare as compare
-from ._compare import snapshot_json as snapshot_json
+from ._export import exported as exported
 from ._formats import pipe_table as pipe_table
+from ._markdown_blocks import refill as refill
 from ._page import ASSETS as ASSETS
 from ._report import REPORT_FILES as REPORT_FILES
 from ._report import report as report
 from ._results import results_frame as results_frame
+from ._selection import Selection as Selection
+from ._snapshots import STORE_SUFFIX as STORE_SUFFIX
+from ._snapshots import read_boards as read_boards
+from ._snapshots import read_results as read_results
+from ._snapshots import snapshot_json as snapshot_json
+from ._snapshots import store_bytes as store_bytes

@@ -1,174 +1,140 @@
-"""Records grouped for comparison: a board per dataset, a row per setup, a value over seeds."""
+"""Records grouped for comparison: a board per dataset, with a row per setup."""
 
-import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark._results import MetricInfo, Record, Step
+from benchmark._results import MetricInfo, Record, Score, Step
+from benchmark.leaderboard._columns import Column
 from benchmark.leaderboard._naming import RowName, name_rows
-from benchmark.metrics import bootstrap_interval, curve_area
+from benchmark.leaderboard._rows import BUDGET_AREA, SECOND_ANNOTATOR, Row
+from benchmark.metrics import BUILT_IN
 
-BUDGET_AREA = "f1_concept_area"
-_SUPERVISION_ORDER = ("full", "budget", "none")
+Budget = int | Literal["all"]
+_Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
 
-def grouped(records: Iterable[Record], key: Callable[[Record], _Key]) -> dict[_Key, list[Record]]:
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
     groups = defaultdict(list)
-    for record in records:
-        groups[key(record)].append(record)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One metric of one row: a value per seed, and per seed its values on the resamples."""
-
-    values: dict[int, float]
-    resampled: dict[int, Array]
-
-    @property
-    def mean(self) -> float:
-        return float(np.mean(list(self.values.values()))) if self.values else math.nan
-
-    @cached_property
-    def interval(self) -> tuple[float, float]:
-        whole = self.values and self.resampled.keys() == self.values.keys()
-        resampled = list(self.resampled.values()) if whole else None
-        return bootstrap_interval(list(self.values.values()), resampled)
-
-    def is_tied_with(self, other: "Sample") -> bool:
-        """Whether the paired differences have an interval, and it holds 0."""
-        seeds = sorted(self.values.keys() & other.values.keys())
-        both = [seed for seed in seeds if seed in self.resampled and seed in other.resampled]
-        low, high = Sample(
-            {seed: self.values[seed] - other.values[seed] for seed in seeds},
-            {seed: self.resampled[seed] - other.resampled[seed] for seed in both},
-        ).interval
-        return low <= 0 <= high
-
-
-@dataclass(frozen=True, eq=False)
-class Row:
-    records: list[Record]
-    name: RowName
-
-    @property
-    def first(self) -> Record:
-        return self.records[0]
-
-    @cached_property
-    def done(self) -> list[Record]:
-        return [record for record in self.records if record.steps]
-
-    @property
-    def method(self) -> str:
-        return self.name.method
-
-    @property
-    def backbone(self) -> str:
-        return self.name.models
-
-    @property
-    def is_ranked(self) -> bool:
-        return self.first.supervision != "full" and self.first.method != "prior"
-
-    @property
-    def budgets(self) -> list[int]:
-        return [step.budget for step in self.done[0].steps] if self.done else []
-
-    def last(self, of_step: Callable[[Step], Any]) -> Any:
-        """The mean over seeds of something at the last budget, or None."""
-        values = [of_step(record.steps[-1]) for record in self.done]
-        values = [value for value in values if value is not None]
-        return np.mean(np.array(values, dtype=float), axis=0) if values else None
-
-    def sample(self, metric: str, step: int = -1) -> Sample:
-        values, resampled = {}, {}
-        for record in self.done:
-            score = record.steps[step].metrics.get(metric)
-            if metric == BUDGET_AREA:
-                curve = np.array([each.value("f1_concept") for each in record.steps], dtype=float)
-                if not math.isnan(area := curve_area(self.budgets, curve)):
-                    values[record.seed] = area
-            elif score is not None and score.value is not None:
-                values[record.seed] = score.value
-                if score.resampled:
-                    resampled[record.seed] = np.array(score.resampled, dtype=float)
-        return Sample(values, resampled)
-
-    def seconds(self, phase: str) -> float:
-        """A cell's mean time in "load", "fit", "predict" or "score", over all its steps."""
-        totals = [
-            sum(
-                getattr(part, f"{phase}_seconds") or 0
-                for part in ([r] if phase == "load" else r.steps)
-            )
-            for r in self.done
-        ]
-        return float(np.mean(totals)) if totals else math.nan
+def _second_annotator(record: Record) -> list[Row]:
+    """A row for how well a second person agrees with the test labels, if the dataset has one."""
+    agreement = dict(record.dataset.second_annotator)
+    if not agreement:
+        return []
+    images = agreement.pop("images", 0)
+    scores = {metric: Score(value=value) for metric, value in agreement.items()}
+    stand_in = Record(
+        dataset=record.dataset,
+        method=SECOND_ANNOTATOR,
+        backbone="",
+        seed=0,
+        supervision="full",
+        setup_hash="",
+        steps=[Step(budget=0, metrics=scores)],
+    )
+    return [Row([stand_in], RowName(SECOND_ANNOTATOR, "", f"{images:,.0f} images", ("ceiling",)))]
 
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """Rows on the very same data and split. Nothing is ranked across boards."""
+    """Rows on the very same data and split. No value is compared with another board's."""
 
     title: str
     rows: list[Row]
+    """The second annotator's is among them, if the dataset has one."""
+    first: Record
+    """Any record, for what all share: the dataset and the protocol's prices."""
+    _columns: dict[tuple[str, int], Column] = field(default_factory=dict, init=False, repr=False)
 
     @property
-    def first(self) -> Record:
-        return self.rows[0].first
+    def measured(self) -> list[Row]:
+        """The rows that come from records."""
+        return [row for row in self.rows if row.family != SECOND_ANNOTATOR]
+
+    def only(self, rows: Iterable[Row]) -> "Board":
+        """These rows, ranked and tested among themselves."""
+        kept = list(rows)
+        return self if kept == self.rows else Board(self.title, kept, self.first)
+
+    @cached_property
+    def budgets(self) -> list[int]:
+        budgeted = {budget for row in self.rows if row.is_budgeted for budget in row.budgets}
+        return sorted(budgeted) or [0]
+
+    @cached_property
+    def main_budget(self) -> int:
+        """The largest of the budgets that the most rows have."""
+
+        def support(budget: int) -> tuple[int, int, int]:
+            rows = [row for row in self.rows if row.is_budgeted and budget in row.budgets]
+            return len(rows), sum(not row.first.self_reported for row in rows), budget
+
+        return max(self.budgets, key=support)
+
+    def find_budget(self, wanted: Budget | None) -> int:
+        """The board's number for a budget. One that it lacks ranks nothing that needs labels."""
+        if wanted == "all":
+            return self.first.dataset.sizes["train"]
+        return self.main_budget if wanted is None else wanted
+
+    def has_budget(self, wanted: Budget | None) -> bool:
+        return wanted is None or any(self.find_budget(wanted) in row.budgets for row in self.rows)
 
     @cached_property
     def metrics(self) -> dict[str, MetricInfo]:
-        stored = {k: v for row in self.rows for r in row.done for k, v in r.metric_info.items()}
-        return stored | {BUDGET_AREA: MetricInfo(title="F1(C) area", higher_is_better=True)}
+        """Those that its rows were scored with, each in its newest definition."""
+        stored = [item for row in self.rows for r in row.done for item in r.metric_info.items()]
+        newest = {
+            name: max((info for _, info in items), key=lambda info: info.version)
+            for name, items in grouped(stored, lambda item: item[0]).items()
+        }
+        return newest | {BUDGET_AREA: MetricInfo(title="F1(C) area", higher_is_better=True)}
 
-    @property
-    def notes(self) -> list[str]:
-        sizes = self.first.dataset.sizes
-        notes = ["{train:,} training, {val:,} validation and {test:,} test images.".format(**sizes)]
-        if self.first.dataset.name in ("shapes-mini", "shapes-shortcut"):
-            notes.append("The pictures are this project's own renderings, not DeepMind's.")
-        records = [record for row in self.rows for record in row.records]
-        notes += dict.fromkeys(note for record in records for note in record.notes)
-        ends = [record.steps[-1].metrics.get("f1_concept") for record in records if record.steps]
-        if left_out := max((score.left_out for score in ends if score), default=0):
-            notes.append(
-                f"{left_out} of {len(self.first.dataset.activations)} activations are constant or "
-                "unknown in the test split, and left out of F1, AUC and AP."
-            )
-        ceilings = (record.steps[-1].dci_ceiling for record in records if record.steps)
-        if (ceiling := next(filter(None, ceilings), None)) is not None:
-            depth = self.first.dataset.dci_depth
-            notes.append(f"The true concepts have DIS {ceiling:.3f} at depth {depth}: its ceiling.")
-        return notes
+    def info(self, metric: str) -> MetricInfo:
+        if metric in self.metrics:
+            return self.metrics[metric]
+        title = next((each.title for each in BUILT_IN if each.name == metric), metric)
+        return MetricInfo(title=title or metric, higher_is_better=None)
+
+    def column(self, metric: str, budget: int) -> Column:
+        if (metric, budget) not in self._columns:
+            self._columns[metric, budget] = Column(self.rows, metric, self.info(metric), budget)
+        return self._columns[metric, budget]
+
+    def blocks(self, budget: int) -> list[list[Row]]:
+        """All rows in a table's order: ranked rows by supervision, then the others."""
+        quality = self.column("f1_concept", budget).samples
+
+        def block(row: Row) -> tuple[bool, int]:
+            if row.is_ranked(budget):
+                return False, 1 + (row.first.supervision == "none")
+            return True, row.is_control
+
+        def order(row: Row) -> tuple[Any, ...]:
+            return block(row), -np.nan_to_num(quality[row].mean), str(row.name)
+
+        return list(grouped(sorted(quality, key=order), block).values())
+
+    def ordered(self, budget: int) -> list[Row]:
+        return [row for block in self.blocks(budget) for row in block]
 
 
-def _order(row: Row) -> tuple[Any, ...]:
-    quality = np.nan_to_num(row.sample("f1_concept").mean)
-    record = row.first
-    return (
-        record.method == "prior",
-        _SUPERVISION_ORDER.index(record.supervision),
-        -quality,
-        row.method,
-    )
-
-
-def _rows(records: list[Record]) -> list[Row]:
-    setups = grouped(sorted(records, key=lambda r: r.seed), lambda r: r.setup_hash)
-    groups = list(setups.values())
-    names = name_rows([max(group, key=lambda record: len(record.steps)) for group in groups])
-    rows = map(Row, groups, names)
-    return sorted(rows, key=_order)
+def make_rows(records: Iterable[Record]) -> list[Row]:
+    by_seed = sorted(records, key=lambda record: record.seed)
+    setups = list(grouped(by_seed, lambda record: record.setup_hash).values())
+    names = name_rows([max(setup, key=lambda record: len(record.steps)) for setup in setups])
+    return sorted(map(Row, setups, names), key=lambda row: str(row.name))
 
 
 def make_boards(records: Sequence[Record]) -> list[Board]:
@@ -177,8 +143,28 @@ def make_boards(records: Sequence[Record]) -> list[Board]:
         return record.title, dataset.data_hash, dataset.split_hash, dataset.dci_depth
 
     groups = grouped(records, key)
-    counts = Counter(title for title, *_ in groups)
-    return [
-        Board(title if counts[title] == 1 else f"{title} [{data[:4]}{split[:4]}]", _rows(group))
-        for (title, data, split, _), group in sorted(groups.items())
-    ]
+    namesakes = Counter(title for title, *_ in groups)
+    boards = []
+    for (title, data, split, _), group in sorted(groups.items()):
+        newest = max(group, key=lambda record: (record.format_version, record.finished))
+        distinct = title if namesakes[title] == 1 else f"{title} [{data[:4]}{split[:4]}]"
+        boards.append(Board(distinct, [*_second_annotator(newest), *make_rows(group)], newest))
+    return boards
+
+
+def rows_across(boards: Sequence[Board]) -> dict[tuple[str, str], dict[Board, Row]]:
+    """One method's rows on all boards, by its name and, if a board has it twice, its models."""
+    repeated = set()
+    for board in boards:
+        counts = Counter(row.name.method for row in board.rows)
+        repeated |= {method for method, count in counts.items() if count > 1}
+    across: dict[tuple[str, str], dict[Board, Row]] = defaultdict(dict)
+    for board in boards:
+        for row in board.rows:
+            models = row.name.models if row.name.method in repeated else ""
+            across[row.name.method, models][board] = row
+    return dict(across)
+
+
+def file_stem(board: Board, number: int) -> str:
+    return f"{number}-{re.sub(r'[^a-z0-9]+', '-', board.first.dataset.name.lower())[:40]}"

@@ -1,35 +1,45 @@
-"""The regression gate: what changed between two runs, beyond the noise of their seeds."""
+"""The regression gate: what changed between two runs, seed by seed and concept by concept."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 import numpy as np
+from scipy.special import stdtrit
 
-from benchmark._common import markdown
-from benchmark._results import MetricInfo, Record, RecordError, Snapshot, Step
-from benchmark.leaderboard._boards import grouped
+from benchmark._common import Array, markdown
+from benchmark._results import MetricInfo, Record, RecordError, Step
+from benchmark.leaderboard._boards import grouped, make_rows
 from benchmark.leaderboard._formats import pipe_table
+from benchmark.leaderboard._naming import settings_text
+from benchmark.leaderboard._rows import Row
+from benchmark.leaderboard._wording import listed
 from benchmark.metrics import METRICS_VERSION
 
-Verdict = Literal["regression", "missing", "new null", "possible leak", "slower", "improved", "new"]
-
-FLOOR = 0.01
-_FAILING = ("regression", "missing", "new null")
-_ORDER: tuple[Verdict, ...] = (
+Verdict = Literal[
     "regression",
+    "other model",
     "missing",
     "new null",
     "possible leak",
+    "other weights",
+    "other settings",
     "slower",
     "improved",
     "new",
-)
+]
+_ORDER: tuple[Verdict, ...] = get_args(Verdict)
+_FAILING = _ORDER[:4]
+
+FLOOR = 0.01
+CHECKED_BY_CONCEPT = ("f1_concept", "roc_auc_concept")
+_FLOORS_PER_CONCEPT = 5
 _STANDARD_ERRORS = 2.0
-_LEAK_GAIN = 0.1
+_ACCURACIES = ("f1_task", "f1_concept", "roc_auc_concept", "average_precision")
+_LEAK_GAIN, _LEAK_TOLERANCES, _PERFECT = 0.1, 3, 0.999
 _SLOWER_FACTOR, _SLOWER_SECONDS = 1.5, 1.0
-_MOST_LINES = 100
+_MOST_LINES, _MOST_CULPRITS = 100, 8
 
 
 @dataclass(frozen=True)
@@ -42,14 +52,28 @@ class Finding:
     tolerance: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
-    findings: list[Finding]
-    compared: int
+    findings: list[Finding] = field(default_factory=list)
+    compared: int = 0
+    culprits: dict[str, list[str]] = field(default_factory=dict)
+    """By row, the concepts that fell, the worst first."""
+    redefined: set[str] = field(default_factory=set)
+    lacks_concepts: bool = False
 
     @property
     def passed(self) -> bool:
         return self.compared > 0 and not any(f.verdict in _FAILING for f in self.findings)
+
+    def _remarks(self) -> Iterator[str]:
+        for row, concepts in self.culprits.items():
+            yield f"Concepts that fell in {row}: {listed(concepts, _MOST_CULPRITS)}."
+        if any(finding.verdict == "possible leak" for finding in self.findings):
+            yield "A gain this large may be a leak: check that fit sees no test data."
+        if self.redefined:
+            yield f"Not compared, as their definition changed: {', '.join(sorted(self.redefined))}."
+        if self.lacks_concepts:
+            yield "Single concepts were not checked: a snapshot of format 1 has only their mean."
 
     def as_markdown(self) -> str:
         verdicts = [finding.verdict for finding in self.findings]
@@ -59,9 +83,8 @@ class Comparison:
             f"{self.compared:,} values compared: {counts or 'no change beyond tolerance'}."
             if self.compared
             else "Nothing was compared: the runs have no metric value in common.",
+            *map(markdown, self._remarks()),
         ]
-        if "possible leak" in verdicts:
-            parts.append("A gain this large may be a leak: check that `fit` sees no test data.")
         lines = [
             [
                 f"**{f.verdict}**" if f.verdict in _FAILING else f.verdict,
@@ -72,11 +95,8 @@ class Comparison:
             for f in sorted(self.findings, key=lambda finding: _ORDER.index(finding.verdict))
         ]
         if lines:
-            parts.append(
-                pipe_table(
-                    ["Verdict", "Row", "What", "Old", "New", "Tolerance"], lines[:_MOST_LINES]
-                )
-            )
+            header = ["Verdict", "Row", "What", "Old", "New", "Tolerance"]
+            parts.append(pipe_table(header, lines[:_MOST_LINES]))
         if len(lines) > _MOST_LINES:
             parts.append(f"{len(lines) - _MOST_LINES} more lines are not shown.")
         return "\n\n".join(parts) + "\n"
@@ -103,102 +123,177 @@ def _refuse_incomparable(old: Sequence[Record], new: Sequence[Record]) -> None:
                 )
 
 
-def _at(records: Sequence[Record], budget: int) -> list[Step]:
-    return [step for record in records for step in record.steps if step.budget == budget]
+def _seed_noise(old: Array, new: Array) -> Array:
+    """How far chance may move the mean of (seeds, ...) values: the lesser of two bounds.
+
+    Paired, it is the 95% margin of the seeds' changes, which sees a small steady fall. The other is
+    from the old seeds alone, so that a fault which scatters the new ones cannot widen its own gate.
+    """
+    seeds = len(old)
+    if seeds < 2:
+        return np.zeros(old.shape[1:])
+    paired = stdtrit(seeds - 1, 0.975) * np.std(new - old, axis=0, ddof=1) / math.sqrt(seeds)
+    unpaired = _STANDARD_ERRORS * np.std(old, axis=0, ddof=1) * math.sqrt(2 / seeds)
+    return np.asarray(np.minimum(paired, unpaired))
 
 
-def _judge(
-    name: str, info: MetricInfo, old: list[float], new: list[float], floor: float
-) -> tuple[Verdict | None, float]:
-    before, after = float(np.mean(old)), float(np.mean(new))
-    # From the old seeds alone: a fault that scatters the new ones must not widen its own gate.
-    spread = float(np.std(old, ddof=1)) if len(old) > 1 else 0.0
-    error = spread * math.sqrt(1 / len(old) + 1 / len(new))
-    tolerance = max(floor * max(1.0, abs(before)), _STANDARD_ERRORS * error)
-    gain = (after - before) * (1 if info.higher_is_better else -1)
+def _verdict(
+    name: str, info: MetricInfo, old: float, new: float, tolerance: float
+) -> Verdict | None:
+    gain = (new - old) * (1 if info.higher_is_better else -1)
     if info.higher_is_better is None or abs(gain) <= tolerance:
-        return None, tolerance
+        return None
     if gain < 0:
-        return "regression", tolerance
-    accuracy = name in ("f1_task", "f1_concept", "roc_auc_concept", "average_precision")
-    implausible = accuracy and gain > 3 * tolerance and (gain > _LEAK_GAIN or after > 0.999)
-    return "possible leak" if implausible else "improved", tolerance
+        return "regression"
+    is_large = gain > _LEAK_TOLERANCES * tolerance and (gain > _LEAK_GAIN or new > _PERFECT)
+    return "possible leak" if name in _ACCURACIES and is_large else "improved"
 
 
-def _compare_row(
-    row: str, old: list[Record], new: list[Record], floor: float
-) -> Iterator[Finding | None]:
-    """A finding, or None, for each value compared."""
-    finished = {record.seed: record for record in new if record.steps}
-    errors = {record.seed: f"failed: {record.error}" for record in new}
-    for record in old:
-        if record.seed not in finished:
-            yield Finding(
-                "missing", row, f"seed {record.seed} {errors.get(record.seed, 'is absent')}"
-            )
-    old = [record for record in old if record.seed in finished]
-    new = [finished[record.seed] for record in old]
-    for budget in sorted({step.budget for record in old for step in record.steps}):
-        before, after = _at(old, budget), _at(new, budget)
-        if len(after) < len(before):
-            yield Finding("missing", row, f"budget {budget} is absent")
-            continue
-        for name, info in old[0].metric_info.items():
-            if info.version != new[0].metric_info.get(name, info).version:
+def _settings(record: Record) -> str:
+    return settings_text(record.changed or {})
+
+
+def _model_names(record: Record) -> Hashable:
+    return frozenset(str(model["name"]) for model in record.models.values())
+
+
+_LIKENESSES: tuple[Callable[[Record], Hashable], ...] = (
+    lambda record: record.setup_hash,
+    lambda record: (_settings(record), _model_names(record), record.protocol, record.precision),
+    lambda record: (_settings(record), _model_names(record)),
+    _settings,
+    lambda record: None,
+)
+
+
+def _matched(old: Sequence[Row], new: Sequence[Row]) -> dict[Row, Row]:
+    """Each old row's counterpart: of its method and backbone, and as like it as there is."""
+    matches: dict[Row, Row] = {}
+    for likeness in _LIKENESSES:
+
+        def key(row: Row, likeness: Callable[[Record], Hashable] = likeness) -> Hashable:
+            return row.first.method, row.first.backbone, likeness(row.first)
+
+        free = grouped((row for row in new if row not in matches.values()), key)
+        for row in old:
+            if row not in matches and free.get(key(row)):
+                matches[row] = free[key(row)].pop(0)
+    return matches
+
+
+@dataclass(frozen=True)
+class _RowCheck:
+    """Adds to `outcome` what differs between a row's old and new records, paired by seed."""
+
+    outcome: Comparison
+    row: str
+    old: list[Record]
+    new: list[Record]
+    floor: float
+
+    def _add(self, verdict: Verdict, what: str, *numbers: float) -> None:
+        self.outcome.findings.append(Finding(verdict, self.row, what, *numbers))
+
+    def run(self) -> None:
+        self._setup()
+        budgets = sorted({step.budget for record in self.old for step in record.steps})
+        for budget in budgets:
+            pairs = [
+                (before, next((step for step in new.steps if step.budget == budget), None))
+                for old, new in zip(self.old, self.new, strict=True)
+                for before in old.steps
+                if before.budget == budget
+            ]
+            complete = [(before, after) for before, after in pairs if after]
+            if len(complete) < len(pairs):
+                self._add("missing", f"budget {budget} is absent")
                 continue
-            was, now = (
-                [v for s in steps if (v := s.value(name)) is not None] for steps in (before, after)
-            )
-            what = f"{name} at {budget}"
-            if len(now) < len(was):
-                yield Finding("new null", row, what, float(np.mean(was)))
-            elif was:
-                verdict, tolerance = _judge(name, info, was, now, floor)
-                yield verdict and Finding(
-                    verdict, row, what, float(np.mean(was)), float(np.mean(now)), tolerance
-                )
-    if old:
+            for name, info in self.old[0].metric_info.items():
+                if info.version == self.new[0].metric_info.get(name, info).version:
+                    self._metric(name, info, complete)
+                else:
+                    self.outcome.redefined.add(name)
+        self._time()
+
+    def _setup(self) -> None:
+        old, new = self.old[0], self.new[0]
+        for role in sorted(old.models.keys() & new.models.keys()):
+            was, now = old.models[role], new.models[role]
+            if was["name"] != now["name"]:
+                self._add("other model", f"{role}: {was['name']} became {now['name']}")
+            elif was.get("revision") != now.get("revision"):
+                self._add("other weights", f"{role}: {now['name']} has another revision")
+        if None not in (old.changed, new.changed) and old.changed != new.changed:
+            before, after = (_settings(record) or "the defaults" for record in (old, new))
+            self._add("other settings", f"{before} became {after}")
+
+    def _metric(self, name: str, info: MetricInfo, pairs: list[tuple[Step, Step]]) -> None:
+        scored = [pair for pair in pairs if pair[0].value(name) is not None]
+        if not scored:
+            return
+        what = f"{name} at {pairs[0][0].budget}"
+        old, new = np.array([[step.value(name) for step in pair] for pair in scored], dtype=float).T
+        if np.isnan(new).any():
+            self._add("new null", what, old.mean())
+            return
+        self.outcome.compared += 1
+        tolerance = max(self.floor * max(1.0, abs(old.mean())), float(_seed_noise(old, new)))
+        if verdict := _verdict(name, info, old.mean(), new.mean(), tolerance):
+            self._add(verdict, what, old.mean(), new.mean(), tolerance)
+        if name in CHECKED_BY_CONCEPT:
+            self._concepts(name, scored)
+
+    def _concepts(self, name: str, pairs: list[tuple[Step, Step]]) -> None:
+        """One concept is noisier than the mean of all, so every seed must fall, and further."""
+        listings = [[step.metrics[name].per_concept for step in pair] for pair in pairs]
+        if not all(before and after for before, after in listings):
+            self.outcome.lacks_concepts |= any(any(pair) for pair in listings)
+            return
+        old, new = np.array(listings, dtype=float).swapaxes(0, 1)
+        least = _FLOORS_PER_CONCEPT * self.floor
+        tolerance, fall = np.maximum(least, _seed_noise(old, new)), (old - new).mean(axis=0)
+        fallen = np.flatnonzero((fall > tolerance) & ((old - new).min(axis=0) > least))
+        for index in sorted(fallen, key=lambda index: -fall[index]):
+            concept = self.new[0].dataset.activations[index]
+            numbers = old[:, index].mean(), new[:, index].mean(), tolerance[index]
+            self._add("regression", f"{name} of {concept} at {pairs[0][0].budget}", *numbers)
+            named = self.outcome.culprits.setdefault(self.row, [])
+            named += [concept] * (concept not in named)
+
+    def _time(self) -> None:
         took, takes = (
-            sum(s.fit_seconds or 0 for r in run for s in r.steps) / len(run) for run in (old, new)
+            sum(step.fit_seconds or 0 for record in run for step in record.steps) / len(run)
+            for run in (self.old, self.new)
         )
         if took and takes > max(took * _SLOWER_FACTOR, took + _SLOWER_SECONDS):
-            yield Finding("slower", row, "fit seconds", took, takes)
+            self._add("slower", "fit seconds", took, takes)
+
+
+def _compare_rows(outcome: Comparison, name: str, old: Row, new: Row, floor: float) -> None:
+    finished = {record.seed: record for record in new.done}
+    errors = {record.seed: f"failed: {record.error}" for record in new.records}
+    for record in old.done:
+        if record.seed not in finished:
+            what = f"seed {record.seed} {errors.get(record.seed, 'is absent')}"
+            outcome.findings.append(Finding("missing", name, what))
+    if paired := [record for record in old.done if record.seed in finished]:
+        _RowCheck(outcome, name, paired, [finished[record.seed] for record in paired], floor).run()
 
 
 def compare(old: Sequence[Record], new: Sequence[Record], floor: float = FLOOR) -> Comparison:
     _refuse_incomparable(old, new)
-
-    def row(record: Record) -> str:
-        return f"{record.title}, {record.method}, {record.backbone}"
-
-    before, after = grouped((record for record in old if record.steps), row), grouped(new, row)
-    results: list[Finding | None] = [
-        Finding("new", name, "not in OLD") for name in after if name not in before
-    ]
-    for name, records in before.items():
-        if name in after:
-            results += _compare_row(name, records, after[name], floor)
-        else:
-            results.append(Finding("missing", name, "the row is absent"))
-    compared = sum(
-        r is None or r.verdict in ("regression", "improved", "possible leak") for r in results
-    )
-    return Comparison([result for result in results if result], compared)
-
-
-def snapshot_json(records: Sequence[Record]) -> str:
-    """What `compare` reads of the records, small enough to commit."""
-    values = {"metrics": {"__all__": {"value"}}, "budget": True, "fit_seconds": True}
-    whole = ("method", "backbone", "seed", "supervision", "setup_hash", "protocol", "error")
-    kept = dict.fromkeys((*whole, "metrics_version", "metric_info"), True) | {
-        "steps": {"__all__": values}
-    }
-    dataset = dict.fromkeys(
-        ("name", "variant", "data_hash", "split_hash", "sizes", "dci_depth"), True
-    )
-    lines = (
-        record.model_dump_json(include=kept | {"dataset": dataset}, exclude_defaults=True)  # type: ignore[arg-type]
-        for record in records
-    )
-    version = Snapshot(records=[]).format_version
-    return f'{{"format_version": {version}, "records": [\n' + ",\n".join(lines) + "\n]}\n"
+    outcome = Comparison()
+    before, after = (grouped(run, lambda record: record.title) for run in (old, new))
+    for title in sorted(before.keys() | after.keys()):
+        old_rows = [row for row in make_rows(before.get(title, [])) if row.done]
+        new_rows = make_rows(after.get(title, []))
+        matches = _matched(old_rows, new_rows)
+        for row in old_rows:
+            name = f"{title}, {row.name}"
+            if row in matches:
+                _compare_rows(outcome, name, row, matches[row], floor)
+            else:
+                outcome.findings.append(Finding("missing", name, "the row is absent"))
+        added = [row for row in new_rows if row not in matches.values()]
+        outcome.findings += [Finding("new", f"{title}, {row.name}", "not in OLD") for row in added]
+    return outcome

@@ -1,261 +1,288 @@
-"""The report's figures, as PDF and PNG."""
+"""What each figure shows."""
 
-import io
-import math
-import re
-import textwrap
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from benchmark._common import InputError
 from benchmark._results import StageTiming
-from benchmark.leaderboard._boards import Board, Row
-from benchmark.leaderboard._style import RC, look
+from benchmark.leaderboard import _plots as plots
+from benchmark.leaderboard._boards import Board, Budget, file_stem
+from benchmark.leaderboard._plots import Panel, Series
+from benchmark.leaderboard._rows import (
+    BYPASS_MARK,
+    INTERVENTION_CURVE,
+    SPENDING_TITLES,
+    Curve,
+    Row,
+    Spending,
+)
+from benchmark.leaderboard._selection import Selection
+from benchmark.leaderboard._style import ROWS_PER_PANEL, Look, in_panels, looks
 from benchmark.leaderboard._timing import PHASES
 
-_PAIR = ("vh-cbm-active", "vh-cbm-random")
+_BANDS = "Lines are means over the seeds, and bands span the lowest to the highest seed."
+_LEVELS = "Dashed levels use all concept labels, and dotted levels none."
 _PHASE_COLOURS = ("#BBBBBB", "#334455", "#7799BB", "#DDCC99")
-_MOST_NAMED_TICKS = 45
+_MOST_NAMED_TICKS = 26
+_LOG_FROM_RATIO = 9
 
 
-def _panels(rows: int, columns: int, width: float = 3.3, height: float = 2.8) -> tuple[Figure, Any]:
-    figure = Figure((max(width * columns, 6.0), height * rows + 0.8), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+def _names(rows: Sequence[Row], selection: Selection) -> tuple[dict[Row, str], str]:
+    """Each row's label, and the models that go unsaid because the most rows have them."""
+    models = [row.name.models for row in rows]
+    usual = max(models, key=models.count)
+
+    def label(row: Row) -> str:
+        own = "" if row.name.models == usual else f", {selection.display(row.name.models)}"
+        return selection.row_name(row) + own
+
+    return {row: label(row) for row in rows}, selection.display(usual)
 
 
-def _finish(figure: Figure) -> Figure:
-    """One legend for all panels, with each label once."""
-    handles: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles |= {k: v for v, k in zip(*axes.get_legend_handles_labels(), strict=True)}
-    columns = max(int(figure.get_figwidth() / (0.8 + 0.062 * max(map(len, handles), default=0))), 1)
-    figure.set_figheight(figure.get_figheight() + 0.17 * math.ceil(len(handles) / columns) - 0.4)
-    if handles:
-        place: Any = "outside lower center"
-        figure.legend(handles.values(), handles.keys(), loc=place, ncols=columns)
-    return figure
+def _panels(
+    board: Board,
+    selection: Selection,
+    blank: Panel,
+    series_of: Callable[[Row], Series | None],
+    *,
+    best_only: bool = False,
+) -> list[Panel]:
+    """As many panels like `blank` as keep the rows apart, the best rows first."""
+    order = board.rows if selection.rows else board.ordered(board.find_budget(selection.budget))
+    drawn = {row: series for row in order if (series := series_of(row))}
+    if not drawn:
+        return []
+    names, usual = _names(list(drawn), selection)
+    styles, panels = looks(list(drawn)), []
+    for number, rows in enumerate(in_panels(list(drawn))[: 1 if best_only else None]):
+        first = number * ROWS_PER_PANEL + 1
+        part = f"rows {first} to {first + len(rows) - 1} of {len(drawn)}, the others grey"
+        details = [blank.title, part if len(drawn) > len(rows) else ""]
+        title = "; ".join(filter(None, [f"{selection.display(board.title)}, {usual}", *details]))
+        series = [replace(drawn[row], label=names[row], look=styles[row]) for row in rows]
+        context = [each for row, each in drawn.items() if row not in rows]
+        panels.append(replace(blank, title=title, series=series, context=context))
+    return panels
 
 
-def _scored(board: Board) -> list[Row]:
-    return [row for row in board.rows if row.sample("f1_concept").values]
+_UNSET = "", Look("", 0)
 
 
-def _leaders(board: Board) -> list[Row]:
-    """Each method with its best backbone, where all rows would be too many to tell apart."""
-    return list({row.method: row for row in reversed(_scored(board))}.values())[::-1]
-
-
-def _draw_budget_curve(axes: Axes, row: Row) -> None:
-    style, label = look(row.first.method), row.method
-    if row.first.supervision != "budget":
-        dashes = "--" if row.first.supervision == "full" else ":"
-        axes.axhline(
-            row.sample("f1_concept").mean, color=style["color"], ls=dashes, lw=1.1, label=label
-        )
-        return
-    by_seed = [list(row.sample("f1_concept", n).values.values()) for n in range(len(row.budgets))]
-    width = 0.9 if row.first.method.endswith("+cal") else 1.6
-    axes.plot(row.budgets, np.mean(by_seed, axis=1), label=label, lw=width, **style)
-    low, high = np.min(by_seed, axis=1), np.max(by_seed, axis=1)
-    axes.fill_between(row.budgets, low, high, color=style["color"], alpha=0.16, lw=0)
-
-
-def _budget_curves(boards: Sequence[Board], only: Sequence[str] = ()) -> Figure | None:
-    """A column per dataset and a row per backbone. Methods with one backbone are in every row."""
-    columns = []
-    for board in boards:
-        rows = [row for row in _scored(board) if not only or row.first.method in only]
-        curves = [row for row in rows if len(row.budgets) > 1]
-        methods = [row.method for row in rows]
-        varied = sorted({row.backbone for row in curves if methods.count(row.method) > 1})
-        backbones = varied or [row.backbone for row in curves[:1]]
-        if backbones and len({row.first.method for row in rows}) >= len(only):
-            panels = [
-                (b, [r for r in rows if r.backbone == b or methods.count(r.method) == 1])
-                for b in backbones
-            ]
-            columns.append((board, panels))
-    if not columns:
+def _line(curve: Curve | None, with_band: bool = True) -> Series | None:
+    if curve is None:
         return None
-    depth, sideways = max(len(panels) for _, panels in columns), len(columns) == 1
-    figure, grid = _panels(*((1, depth) if sideways else (depth, len(columns))), height=3.1)
-    for (board, panels), column in zip(columns, grid if sideways else grid.T, strict=True):
-        for axes, (backbone, rows) in zip(column, panels, strict=False):
-            for row in rows:
-                _draw_budget_curve(axes, row)
-            title = f"{textwrap.fill(board.title, 44)}\n{backbone}"
-            axes.set(title=title, xlabel="Budget (annotated images)", ylabel="Concept F1")
-            axes.set_xticks(max((row.budgets for row in rows), key=len)[:12])
-            if axes is not column[0]:
-                axes.sharey(column[0])
-                axes.autoscale(axis="y")
-        for unused in column[len(panels) :]:
-            unused.set_axis_off()
-    return _finish(figure)
+    band = curve.by_seed.min(axis=0), curve.by_seed.max(axis=0)
+    return Series(*_UNSET, curve.x, curve.mean, band if with_band else None)
 
 
-def _stored_curves(
-    board: Board, names: Sequence[str], draw: Callable[[Any, Row], None]
+def _figure(panels: Sequence[Panel], remark: str) -> Figure | None:
+    series = [each for panel in panels for each in panel.series]
+    if any(each.x is None for each in series):
+        remark += f" {_LEVELS}"
+    if any(BYPASS_MARK in each.label for each in series):
+        remark += f" {BYPASS_MARK} has a path around the concepts."
+    return plots.panel_figure(panels, remark) if panels else None
+
+
+def _budget(
+    boards: Sequence[Board], selection: Selection, best_only: bool = False
 ) -> Figure | None:
-    rows = [row for row in _leaders(board) if names[0] in row.done[0].steps[-1].curves]
-    if not rows:
+    metric, panels = selection.metric(), []
+    for board in boards:
+        unit: Spending = selection.x or ("cost" if board.first.protocol.image_cost else "budget")
+        curves = {row: row.budget_curve(metric, unit) for row in board.rows if row.is_budgeted}
+        spent = [x for curve in curves.values() if curve for x in curve.x]
+        if len(set(spent)) < 2:
+            continue
+
+        def series_of(row: Row, curves: Mapping[Row, Curve | None] = curves) -> Series | None:
+            if row.is_budgeted:
+                return _line(curves[row], selection.intervals)
+            level, style = row.sample(metric, 0), "--" if row.first.supervision == "full" else ":"
+            return (
+                Series(*_UNSET, None, np.array(level.mean), style=style) if level.values else None
+            )
+
+        y_title = selection.names.get(metric, board.info(metric).title)
+        is_log = 0 < min(spent) * _LOG_FROM_RATIO < max(spent)
+        blank = Panel("", SPENDING_TITLES[unit], y_title, [], is_log=is_log)
+        panels += _panels(board, selection, blank, series_of, best_only=best_only)
+    return _figure(panels, _BANDS if selection.intervals else "Means over the seeds.")
+
+
+def _with_rival_rules(board: Board) -> Board:
+    """The methods that ran with more than one acquisition rule."""
+
+    def method(row: Row) -> str:
+        return "vh-cbm" if row.family in ("vh-cbm-active", "vh-cbm-random") else row.family
+
+    active = {method(row) for row in board.rows if row.is_active}
+    rivalled = active & {method(row) for row in board.rows if not row.is_active}
+    return board.only(row for row in board.rows if method(row) in rivalled)
+
+
+def _stored_at(row: Row, board: Board, selection: Selection) -> int | None:
+    """The budget of the row's stored curves, unless another was asked for."""
+    if not row.budgets:
         return None
-    figure, (panels,) = _panels(1, len(names), width=3.8, height=3.2)
-    figure.suptitle(board.title)
-    for row in rows:
-        draw(panels, row)
+    if selection.budget is None or not row.is_budgeted:
+        return row.budgets[-1]
+    budget = board.find_budget(selection.budget)
+    return budget if budget in row.budgets else None
+
+
+def _at_budgets(board: Board, selection: Selection) -> str:
+    budgets = {_stored_at(row, board, selection) for row in board.rows if row.is_budgeted}
+    text = " or ".join(map(str, sorted(filter(None, budgets))))
+    return text and f"budget {text}"
+
+
+def _interventions(
+    boards: Sequence[Board], selection: Selection, best_only: bool = False
+) -> Figure | None:
+    default = [INTERVENTION_CURVE + policy for policy in ("random", "uncertain")]
+    panels = []
+    for board in boards:
+        for name in selection.columns or default:
+            policy = name.removeprefix(INTERVENTION_CURVE)
+
+            def series_of(row: Row, board: Board = board, policy: str = policy) -> Series | None:
+                budget = _stored_at(row, board, selection)
+                curve = None if budget is None else row.intervention_curve(policy, budget)
+                return _line(curve, selection.intervals)
+
+            x_title = f"Share of concepts corrected ({policy})"
+            blank = Panel(_at_budgets(board, selection), x_title, "F1(Y)", [])
+            panels += _panels(board, selection, blank, series_of, best_only=best_only)
+    return _figure(panels, _BANDS if selection.intervals else "Means over the seeds.")
+
+
+def _calibration(
+    boards: Sequence[Board], selection: Selection, best_only: bool = False
+) -> Figure | None:
+    reliability = "Predicted probability", "Observed frequency"
+    cumulative = "Share of predictions, lowest first", "Outcome − probability"
+    panels = []
+    for board in boards:
+        for name, titles in (("reliability", reliability), ("cumulative", cumulative)):
+
+            def series_of(row: Row, board: Board = board, name: str = name) -> Series | None:
+                budget = _stored_at(row, board, selection)
+                curve = None if budget is None else row.calibration_curve(name, budget)
+                return _line(curve, with_band=False)
+
+            blank = Panel(
+                _at_budgets(board, selection), *titles, [], has_diagonal=titles is reliability
+            )
+            panels += _panels(board, selection, blank, series_of, best_only=best_only)
+    return _figure(panels, "All activations and seeds are pooled.")
+
+
+def _quality_against_time(board: Board, budget: int) -> Figure | None:
+    def series_of(row: Row) -> Series | None:
+        seconds = row.mean_of(lambda step: step.fit_seconds, budget)
+        quality = row.sample("f1_concept", budget)
+        if not seconds or not quality.values:
+            return None
+        return Series(*_UNSET, np.array([seconds]), np.array([quality.mean]), style="")
+
+    blank = Panel(f"budget {budget}", "Seconds for one fit", "F1(C)", [], is_log=True)
+    panels = _panels(board, Selection(budget=budget), blank, series_of)
+    return _figure(panels, "Means over the seeds. The time leaves out encoding.")
+
+
+def _importance(board: Board, budget: int) -> Figure | None:
+    """The best row's DCI importances."""
+    for row in board.column("f1_concept", budget).ranking:
+        shares = row.mean_of(lambda step: step.curves.get("importance"), row.budgets[-1])
+        if np.any(shares):
+            break
+    else:
+        return None
+    names = board.first.dataset.activations
+    is_named = len(shares) == len(names) <= _MOST_NAMED_TICKS
+    margin = 1.75 if is_named else 0.6
+    side = plots.WIDTH - margin - 0.85
+    figure = Figure((plots.WIDTH, side + margin + 0.5))
+    axes = plots.axes_at(figure, margin, 0.5, side, side)
+    image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=0.6, interpolation="none")
+    axes.set(xlabel="True concept", ylabel="Predicted score")
+    axes.grid(False)
+    if is_named:
+        ticks = plots.labels(names, 22)
+        axes.set_xticks(range(len(names)), ticks, rotation=90, size=plots.SMALL_TYPE)
+        axes.set_yticks(range(len(names)), ticks, size=plots.SMALL_TYPE)
+    bar = plots.axes_at(figure, margin + side + 0.1, 0.5, 0.12, side)
+    figure.colorbar(image, cax=bar, extend="max", label="Share of splits")
+    figure.suptitle("\n".join(plots.title_lines(f"{board.title}: {row.name}")), size=8.5)
     return figure
-
-
-def _mean_curve(row: Row, name: str) -> Any:
-    return row.last(lambda step: step.curves.get(name))
-
-
-def _calibration(board: Board) -> Figure | None:
-    def draw(panels: Any, row: Row) -> None:
-        style = look(row.first.method)
-        bins = np.concatenate([r.steps[-1].curves["reliability"] for r in row.done], axis=1)
-        slot = np.ceil(bins[0] * 10).clip(1, 10).astype(int)
-        expected, observed, count = (np.bincount(slot, w) for w in (*(bins[:2] * bins[2]), bins[2]))
-        full = count >= min(20, count.max())
-        panels[0].plot(
-            expected[full] / count[full],
-            observed[full] / count[full],
-            label=row.method,
-            lw=1.1,
-            **style,
-        )
-        panels[1].plot(*_mean_curve(row, "cumulative"), markevery=20, lw=1.1, **style)
-
-    figure = _stored_curves(board, ("reliability", "cumulative"), draw)
-    if figure is None:
-        return None
-    reliability, cumulative = figure.axes
-    reliability.plot([0, 1], [0, 1], color="#555555", lw=0.7, ls="--", zorder=0)
-    reliability.set(
-        title="Reliability", xlabel="Predicted probability", ylabel="Observed frequency"
-    )
-    cumulative.set(
-        title="Cumulative error",
-        xlabel="Share of predictions, lowest first",
-        ylabel="Outcome − probability",
-    )
-    return _finish(figure)
-
-
-def _interventions(board: Board) -> Figure | None:
-    names = ("intervention_random", "intervention_uncertain")
-
-    def draw(panels: Any, row: Row) -> None:
-        for axes, name in zip(panels, names, strict=True):
-            axes.plot(*_mean_curve(row, name), label=row.method, lw=1.1, **look(row.first.method))
-
-    figure = _stored_curves(board, names, draw)
-    if figure is None:
-        return None
-    for axes, title in zip(figure.axes, ("Random order", "Most uncertain first"), strict=True):
-        axes.set(
-            title=title, xlabel="Share of concepts corrected", ylabel="Task F1", ylim=(0, 1.02)
-        )
-    return _finish(figure)
-
-
-def _importance(board: Board) -> Figure | None:
-    rows = [r for r in _leaders(board) if r.is_ranked and np.any(_mean_curve(r, "importance"))]
-    # The best of each kind of supervision, which is the contrast that DCI is there to show.
-    rows = list({row.first.supervision: row for row in reversed(rows)}.values())[::-1]
-    if not rows:
-        return None
-    names = [n if len(n) <= 28 else f"{n[:27]}…" for n in board.first.dataset.activations]
-    figure, (panels,) = _panels(1, len(rows), width=4.6, height=4.0)
-    for axes, row in zip(panels, rows, strict=True):
-        image = axes.imshow(_mean_curve(row, "importance"), cmap="Blues", vmin=0, vmax=0.6)
-        axes.set(
-            title=f"{row.method}, {row.backbone}", xlabel="True concept", ylabel="Predicted score"
-        )
-        axes.grid(False)
-        if len(names) <= _MOST_NAMED_TICKS:
-            size = min(8, 210 / len(names))
-            axes.set_xticks(range(len(names)), names, rotation=90, size=size)
-            axes.set_yticks(range(len(names)), names, size=size)
-    figure.colorbar(image, ax=panels, shrink=0.6, extend="max", label="Share of splits")
-    figure.suptitle(board.title)
-    return figure
-
-
-def _timed(board: Board) -> list[Row]:
-    return [row for row in _scored(board) if row.seconds("fit") > 0]
-
-
-def _quality_against_time(board: Board) -> Figure | None:
-    if not (rows := _timed(board)):
-        return None
-    figure, ((axes,),) = _panels(1, 1, width=7.0, height=3.4)
-    for row in rows:
-        fit = max(max(step.fit_seconds or 0 for step in record.steps) for record in row.done[:1])
-        axes.plot(
-            fit,
-            row.sample("f1_concept").mean,
-            ls="",
-            ms=7,
-            label=row.method,
-            **look(row.first.method),
-        )
-    axes.set(title=board.title, xscale="log", xlabel="Seconds for one fit", ylabel="Concept F1")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    return _finish(figure)
 
 
 def _time_by_stage(board: Board, stages: Sequence[StageTiming]) -> Figure | None:
-    if not (rows := _timed(board)):
+    rows = [row for row in board.measured if row.seconds("fit") > 0]
+    if not rows:
         return None
-    own = [s for s in stages if s.dataset == board.first.dataset.name and s.computed]
-    figure, ((axes,),) = _panels(1, 1, width=7.0, height=0.2 * (len(rows) + len(own)) + 0.8)
-    left = np.zeros(len(rows))
+    own = [
+        stage for stage in stages if stage.dataset == board.first.dataset.name and stage.computed
+    ]
+    height = 0.16 * (len(rows) + len(own)) + 0.1
+    figure = Figure((plots.WIDTH, height + 1.15))
+    axes, left = plots.axes_at(figure, 2.7, 0.45, 2.6, height), np.zeros(len(rows))
     for phase, colour in zip(PHASES, _PHASE_COLOURS, strict=True):
         seconds = [row.seconds(phase) for row in rows]
         axes.barh(range(len(rows)), seconds, left=left, color=colour, label=phase)
         left += seconds
     if own:
-        places = len(rows) + np.arange(len(own))
-        axes.barh(
-            places, [s.seconds for s in own], color="#AA8866", label="encode, once for all cells"
-        )
-    labels = [f"{row.method}, {row.backbone}" for row in rows]
-    labels += [f"{stage.work}, {stage.model.rpartition('/')[2]}" for stage in own]
-    axes.set_yticks(range(len(labels)), labels, size=8)
-    axes.set(title=board.title, xlabel="Seconds per cell", ylim=(len(labels) - 0.4, -0.6))
-    return _finish(figure)
+        places, seconds = len(rows) + np.arange(len(own)), [stage.seconds for stage in own]
+        axes.barh(places, seconds, color="#AA8866", label="encode, once for all cells")
+    row_names, usual = _names(rows, Selection())
+    names = [*row_names.values(), *(f"{s.work}, {s.model.rpartition('/')[2]}" for s in own)]
+    axes.set_yticks(range(len(names)), plots.labels(names, 42), size=plots.SMALL_TYPE)
+    axes.set(xlabel="Seconds per cell", ylim=(len(names) - 0.4, -0.6))
+    figure.suptitle("\n".join(plots.title_lines(f"{board.title}, {usual}")), size=8.5)
+    figure.legend(loc="lower center", ncols=len(PHASES) + 1)
+    return figure
 
 
-def _all(
-    boards: Sequence[Board], stages: Sequence[StageTiming]
+def _of_report(
+    boards: Sequence[Board], wanted: Budget | None, stages: Sequence[StageTiming]
 ) -> Iterator[tuple[str, Figure | None]]:
-    yield "budget", _budget_curves(boards)
-    yield "acquisition", _budget_curves(boards, only=_PAIR)
-    for index, board in enumerate(boards):
-        name = f"{index + 1}-{re.sub(r'[^a-z0-9]+', '-', board.first.dataset.name.lower())[:40]}"
-        yield f"calibration_{name}", _calibration(board)
-        yield f"interventions_{name}", _interventions(board)
-        yield f"importance_{name}", _importance(board)
-        yield f"quality-time_{name}", _quality_against_time(board)
-        yield f"stages_{name}", _time_by_stage(board, stages)
+    everything = Selection()
+    yield "budget", _budget(boards, everything, best_only=True)
+    rivals = [_with_rival_rules(board) for board in boards]
+    yield "acquisition", _budget(rivals, everything)
+    for number, board in enumerate(boards, 1):
+        stem, budget = file_stem(board, number), board.find_budget(wanted)
+        if len(board.rows) > ROWS_PER_PANEL:
+            yield f"budget_{stem}", _budget([board], everything)
+        yield f"calibration_{stem}", _calibration([board], everything, best_only=True)
+        yield f"interventions_{stem}", _interventions([board], everything, best_only=True)
+        yield f"importance_{stem}", _importance(board, budget)
+        yield f"quality-time_{stem}", _quality_against_time(board, budget)
+        yield f"stages_{stem}", _time_by_stage(board, stages)
 
 
-def draw_figures(boards: Sequence[Board], stages: Sequence[StageTiming]) -> dict[str, bytes]:
+def draw_figures(
+    boards: Sequence[Board], budget: Budget | None, stages: Sequence[StageTiming]
+) -> dict[str, bytes]:
     """File name to content. A figure of one board is named `kind_number-dataset`."""
-    files = {}
-    with matplotlib.rc_context(RC), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        for name, figure in _all(boards, stages):
-            for kind, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-                if figure is not None:
-                    figure.savefig(buffer := io.BytesIO(), format=kind, dpi=140, metadata=metadata)
-                    files[f"{name}.{kind}"] = buffer.getvalue()
-    return files
+    with matplotlib.rc_context(plots.RC):
+        return {
+            f"{name}.{kind}": plots.saved(figure, kind)
+            for name, figure in _of_report(boards, budget, stages)
+            if figure is not None
+            for kind in ("png", "pdf")
+        }
+
+
+def draw_selection(boards: Sequence[Board], selection: Selection, kind: str) -> bytes:
+    draw = {"budget": _budget, "interventions": _interventions, "calibration": _calibration}
+    with matplotlib.rc_context(plots.RC):
+        figure = draw[selection.show](boards, selection)
+        if figure is None:
+            raise InputError(f"the chosen rows have no {selection.show} curve to draw")
+        return plots.saved(figure, kind)

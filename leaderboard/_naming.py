@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
 from typing import Any
 
 from benchmark._results import Record
@@ -29,6 +28,12 @@ class RowName:
 
     def __str__(self) -> str:
         return f"{self.method}, {self.models}"
+
+
+def _shared_start(first: str, second: str) -> int:
+    """How many characters the two begin with alike."""
+    differing = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differing, min(len(first), len(second)))
 
 
 def settings_text(settings: Mapping[str, Any]) -> str:
@@ -68,7 +73,7 @@ def _models_text(record: Record, setups: Sequence[Record]) -> str:
         text = _last_part(model) if len(namesakes) == 1 else model
         revisions = sorted(each for name, each in in_use if name == model and each)
         if revision and len(revisions) > 1:
-            text += "@" + revision[: len(commonprefix(revisions)) + _HASH_LENGTH]
+            text += "@" + revision[: _shared_start(revisions[0], revisions[-1]) + _HASH_LENGTH]
         parts.append(text)
     return " + ".join(parts)
 
@@ -78,11 +83,18 @@ def _schedule(record: Record) -> str:
     return "budgets " + "/".join(budgets) if budgets else "failed"
 
 
+def _detector_settings(record: Record) -> str:
+    detector = record.models.get("detector", {})
+    own = {key: value for key, value in detector.items() if key not in ("name", "revision")}
+    return settings_text({f"detector {key}": value for key, value in own.items() if value})
+
+
 _LAST_RESORTS: tuple[Callable[[Record], str], ...] = (
     lambda record: record.precision,
+    _detector_settings,
+    lambda record: f"expert error {record.intervention_error or 'not simulated'}",
     _schedule,
     lambda record: f"setup {record.setup_hash[:_HASH_LENGTH]}",
-    lambda record: record.setup_hash,
 )
 
 
@@ -114,7 +126,7 @@ def shortened(names: Iterable[str], width: int) -> dict[str, str]:
     }
     cut_alike = Counter(short.values())
     for name in [name for name in distinct if cut_alike[short[name]] > 1]:
-        parting = max(len(commonprefix([name, other])) for other in distinct if other != name)
+        parting = max(_shared_start(name, other) for other in distinct if other != name)
         start = max(third, parting - third // 2)
         short[name] = f"{name[:third]}…{name[start : start + third]}…{name[-third:]}"
     still_alike = Counter(short.values())

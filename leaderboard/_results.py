@@ -1,11 +1,14 @@
-"""Records as flat rows: results.csv, concepts.csv and interventions.csv."""
+"""Records as flat rows: results.csv, concepts.csv, interventions.csv and differences.csv."""
 
+import math
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 from benchmark._common import spreadsheet
 from benchmark._results import Record, Step
-from benchmark.leaderboard._boards import Board, Row, make_boards
+from benchmark.leaderboard._boards import Board, Budget, make_boards
+from benchmark.leaderboard._rows import INTERVENTION_CURVE, Row, spent
 from benchmark.metrics import BUILT_IN
 
 if TYPE_CHECKING:
@@ -22,8 +25,6 @@ _FIRST_METRICS = (
     *("intervention_random", "intervention_uncertain", "nec", "anec_5", "anec_avg"),
     *("oracle_impurity", "task_gain", "task_gain_control"),
 )
-INTERVENTION_CURVE = "intervention_"
-"""What a policy's name follows in `Step.curves`."""
 
 
 def _cells(boards: Sequence[Board]) -> list[tuple[Record, list[Any]]]:
@@ -40,7 +41,7 @@ def _cells(boards: Sequence[Board]) -> list[tuple[Record, list[Any]]]:
     cells = [
         (record, setup(board, row))
         for board in boards
-        for row in board.rows
+        for row in board.measured
         for record in row.records
     ]
     return sorted(cells, key=order)
@@ -58,12 +59,6 @@ def _metric_columns(boards: Sequence[Board]) -> tuple[list[str], list[str]]:
     return [*_FIRST_METRICS, *plugins], [name for name in built_in if name not in _FIRST_METRICS]
 
 
-def _cost(record: Record, step: Step) -> float | None:
-    if step.cost is None and step.labels is not None:
-        return record.protocol.cost(step.labels, step.images_opened or 0)
-    return step.cost
-
-
 def _rows(boards: Sequence[Board]) -> Iterator[list[Any]]:
     first, later = _metric_columns(boards)
     yield [*_IDENTITY, *first, *_COSTS, *_CONTEXT, "cost", *_SETUP, *later]
@@ -79,7 +74,7 @@ def _rows(boards: Sequence[Board]) -> Iterator[list[Any]]:
                 step.details.get("solver"),
                 record.self_reported,
                 record.error,
-                _cost(record, step),
+                spent(record, step, "cost"),
                 *setup,
                 *map(step.value, later),
             ]
@@ -130,4 +125,27 @@ def interventions_csv(boards: Sequence[Board]) -> str:
                     )
                     points = zip(*curve, strict=True)
                     rows += [[*identity, policy, *point, version, *setup] for point in points]
+    return spreadsheet(rows)
+
+
+def differences_csv(boards: Sequence[Board], wanted: Budget | None) -> str:
+    """Every pair of rows, on every metric that has a direction, at the tables' budget."""
+    pair = ("table", "budget", "metric", "row", "other_row", "both_ranked", "seeds")
+    rows: list[list[Any]] = [[*pair, "difference", "low", "high", "p", "adjusted_p", "verdict"]]
+    for board in boards:
+        budget = board.find_budget(wanted)
+        for metric, info in board.metrics.items():
+            if info.higher_is_better is None:
+                continue
+            column = board.column(metric, budget)
+            ranked, names = set(column.ranking), {row: str(row.name) for row in column.tested}
+            for first, second in combinations(column.tested, 2):
+                found = column.difference(first, second)
+                assert found is not None
+                interval = found.mean - found.margin, found.mean + found.margin
+                numbers = found.mean, *interval, found.p_value, found.adjusted_p_value
+                rows.append([board.title, budget, metric, names[first], names[second]])
+                rows[-1] += [{first, second} <= ranked, found.seeds]
+                rows[-1] += [None if math.isnan(each) else round(each, 7) for each in numbers]
+                rows[-1].append(found.verdict)
     return spreadsheet(rows)

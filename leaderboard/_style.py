@@ -1,46 +1,50 @@
-"""How figures look. A method has the same colour in every figure of every report."""
+"""How rows look in figures and on the page."""
 
 import zlib
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from benchmark.leaderboard._rows import Row
 
 # From Okabe and Ito's and Paul Tol's palettes for colour-blind readers.
-_COLOURS = {
-    "vh-cbm-active": "#0072B2",
-    "vh-cbm-random": "#56B4E9",
-    "vh-cbm-plus": "#009E73",
-    "lp-budget": "#E69F00",
-    "lp-all": "#D55E00",
-    "cbm-budget": "#CC79A7",
-    "cbm-full": "#882255",
-    "zero-shot": "#000000",
-    "labo": "#999933",
-    "lf-cbm": "#332288",
-    "vlg-cbm": "#AA4499",
-    "prior": "#999999",
-}
-_FOR_PLUGINS = ("#117733", "#661100", "#44AA99", "#CC6677", "#6699CC", "#DDCC77")
-_MARKERS = "os^vDP<>Xph*"
-
-RC: Any = {
-    "text.parse_math": False,
-    "pdf.fonttype": 42,
-    "font.size": 9,
-    "axes.titlesize": 9.5,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#E8E8E8",
-    "legend.frameon": False,
-    "lines.linewidth": 1.5,
-    "lines.markersize": 4.5,
-}
+_PALETTE = (
+    *("#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7"),
+    *("#882255", "#332288", "#999933", "#000000", "#888888", "#117733"),
+)
+_FAVOURITES = (
+    *("vh-cbm-active", "vh-cbm-random", "vh-cbm-plus", "lp-budget", "lp-all", "cbm-budget"),
+    *("vh-cbm-focus", "kernel-ridge", "labo", "class-lookup", "prior", "cem"),
+)
+"""The method that has the first claim on each colour."""
+ROWS_PER_PANEL = 10
+MARKERS = 6
 
 
-def look(method: str) -> dict[str, Any]:
-    """Colour and marker. A calibrated row has its base's, with the marker hollow."""
-    base = method.removesuffix("+cal")
-    place = list(_COLOURS).index(base) if base in _COLOURS else zlib.crc32(base.encode())
-    colour = _COLOURS.get(base, _FOR_PLUGINS[place % len(_FOR_PLUGINS)])
-    fill = colour if base == method else "white"
-    return {"color": colour, "marker": _MARKERS[place % len(_MARKERS)], "markerfacecolor": fill}
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    marker: int
+    """Below `MARKERS`."""
+
+
+def _favourite(row: Row) -> int:
+    if row.family in _FAVOURITES:
+        return _FAVOURITES.index(row.family)
+    return zlib.crc32(row.family.encode()) % len(_PALETTE)
+
+
+def in_panels(rows: Sequence[Row]) -> list[Sequence[Row]]:
+    return [rows[start : start + ROWS_PER_PANEL] for start in range(0, len(rows), ROWS_PER_PANEL)]
+
+
+def looks(rows: Sequence[Row]) -> dict[Row, Look]:
+    """A method keeps its colour from figure to figure, unless another row of its panel has it."""
+    chosen: dict[Row, Look] = {}
+    for panel in in_panels(rows):
+        free = list(range(len(_PALETTE)))
+        for row in sorted(panel, key=lambda row: row.name.method not in _FAVOURITES):
+            place = _favourite(row) if _favourite(row) in free else free[-1]
+            free.remove(place)
+            uses = sum(look.colour == _PALETTE[place] for look in chosen.values())
+            chosen[row] = Look(_PALETTE[place], (place + uses) % MARKERS)
+    return chosen

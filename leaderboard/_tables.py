@@ -1,146 +1,212 @@
-"""Which rows and columns each table has, and who is best in each column."""
+"""Tables of scores: one dataset, several under one another, or several side by side."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from benchmark.leaderboard._boards import BUDGET_AREA, Board, Row, Sample
-from benchmark.metrics import BUILT_IN
+from benchmark._common import InputError
+from benchmark.leaderboard import _wording as wording
+from benchmark.leaderboard._boards import Board, rows_across
+from benchmark.leaderboard._columns import Column, Entry
+from benchmark.leaderboard._findings import dataset_notes
+from benchmark.leaderboard._formats import NO_VALUE, Cell, Heading, Table
+from benchmark.leaderboard._rows import BYPASS_MARK, SECOND_ANNOTATOR, SPENDING, Row
+from benchmark.leaderboard._selection import FACTS, ColumnName, Selection, matching_rows
+from benchmark.leaderboard._statistics import Verdict
 
-MAIN = ("f1_task", "f1_concept", "roc_auc_concept", "disentanglement", "ecce_r")
-CALIBRATION = ("ecce_r", "ecce_mad", "ece1", "ece2")
-LEAD = ("Method", "Backbone", "Supervision", "Labels", "Images", "Seeds")
-LEGEND = (
-    "Means over seeds at the last budget, ± half of a 95% bootstrap interval over seeds and, for "
-    "F1, AUC, ECCE and ECE, test images. Best in bold, second underlined; † is not significantly "
-    "different from the best. Fully supervised rows and the prior are outside the ranking. Labels "
-    "counts (image, concept) pairs, and Images those opened to give them."
-)
+FACT_TITLES = {fact: fact.capitalize() for fact in FACTS} | {"fit_seconds": "Fit s"}
 
 
-@dataclass(frozen=True)
-class Layout:
-    name: str
-    title: str
-    metrics: tuple[str, ...]
-    without: str = ""
-    """A method that the paper's table leaves to its twin."""
+def rounded(value: float) -> float | None:
+    return None if math.isnan(value) else round(value, 6)
 
 
-LEADERBOARD = Layout("leaderboard", "Leaderboard", MAIN)
-LAYOUTS = (
-    LEADERBOARD,
-    Layout("table2", "With active annotation", MAIN, without="vh-cbm-random"),
-    Layout("table3", "With random annotation", MAIN, without="vh-cbm-active"),
-    Layout("table4", "Calibration", CALIBRATION),
-    Layout(
-        "concept_quality",
-        "Concept quality",
-        ("average_precision", "brier", "log_loss", "completeness", "informativeness", BUDGET_AREA),
-    ),
-    Layout(
-        "interventions",
-        "Interventions and sparsity",
-        ("intervention_random", "intervention_uncertain", "nec", "anec_5", "anec_avg"),
-    ),
-    Layout("leakage", "Leakage", ("oracle_impurity", "task_gain", "task_gain_control")),
-)
-
-
-@dataclass(frozen=True)
-class Entry:
-    sample: Sample
-    reason: str
-    """Why there is no value."""
-    rank: int = 0
-    """1 for the best, 2 for the second, otherwise 0."""
-    tied: bool = False
-
-    @property
-    def text(self) -> str:
-        if not self.sample.values:
-            return "failed" if self.reason == "failed" else "–"
-        low, high = self.sample.interval
-        digits = 1 if abs(self.sample.mean) >= 10 else 3
-        spread = "" if math.isnan(low) else f" ± {(high - low) / 2:.{digits}f}"
-        return f"{self.sample.mean:z.{digits}f}{spread}"
-
-
-@dataclass(frozen=True)
-class Line:
-    row: Row
-    entries: list[Entry]
-
-    @property
-    def lead(self) -> list[str]:
-        row = self.row
-        counts = (row.last(lambda step: step.labels), row.last(lambda step: step.images_opened))
-        supervision = str(row.first.supervision)
-        if supervision == "budget" and row.budgets:
-            supervision = f"budget {row.budgets[-1]}"
+def fact_cell(row: Row, fact: str, budget: int) -> Cell:
+    if row.family == SECOND_ANNOTATOR:
+        return Cell(NO_VALUE, data={"": None})
+    if fact == "supervision":
+        is_counted = row.is_budgeted and row.budgets
+        return Cell(f"budget {row.own_budget(budget)}" if is_counted else row.first.supervision)
+    if fact == "seeds":
         failed = len(row.records) - len(row.done)
-        return [
-            row.method,
-            row.backbone,
-            supervision,
-            *("–" if count is None else f"{count:,.0f}" for count in counts),
-            f"{len(row.done)} ({failed} failed)" if failed else str(len(row.done)),
-        ]
+        return Cell(f"{len(row.done)} ({failed} failed)" if failed else str(len(row.done)))
+    if fact in SPENDING:
+        amount, digits = row.spent(fact, budget), 0
+    else:
+        seconds = row.mean_of(lambda step: step.fit_seconds, budget)
+        amount, digits = math.nan if seconds is None else float(seconds), 2
+    if math.isnan(amount):
+        return Cell(NO_VALUE, data={"": None})
+    return Cell(f"{amount:,.{digits}f}", data={"": round(amount, digits or None)})
 
 
-@dataclass(frozen=True)
-class Table:
-    board: Board
-    metrics: tuple[str, ...]
-    headings: list[str]
-    lines: list[Line]
+def _interval(mean: float, margin: float) -> dict[str, object]:
+    return {"": rounded(mean), "_low": rounded(mean - margin), "_high": rounded(mean + margin)}
 
 
-def _reason(row: Row, metric: str) -> str:
-    if not row.done:
-        return "failed"
-    score = row.done[0].steps[-1].metrics.get(metric)
-    return (score.reason or "") if score else "not computed for this row"
+def score_cell(entry: Entry, with_interval: bool = True) -> Cell:
+    sample = entry.sample
+    data = _interval(sample.mean, sample.margin)
+    data |= {"_rank": entry.rank or None, "_tied": entry.verdict == Verdict.TIED}
+    data |= {"_verdict": entry.verdict}
+    if not sample.values:
+        return Cell("failed" if entry.reason == "failed" else NO_VALUE, data=data)
+    spread = wording.entry_spread(entry) if with_interval else ""
+    return Cell(wording.figure(sample.mean), wording.entry_mark(entry), spread, entry.rank, data)
 
 
-def _column(rows: Sequence[Row], metric: str, higher_is_better: bool | None) -> list[Entry]:
-    samples = [row.sample(metric) for row in rows]
-    ranked = [s for row, s in zip(rows, samples, strict=True) if row.is_ranked and s.values]
-    if higher_is_better is None or len(ranked) < 2:
-        ranked = []
-    ranked.sort(key=lambda sample: sample.mean, reverse=bool(higher_is_better))
-    # By the figures shown, so that two that look equal are marked alike.
-    podium = list(dict.fromkeys(round(sample.mean, 3) for sample in ranked))[:2]
-    entries = []
-    for row, sample in zip(rows, samples, strict=True):
-        competes, shown = any(sample is each for each in ranked), round(sample.mean, 3)
-        rank = podium.index(shown) + 1 if competes and shown in podium else 0
-        tied = competes and rank != 1 and sample.is_tied_with(ranked[0])
-        entries.append(Entry(sample, _reason(row, metric), rank, tied))
-    return entries
+def _baseline_of(row: Row, board: Board, pattern: str) -> Row | None:
+    candidates = matching_rows(pattern, board.rows)
+    if len(candidates) > 1:
+        candidates = [each for each in candidates if each.name.models == row.name.models]
+    if len(candidates) > 1:
+        names = wording.listed([each.name.method for each in candidates])
+        raise InputError(f"the baseline {pattern!r} could be {names}; name one")
+    return candidates[0] if candidates else None
 
 
-def make_table(board: Board, layout: Layout) -> Table:
-    rows = [row for row in board.rows if row.first.method != layout.without]
-    headings, columns = [], []
-    for metric in layout.metrics:
-        info = board.metrics.get(metric)
-        direction = info.higher_is_better if info else None
-        headings.append(
-            (info.title if info else metric) + {True: " ↑", False: " ↓", None: ""}[direction]
+def _difference_cell(row: Row, baseline: Row | None, column: Column, with_interval: bool) -> Cell:
+    if row is baseline:
+        own = Entry(column.samples[row], "", 0, is_comparable=True)
+        return score_cell(own, with_interval)
+    found = baseline and column.difference(row, baseline)
+    if not found or not found.seeds:
+        return Cell(NO_VALUE, data={"": None})
+    data = _interval(found.mean, found.margin)
+    data |= {"_verdict": found.verdict, "_adjusted_p": rounded(found.adjusted_p_value)}
+    spread = wording.spread(found.mean, found.margin) if with_interval else ""
+    mark = wording.VERDICT_MARKS[found.verdict]
+    return Cell(wording.figure(found.mean, "+"), mark, spread, data=data)
+
+
+def _cells(row: Row | None, board: Board, selection: Selection) -> list[Cell]:
+    cells = []
+    for wanted in map(ColumnName.parse, selection.columns):
+        budget = board.find_budget(selection.budget if wanted.budget is None else wanted.budget)
+        # A figure from another budget is shown only where its line can say so.
+        is_strict = wanted.budget is not None or selection.across
+        if row is None or (is_strict and row.is_off_budget(budget)):
+            cells.append(Cell(NO_VALUE, data={"": None}))
+        elif wanted.name in FACTS:
+            cells.append(fact_cell(row, wanted.name, budget))
+        elif selection.baseline:
+            baseline = _baseline_of(row, board, selection.baseline)
+            column = board.column(wanted.name, budget)
+            cells.append(_difference_cell(row, baseline, column, selection.intervals))
+        else:
+            entry = board.column(wanted.name, budget).entries[row]
+            cells.append(score_cell(entry, selection.intervals))
+    return cells
+
+
+def _headings(boards: Sequence[Board], selection: Selection, group: str = "") -> list[Heading]:
+    headings = []
+    for text in selection.columns:
+        wanted = ColumnName.parse(text)
+        board = next((each for each in boards if wanted.name in each.metrics), boards[0])
+        title = FACT_TITLES.get(wanted.name) or wording.heading(board.info(wanted.name))
+        title = selection.names.get(wanted.name, title)
+        title += "" if wanted.budget is None else f" at {wanted.budget}"
+        key = f"{group}: {text}" if group else text
+        headings.append(Heading(key, selection.names.get(text, title), group))
+    return headings
+
+
+def _blocks(board: Board, selection: Selection) -> list[list[Row]]:
+    return [board.rows] if selection.rows else board.blocks(board.find_budget(selection.budget))
+
+
+def _name_cell(row: Row, board: Board, selection: Selection) -> Cell:
+    """It says the row's budget if that is not the table's, and no column does."""
+    budget, name = board.find_budget(selection.budget), selection.row_name(row)
+    columns = [ColumnName.parse(text) for text in selection.columns]
+    is_said = "supervision" in selection.columns or all(c.budget is not None for c in columns)
+    is_off = row.is_off_budget(budget) and row.budgets and not is_said
+    text = f"{name} (budget {row.own_budget(budget)})" if is_off else name
+    return Cell(text, data={"": name.removesuffix(f" {BYPASS_MARK}")})
+
+
+def legend(lines: Iterable[Sequence[Cell]], selection: Selection) -> list[str]:
+    """What the marks in these lines mean."""
+    cells = [cell for line in lines for cell in line]
+    sentences = [wording.INTERVALS if selection.intervals else "Means over seeds."]
+    if selection.baseline:
+        sentences.append(
+            f"Signed figures are differences from {selection.display(selection.baseline)}."
         )
-        columns.append(_column(rows, metric, direction))
-    lines = [Line(row, list(entries)) for row, *entries in zip(rows, *columns, strict=True)]
-    return Table(board, layout.metrics, headings, lines)
-
-
-def make_tables(boards: Sequence[Board]) -> dict[Layout, list[Table]]:
-    built_in = {BUDGET_AREA, *(metric.name for metric in BUILT_IN)}
-    added = dict.fromkeys(
-        name for board in boards for name in board.metrics if name not in built_in
-    )
-    layouts = [
-        *LAYOUTS,
-        *([Layout("plugin_metrics", "Plugin metrics", tuple(added))] if added else []),
+    if any(cell.rank for cell in cells):
+        sentences.append(wording.RANKS)
+    marks = {cell.mark for cell in cells} | {cell.text[-1:] for cell in cells} & {BYPASS_MARK}
+    reference = "baseline" if selection.baseline else "best"
+    sentences += [
+        text.format(reference=reference) for m, text in wording.MARKS.items() if m in marks
     ]
-    return {layout: [make_table(board, layout) for board in boards] for layout in layouts}
+    if {"labels", "images"} & set(selection.columns):
+        sentences.append("Labels counts (image, concept) pairs, and Images those opened for them.")
+    return sentences
+
+
+def _notes(boards: Sequence[Board], selection: Selection) -> list[str]:
+    columns = [ColumnName.parse(text) for text in selection.columns]
+    notes = []
+    for board in boards:
+        own = dataset_notes(board, [column.name for column in columns])
+        budget = board.find_budget(selection.budget)
+        if budget and any(column.budget is None for column in columns):
+            own.insert(0, f"Budget {budget:,}.")
+        notes.append(f"{selection.display(board.title)}: " * (len(boards) > 1) + " ".join(own))
+    return notes
+
+
+def _finished(
+    boards: Sequence[Board],
+    selection: Selection,
+    headings: list[Heading],
+    blocks: list[list[list[Cell]]],
+) -> Table:
+    title = wording.listed([selection.display(board.title) for board in boards], most=len(boards))
+    if not selection.notes:
+        return Table(title, headings, blocks)
+    lines = (line for block in blocks for line in block)
+    return Table(title, headings, blocks, _notes(boards, selection), legend(lines, selection))
+
+
+def stacked(boards: Sequence[Board], selection: Selection, *, always_models: bool = False) -> Table:
+    """A line per dataset and row. Dataset and models have columns only where they vary."""
+    models = {row.name.models for board in boards for row in board.measured}
+    leads: dict[Heading, Callable[[Board, Row], Cell]] = {}
+    if len(boards) > 1:
+        leads[Heading("dataset", "Dataset")] = lambda board, _: Cell(selection.display(board.title))
+    leads[Heading("method", "Method")] = lambda board, row: _name_cell(row, board, selection)
+    if always_models or len(models) > 1:
+        leads[Heading("backbone", "Backbone")] = lambda _, r: Cell(selection.display(r.name.models))
+
+    def line(board: Board, row: Row) -> list[Cell]:
+        return [*(lead(board, row) for lead in leads.values()), *_cells(row, board, selection)]
+
+    blocks = [
+        [line(board, row) for row in block]
+        for board in boards
+        for block in _blocks(board, selection)
+    ]
+    return _finished(boards, selection, [*leads, *_headings(boards, selection)], blocks)
+
+
+def across_name(rows: Mapping[Board, Row], needs_models: bool, selection: Selection) -> str:
+    row = next(iter(rows.values()))
+    return selection.row_name(row) + f", {selection.display(row.name.models)}" * needs_models
+
+
+def side_by_side(boards: Sequence[Board], selection: Selection) -> Table:
+    """A line per row, with a group of columns per dataset."""
+    headings = [Heading("method", "Method")]
+    for board in boards:
+        headings += _headings([board], selection, selection.display(board.title))
+    ordered = [
+        board.only(r for block in _blocks(board, selection) for r in block) for board in boards
+    ]
+    lines = []
+    for (_, models), rows in rows_across(ordered).items():
+        lines.append([Cell(across_name(rows, bool(models), selection))])
+        for board in ordered:
+            lines[-1] += _cells(rows.get(board), board, selection)
+    return _finished(boards, selection, headings, [lines])

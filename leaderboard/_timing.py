@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from benchmark._common import markdown
 from benchmark._results import RunLog, StageTiming
-from benchmark.leaderboard._boards import Board, Row
+from benchmark.leaderboard._boards import Board
 from benchmark.leaderboard._formats import pipe_table
+from benchmark.leaderboard._rows import Row
 
 PHASES = ("load", "fit", "predict", "score")
 _HIT = "cache hit"
@@ -28,8 +29,8 @@ def _cell(row: Row, reused: set[str]) -> list[str]:
     )
     hits = sum(f"{record.setup_hash}/{record.seed}" in reused for record in row.done)
     return [
-        markdown(row.method),
-        markdown(row.backbone),
+        markdown(row.marked_name),
+        markdown(row.name.models),
         str(len(row.budgets)),
         *(f"{row.seconds(phase):.2f}" for phase in PHASES),
         *(f"{peak:,.0f}" if peak else "–" for peak in peaks),
@@ -49,7 +50,9 @@ def timing_markdown(boards: Sequence[Board], log: RunLog) -> str:
     header = ["Method", "Backbone", "Steps", *(f"{phase.title()} s" for phase in PHASES)]
     for board in boards:
         rows = (
-            _cell(r, set(log.reused)) for r in board.rows if r.done and not r.first.self_reported
+            _cell(r, set(log.reused))
+            for r in board.measured
+            if r.done and not r.first.self_reported
         )
         table = pipe_table([*header, "Peak MB", "Peak GPU MB", "Cache"], rows)
         parts += [f"## {markdown(board.title)}", table]

@@ -3,17 +3,38 @@
 import argparse
 import math
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from benchmark._common import InputError, write_text
+from benchmark._common import InputError, atomic_path, one_line, write_text
+
+if TYPE_CHECKING:
+    from benchmark.leaderboard import Selection
+
+_SHOWN = ("scores", "ranking", "labels-needed", "budget", "interventions", "calibration")
+_CHOICES_OF = {
+    "the whole report": {"out", "figures", "budget"},
+    "--snapshot": set(),
+    "--store": {"datasets", "rows", "columns"},
+    "--into": {"check"},
+}
+"""The flags that each kind of output heeds. `--export` heeds those of a selection."""
+_FLAGS = {"datasets": "dataset", "rows": "row", "names": "name"} | {
+    key: f"no-{key}" for key in ("figures", "intervals", "notes")
+}
 
 
-def add_reporting_commands(command: Callable[[str, str], argparse.ArgumentParser]) -> None:
-    """`command(name, purpose)` makes a subcommand's parser."""
-    add = command("report", "rebuild the report from one or more runs").add_argument
-    add("runs", type=Path, nargs="+", metavar="DIR")
+def _commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def _report_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("runs", type=Path, nargs="*", default=[], metavar="DIR", help="runs, or stores")
     add("--out", type=Path, metavar="DIR", help="(the first DIR)")
+    add("--budget", metavar="N", help="of the tables (the largest that the most rows have)")
     add(
         "--metric",
         dest="metrics",
@@ -22,13 +43,58 @@ def add_reporting_commands(command: Callable[[str, str], argparse.ArgumentParser
         help="add a metric from the stored predictions",
     )
     add("--costly-metrics", choices=("last", "every"), help="add those that the run left out")
-    add(
-        "--snapshot",
-        type=Path,
-        metavar="FILE.json",
-        help="only write a small reference for compare",
-    )
     add("--no-figures", dest="figures", action="store_false", help="write tables only")
+
+    instead = command.add_argument_group("instead of the whole report")
+    add = instead.add_mutually_exclusive_group().add_argument
+    add("--snapshot", type=Path, metavar="FILE.json", help="a small reference for compare")
+    add(
+        "--export",
+        type=Path,
+        metavar="FILE",
+        help="one table (.tex, .md, .csv) or figure (.pdf, .png)",
+    )
+    add("--store", type=Path, metavar="FILE.json.gz", help="aggregates, to rebuild tables from")
+    add("--into", type=Path, nargs="+", metavar="PAGE.md", help="refill the pages' marked blocks")
+    instead.add_argument("--check", action="store_true", help="with --into: only fail if stale")
+
+    add = command.add_argument_group("what --export shows").add_argument
+    add("--show", choices=_SHOWN, help="(scores; budget for a .pdf or .png)")
+    add(
+        "--dataset",
+        dest="datasets",
+        action="append",
+        metavar="TITLE",
+        help="repeatable; * matches any text",
+    )
+    add(
+        "--row",
+        dest="rows",
+        action="append",
+        metavar="NAME",
+        help="repeatable, in order; * as above",
+    )
+    add("--columns", type=_commas, metavar="LIST", help="such as f1_task,f1_concept@100,images")
+    add(
+        "--name",
+        dest="names",
+        action="append",
+        metavar="OLD=NEW",
+        help="a display name; repeatable",
+    )
+    add("--across", action="store_true", help="datasets side by side")
+    add("--baseline", metavar="ROW", help="show paired differences from this row")
+    add("--targets", type=_commas, metavar="LIST", help="the qualities for labels-needed")
+    add("--x", choices=("budget", "labels", "images", "cost"), help="how annotation is counted")
+    add("--caption", metavar="TEXT")
+    add("--label", metavar="KEY", help="for LaTeX (tab:results)")
+    add("--no-intervals", dest="intervals", action="store_false", help="leave out ± and bands")
+    add("--no-notes", dest="notes", action="store_false", help="leave out the text under a table")
+
+
+def add_reporting_commands(command: Callable[[str, str], argparse.ArgumentParser]) -> None:
+    """`command(name, purpose)` makes a subcommand's parser."""
+    _report_flags(command("report", "rebuild the report from one or more runs"))
 
     add = command("compare", "fail if NEW is worse than OLD").add_argument
     add("old", type=Path, metavar="OLD", help="a run's folder, or a snapshot")
@@ -42,6 +108,7 @@ def for_terminal(markdown: str) -> str:
 
 def _add_metrics(runs: Sequence[Path], metrics: Sequence[str], costly: str) -> None:
     from benchmark._common import exclusive
+    from benchmark._plugins import METRICS
     from benchmark._results import CellStore, Record, Scorer, read_stored, record_paths
 
     scorer = Scorer(tuple(e for name in metrics for e in METRICS.resolve_all(name)), costly)
@@ -52,35 +119,129 @@ def _add_metrics(runs: Sequence[Path], metrics: Sequence[str], costly: str) -> N
                     CellStore(path.parent).rescore(record, scorer)
 
 
+def _selection(choices: dict[str, Any]) -> "Selection":
+    from pydantic import ValidationError
+
+    from benchmark.leaderboard import Selection
+
+    budget = choices.get("budget", "all")
+    if not re.fullmatch("[0-9]+|all", budget):
+        raise InputError(f"--budget {budget}: give a whole number of images, or `all`")
+    names = {}
+    for assignment in choices.get("names", ()):
+        # A row's name may hold an =, as in `knn (k=5)=Five neighbours`.
+        if not (parts := re.fullmatch(r"((?:\(.*?\)|[^=])+)=(.+)", assignment, re.DOTALL)):
+            raise InputError(f"--name {assignment}: write OLD=NEW, as in lp-budget=Probe")
+        names[parts[1]] = parts[2]
+    try:
+        return Selection.model_validate(choices | {"names": names})
+    except ValidationError as error:
+        raise InputError(f"--{one_line(error)}") from error
+
+
+def _write_bytes(path: Path, content: bytes) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _export(runs: Sequence[Path], file: Path, choices: dict[str, Any]) -> None:
+    from benchmark.leaderboard import exported, read_boards
+
+    default = {"show": "budget"} if file.suffix.lower() in (".pdf", ".png") else {}
+    selection = _selection(default | choices)
+    _write_bytes(file, exported(read_boards(runs), selection, file))
+
+
+def _store(runs: Sequence[Path], file: Path, selection: "Selection") -> None:
+    from benchmark.leaderboard import STORE_SUFFIX, read_boards, store_bytes
+
+    if file.suffix != STORE_SUFFIX:
+        raise InputError(f"--store {file}: the name must end in {STORE_SUFFIX}")
+    _write_bytes(file, store_bytes(selection.of(read_boards(runs)), selection))
+
+
+def _into(runs: Sequence[Path], pages: Sequence[Path], check: bool = False) -> int:
+    from benchmark.leaderboard import refill
+
+    refilled = refill(pages, runs, draw=not check)
+    stale = [page for page, outcome in refilled.items() if outcome.is_stale]
+    for page in stale:
+        print(f"{page}: {'is stale; run this without --check' if check else 'refilled'}")
+    if check:
+        return int(bool(stale))
+    for page, outcome in refilled.items():
+        for path, content in outcome.figures.items():
+            _write_bytes(path, content)
+        if page in stale:
+            write_text(page, outcome.text)
+    return 0
+
+
+def _whole(
+    runs: Sequence[Path], out: Path | None = None, figures: bool = True, **choices: Any
+) -> None:
+    from benchmark._results import output_folder
+    from benchmark.leaderboard import REPORT_FILES, report
+
+    if out is None and runs[0].is_file():
+        raise InputError(f"{runs[0]}: is a file, so name a folder for the report with --out")
+    out, budget = out or runs[0], _selection(choices).budget
+    for run in runs:
+        if not run.exists():
+            raise InputError(f"{run}: no such folder; give the --out folder of a run")
+    with output_folder(out, REPORT_FILES):
+        print(for_terminal(report(runs, out, figures=figures, budget=budget)))
+    print(f"The whole report: {out / 'index.html'}", file=sys.stderr)
+
+
+def _refuse_idle_flags(output: str, choices: dict[str, Any]) -> None:
+    from benchmark.leaderboard import Selection
+
+    # Release 1 let these two pass beside --snapshot.
+    tolerated = {"out", "figures"} if output == "--snapshot" else set()
+    heeded = _CHOICES_OF.get(output, set(Selection.model_fields))
+    if idle := choices.keys() - heeded - tolerated:
+        flag = _FLAGS.get(min(idle), min(idle))
+        raise InputError(f"--{flag} does nothing for {output}; see `cbm-benchmark report --help`")
+
+
 def _report(
     runs: Sequence[Path],
     *,
-    out: Path | None = None,
     metrics: Sequence[str] = (),
     costly_metrics: str | None = None,
-    snapshot: Path | None = None,
-    figures: bool = True,
+    **choices: Any,
 ) -> int:
-    from benchmark._results import read_records
-    from benchmark.leaderboard import report, snapshot_json
+    from benchmark.leaderboard import read_results, snapshot_json
 
+    kind = next((key for key in ("snapshot", "export", "store", "into") if key in choices), "")
+    target = choices.pop(kind, None)
+    _refuse_idle_flags(f"--{kind}" if kind else "the whole report", choices)
+    if not runs and kind != "into":
+        raise InputError("name the folder of a run, as in `cbm-benchmark report results`")
     if metrics or costly_metrics:
         _add_metrics(runs, metrics, costly_metrics or "last")
-    if snapshot:
-        write_text(snapshot, snapshot_json(read_records(runs)))
-    else:
-        print(for_terminal(report(runs, out or runs[0], figures=figures)))
+    match kind:
+        case "into":
+            return _into(runs, target, **choices)
+        case "snapshot":
+            write_text(target, snapshot_json(read_results(runs)))
+        case "export":
+            _export(runs, target, choices)
+        case "store":
+            _store(runs, target, _selection(choices))
+        case _:
+            _whole(runs, **choices)
     return 0
 
 
 def _compare(old: Path, new: Path, floor: float | None = None) -> int:
-    from benchmark._results import read_records
-    from benchmark.leaderboard import FLOOR, compare
+    from benchmark.leaderboard import FLOOR, compare, read_results
 
     if floor is not None and not 0 <= floor < math.inf:
         raise InputError(f"--floor {floor}: give a number from 0 up")
     comparison = compare(
-        read_records([old]), read_records([new]), FLOOR if floor is None else floor
+        read_results([old]), read_results([new]), FLOOR if floor is None else floor
     )
     print(comparison.as_markdown())
     return 0 if comparison.passed else 1

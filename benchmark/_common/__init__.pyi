@@ -5,9 +5,11 @@ from .errors import one_line as one_line
 from .errors import raise_problems as raise_problems
 from .errors import reading as reading
 from .errors import suggestion as suggestion
+from .escape import LATEX_SCRIPT_MACRO as LATEX_SCRIPT_MACRO
 from .escape import latex as latex
 from .escape import markdown as markdown
 from .escape import spreadsheet as spreadsheet
+from .escape import transliterated as transliterated
 from .files import atomic_path as atomic_path
 from .files import digest as digest
 from .files import exclusive as exclusive

@@ -5,6 +5,12 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import groupby
+
+from anyascii import anyascii
+
+LATEX_SCRIPT_MACRO = r"\providecommand{\cbmscript}[2]{#2}"
+"""Shows the transliteration, unless a document with the fonts has defined it to show `#1`."""
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -21,6 +27,15 @@ _LATEX = {
     "↓": r"$\downarrow$",
     "†": r"$^\dagger$",
     "–": "--",
+    "“": "``",
+    "”": "''",
+    "−": "$-$",
+    "≤": r"$\leq$",
+    "…": r"\ldots{}",
+    "§": r"\S{}",
+    "¶": r"\P{}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
 } | {mark: f"\\{mark}" for mark in "&%$#_{}"}
 
 
@@ -28,13 +43,33 @@ def markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", " ".join(text.split()))
 
 
-def latex(text: str) -> str:
-    def typeset(character: str) -> str:
-        # pdfLaTeX stops at letters outside its fonts, so those are shown by their code.
-        accented = ord(character) < 0x100 and unicodedata.normalize("NFD", character)[0].isascii()
-        return character if accented and character.isprintable() else f"U+{ord(character):04X}"
+def _pdflatex_sets(character: str) -> bool:
+    """Whether its default fonts have the character: ASCII, and Latin-1's accented letters."""
+    has_ascii_base = ord(character) < 0x100 and unicodedata.normalize("NFD", character)[0].isascii()
+    return character in _LATEX or (has_ascii_base and character.isprintable())
 
-    return "".join(_LATEX.get(each) or typeset(each) for each in " ".join(text.split()))
+
+def transliterated(text: str) -> str:
+    """In ASCII letters, for a font that lacks the script."""
+    letters = (anyascii(each) if each.isprintable() else "" for each in text)
+    return "".join(
+        ascii_ or f"U+{ord(each):04X}" for each, ascii_ in zip(text, letters, strict=True)
+    )
+
+
+def latex(text: str) -> str:
+    r"""Other scripts become `\cbmscript{original}{transliteration}`; see `LATEX_SCRIPT_MACRO`."""
+
+    def escaped(part: str) -> str:
+        return "".join(_LATEX.get(each, each) for each in part if each.isprintable())
+
+    words = " ".join(unicodedata.normalize("NFC", text).split())
+    parts = []
+    for can_set, characters in groupby(words, _pdflatex_sets):
+        part = "".join(characters)
+        foreign = rf"\cbmscript{{{escaped(part)}}}{{{escaped(transliterated(part))}}}"
+        parts.append(escaped(part) if can_set else foreign)
+    return "".join(parts)
 
 
 def spreadsheet(rows: Iterable[Iterable[object]]) -> str:

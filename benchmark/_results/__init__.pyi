@@ -10,6 +10,7 @@ from .records import MetricInfo as MetricInfo
 from .records import Record as Record
 from .records import RecordError as RecordError
 from .records import RunLog as RunLog
+from .records import Score as Score
 from .records import Snapshot as Snapshot
 from .records import StageTiming as StageTiming
 from .records import Step as Step

@@ -1,0 +1,80 @@
+// A series is {row, points: [{x, y, low, high}], dash}. Series come in the table's order.
+const MOST_COLOURED = 10;
+const GREY = "#c4c9cf";
+const MARKERS = [["circle", "●"], ["rect", "■"], ["triangle", "▲"], ["rectRot", "◆"], ["cross", "+"], ["crossRot", "×"]];
+const MOST_MARKED_POINTS = 25;
+const TOOLTIP_CHARACTERS = 44;
+
+function chartDatasets(view, { row, points, dash }, isColoured) {
+  const colour = isColoured ? row.colour : GREY;
+  const hasMarkers = isColoured && !dash && points.length <= MOST_MARKED_POINTS;
+  const line = {
+    label: view.label(row),
+    rowId: row.id,
+    data: points,
+    borderColor: colour,
+    backgroundColor: colour,
+    borderWidth: isColoured ? 2 : 1,
+    borderDash: dash ?? [],
+    pointStyle: MARKERS[row.marker][0],
+    pointRadius: points.length === 1 ? 6 : hasMarkers ? 3.5 : 0,
+    pointHoverRadius: 7,
+    order: isColoured ? 0 : 1,
+  };
+  if (!isColoured || points.length < 2 || !points.some((point) => point.low < point.high)) return [line];
+  const edge = (side) => ({ data: points.map((point) => ({ x: point.x, y: point[side] })), borderWidth: 0, pointRadius: 0, pointHoverRadius: 0, order: 2 });
+  return [line, edge("low"), { ...edge("high"), fill: "-1", backgroundColor: `${colour}20` }];
+}
+
+/** The nearest point of a line, never of a band's edge. */
+Chart.Interaction.modes.nearestLine = (chart, event) => {
+  const distance = ({ element }) => Math.hypot(element.x - event.x, element.y - event.y);
+  const points = chart.data.datasets.flatMap((dataset, datasetIndex) =>
+    dataset.rowId ? chart.getDatasetMeta(datasetIndex).data.map((element, index) => ({ element, datasetIndex, index })) : []);
+  return points.sort((a, b) => distance(a) - distance(b)).slice(0, 1);
+};
+
+function showChart(id, view, series, { xTitle, yTitle, isLog = false, hasDiagonal = false, absent, files }) {
+  const figure = document.getElementById(id);
+  const canvas = one("canvas", figure);
+  const drawn = series.filter(({ points }) => points.length);
+  Chart.getChart(canvas)?.destroy();
+  one(".plot", figure).hidden = !drawn.length;
+  Object.assign(one(".empty", figure), { hidden: drawn.length > 0, textContent: absent });
+  const values = drawn.flatMap(({ row, points }) => points.map(({ x, y, low, high }) => [row.id, x, y, low, high]));
+  const download = drawn.length ? [csvLink(id, [["row", xTitle, yTitle, "lowest seed", "highest seed"], ...values])] : [];
+  one(".links", figure).replaceChildren(...download, ...fileLinks(files));
+  if (!drawn.length) return;
+
+  const key = drawn.slice(0, MOST_COLOURED).map(({ row, dash }) =>
+    element("li", {}, element("span", { style: `color: ${row.colour}` }, dash ? "┅" : MARKERS[row.marker][1]), view.label(row)));
+  const others = drawn.length - MOST_COLOURED;
+  if (others > 0) key.push(element("li", { className: "note" }, `${others} more in grey: point at one, or choose fewer methods.`));
+  one(".key", figure).replaceChildren(...key);
+
+  const datasets = drawn.flatMap((each, place) => chartDatasets(view, each, place < MOST_COLOURED));
+  if (hasDiagonal) datasets.push({ data: [{ x: 0, y: 0 }, { x: 1, y: 1 }], borderColor: "#555", borderWidth: 1, borderDash: [4, 4], pointRadius: 0 });
+  const brief = (value) => value.toLocaleString("en", { maximumSignificantDigits: value < 1 ? 3 : 6 });
+  const callbacks = {
+    title: ([item]) => item.dataset.label.match(new RegExp(`.{1,${TOOLTIP_CHARACTERS}}`, "gsu")),
+    label: ({ raw: { x, y, low, high } }) => [
+      `${yTitle}: ${y.toFixed(3)}${low < high ? ` (seeds ${low.toFixed(3)} to ${high.toFixed(3)})` : ""}`,
+      `${xTitle}: ${brief(x)}`,
+    ],
+  };
+  new Chart(canvas, {
+    type: "line",
+    data: { datasets },
+    options: {
+      animation: false,
+      maintainAspectRatio: false,
+      locale: "en",
+      interaction: { mode: "nearestLine" },
+      plugins: { legend: { display: false }, tooltip: { callbacks, displayColors: false } },
+      scales: {
+        x: { type: isLog ? "logarithmic" : "linear", title: { display: true, text: xTitle }, ticks: { maxRotation: 0 }, grid: { color: "#eef1f4" } },
+        y: { title: { display: true, text: yTitle }, grid: { color: "#eef1f4" } },
+      },
+    },
+  });
+}

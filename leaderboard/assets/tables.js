@@ -1,0 +1,84 @@
+// A column is {key, title, hint, higher, cell(item)}, and a cell {text, value, spread, rank, mark, hint}.
+
+function compareCells(a, b, descending) {
+  const [first, second] = [a, b].map((cell) => (cell.value === undefined ? cell.text : cell.value));
+  // Missing values come last in both directions.
+  if (first === null || second === null) return (first === null) - (second === null);
+  const order = typeof first === "number" ? first - second : first.localeCompare(second, "en", { numeric: true });
+  return descending ? -order : order;
+}
+
+function cellElement(cell) {
+  const made = element("td", { className: cell.className ?? "" });
+  if (cell.hint) made.title = cell.hint;
+  if (typeof cell.value === "number") made.dataset.value = cell.value;
+  if (cell.colour) made.append(element("span", { className: "dot", style: `background: ${cell.colour}` }));
+  made.append(element("span", { className: `rank-${cell.rank ?? 0}` }, cell.text), cell.mark ?? "");
+  if (cell.spread) made.append(" ", element("small", {}, cell.spread));
+  return made;
+}
+
+function csvLink(name, lines) {
+  // An apostrophe keeps a spreadsheet from running text as a formula.
+  const field = (value) => (typeof value === "string" ? `"${value.replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"` : value ?? "");
+  const text = lines.map((line) => line.map(field).join(",")).join("\r\n");
+  const href = `data:text/csv;charset=utf-8,${encodeURIComponent(text.toWellFormed())}`;
+  return element("a", { href, download: `${name}.csv` }, "This view as CSV");
+}
+
+/** Links to those of the report's files, given as {path: text}, that were written. */
+function fileLinks(files) {
+  return Object.entries(files)
+    .filter(([path]) => report.files.includes(path))
+    .map(([path, text]) => element("a", { href: path }, text));
+}
+
+const sheetFiles = (name) => ({ [`tables/${name}.tex`]: "Full table: LaTeX", [`tables/${name}.csv`]: "CSV" });
+
+/** The sorting is part of the address, so it outlasts every other choice. */
+function showTable(id, columns, items, { note = "", files = {}, isReference = () => false, order = "" } = {}) {
+  const sorting = address().get(`sort-${id}`) ?? order;
+  const descending = sorting.startsWith("-");
+  const sorted = columns.findIndex((column) => column.key === sorting.replace(/^-/, ""));
+  const lines = items.map((item) => ({ item, cells: columns.map((column) => column.cell(item)) }));
+  if (sorted >= 0) lines.sort((a, b) => compareCells(a.cells[sorted], b.cells[sorted], descending));
+
+  const headings = columns.map((column, place) => {
+    const next = (place === sorted ? !descending : column.higher) ? `-${column.key}` : column.key;
+    const button = element("button", { onclick: () => navigate({ [`sort-${id}`]: next }) }, column.title);
+    const heading = element("th", { scope: "col", title: column.hint ?? "", className: column.className ?? "" }, button);
+    heading.dataset.key = column.key;
+    if (place === sorted) heading.ariaSort = descending ? "descending" : "ascending";
+    return heading;
+  });
+  const rows = lines.map(({ item, cells }) =>
+    element("tr", { className: isReference(item) ? "reference" : "" }, ...cells.map(cellElement)));
+  const box = document.getElementById(id);
+  one("table", box).replaceChildren(element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows));
+  one(".scroll", box).hidden = !lines.length;
+  one(".note", box).textContent = note;
+  const values = lines.map(({ cells }) => cells.map((cell) => (cell.value === undefined ? cell.text : cell.value)));
+  const download = lines.length ? [csvLink(id, [columns.map((column) => column.key), ...values])] : [];
+  one(".links", box).replaceChildren(...download, ...fileLinks(files));
+}
+
+/** A table that arrives ready made, as {headings, lines, note}. */
+function showReadyTable(id, table, absent, files, keeps = () => true) {
+  const number = (text) => (text.startsWith(">") ? null : parseFloat(text.replace(/[≤, ]/g, "")));
+  const columns = (table?.headings ?? []).map((title, place) => ({
+    key: title,
+    title,
+    cell: (line) => {
+      const [text, spread, rank] = line[place];
+      return ["Method", "Backbone"].includes(title) ? { text, className: "name" } : { text, spread, rank, value: number(text) };
+    },
+  }));
+  showTable(id, columns, table?.lines.filter(keeps) ?? [], { note: table?.note ?? absent, files });
+}
+
+function numberCell(value, digits = 3, signed = false) {
+  if (value === null || value === undefined) return { text: "–", value: null };
+  const size = Math.abs(value).toFixed(digits);
+  const sign = Number(size) === 0 ? "" : value < 0 ? "−" : signed ? "+" : "";
+  return { text: sign + size, value };
+}
