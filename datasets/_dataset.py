@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import Array, InputError, digest
-from benchmark.datasets._images import Images
+from benchmark.datasets._embeddings import blocks
+from benchmark.datasets._names import path_key
+from benchmark.datasets._pictures.images import Images
 from benchmark.datasets._schema import UNKNOWN, Schema
 from benchmark.datasets._splits import SPLITS, carve_validation, shuffled
 
@@ -38,6 +40,8 @@ class ConceptDataset:
     dci_depth: int = 3
     second_annotation: Array | None = None
     """Another annotator's `concepts`, `UNKNOWN` for the images that they did not see."""
+    source: str = ""
+    """What was read, for the health report."""
     notes: tuple[str, ...] = ()
     """What the loader passed over or decided, for the health report."""
 
@@ -70,6 +74,24 @@ class ConceptDataset:
 
     def rows(self, split: str) -> Array:
         return np.flatnonzero(self.split == split)
+
+    def find(self, image: str) -> int | None:
+        """The row of an id as a spreadsheet gives it back: in other slashes, spaces or case."""
+        if image in self._row_of_id:
+            return self._row_of_id[image]
+        return self._row_of_key.get(path_key(image))
+
+    @cached_property
+    def _row_of_id(self) -> dict[str, int]:
+        return {image: row for row, image in enumerate(self.ids)}
+
+    @cached_property
+    def _row_of_key(self) -> dict[str, int | None]:
+        """None for a spelling that fits several ids."""
+        rows: dict[str, int | None] = {}
+        for row, key in enumerate(map(path_key, self.ids)):
+            rows[key] = None if key in rows else row
+        return rows
 
     def select(self, rows: Array, variant: str = "") -> "ConceptDataset":
         """These rows alone, with `variant` added to the variant label."""
@@ -113,7 +135,8 @@ class ConceptDataset:
         content = hashlib.sha256(self.labels.astype("<i8").tobytes())
         content.update(self.concepts.astype("<i2").tobytes())
         if self.embeddings is not None:
-            content.update(self.embeddings.astype("<f4").tobytes())
+            for block in blocks(self.embeddings):
+                content.update(block.data)
         pictures = () if self.images is None else self.images.digests
         return digest(content.hexdigest(), pictures, self.schema.activation_names, self.classes)
 

@@ -25,16 +25,18 @@ def split_by_group(
     for row, group in enumerate(groups):
         members[group].append(row)
     names = list(members)
-    wanted = np.array(shares)
-    given: dict[int, Array] = defaultdict(lambda: np.zeros(len(SPLITS)))
-    split = np.empty(len(groups), dtype="<U5")
-    for position in shuffled(names, "split"):
+    given: dict[int, list[int]] = defaultdict(lambda: [0] * len(SPLITS))
+    label_of, chosen = labels.tolist(), [0] * len(groups)
+    for position in shuffled(names, "split").tolist():
         rows = members[names[position]]
-        counts = given[int(labels[rows].min())]
-        neediest = int(np.argmax(wanted * (counts.sum() + len(rows)) - counts))
+        counts = given[min(label_of[row] for row in rows)]
+        total = sum(counts) + len(rows)
+        shortfall = [share * total - count for share, count in zip(shares, counts, strict=True)]
+        neediest = shortfall.index(max(shortfall))
         counts[neediest] += len(rows)
-        split[rows] = SPLITS[neediest]
-    return split
+        for row in rows:
+            chosen[row] = neediest
+    return np.array(SPLITS)[chosen]
 
 
 def carve_validation(split: Array, groups: Sequence[str], labels: Array) -> Array:

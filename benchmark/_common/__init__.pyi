@@ -14,6 +14,8 @@ from .files import atomic_path as atomic_path
 from .files import digest as digest
 from .files import exclusive as exclusive
 from .files import file_digest as file_digest
+from .files import open_text as open_text
 from .files import read_text as read_text
 from .files import read_toml as read_toml
+from .files import remove_partials as remove_partials
 from .files import write_text as write_text

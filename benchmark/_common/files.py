@@ -1,20 +1,30 @@
 """Hashing, text and atomic writes."""
 
 import hashlib
+import io
 import json
 import os
+import platform
+import re
+import time
 import tomllib
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import psutil
 from filelock import FileLock, Timeout
 
 from benchmark._common.errors import InputError, reading
 
 MAX_TEXT_BYTES = 512 * 2**20
+# What editors and Excel write. Given every code page, a detector misreads short files.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_PARTIAL = re.compile(r"\.(?:(?P<host>[0-9a-f]{8})-(?P<process>\d+)-)?[0-9a-f]{32}\.partial.*")
+_ABANDONED_AFTER_SECONDS = 3_600
 
 
 def digest(*parts: object) -> str:
@@ -28,18 +38,27 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def read_text(path: Path) -> str:
+def open_text(path: Path) -> io.TextIOWrapper:
+    """A user's text file in UTF-8, UTF-16 or Windows-1252, with every line ending as "\\n"."""
+    import chardet
+
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: not UTF-8 text; save it as UTF-8 ('CSV UTF-8' in a spreadsheet)"
-        ) from error
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
+    encoding = chardet.detect(
+        content, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS, compat_names=False
+    )["encoding"]
+    if encoding is None:
+        raise InputError(f"{path}: not a text file; save it as UTF-8 text or CSV")
+    return io.TextIOWrapper(io.BytesIO(content), encoding)
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file, reading(path, "save it as UTF-8"):
+        return file.read()
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -47,11 +66,37 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(read_text(path))
 
 
+def _host() -> str:
+    return digest(platform.node())[:8]
+
+
+def _remove_if_abandoned(path: Path) -> None:
+    if not (writer := _PARTIAL.fullmatch(path.name)):
+        return
+    with suppress(OSError):
+        died = writer["host"] == _host() and not psutil.pid_exists(int(writer["process"]))
+        if died or time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+            path.unlink()
+
+
+def remove_partials(folder: Path) -> None:
+    """Delete the scratch files that killed writers left, at any depth."""
+    for path in folder.rglob(".*.partial*"):
+        _remove_if_abandoned(path)
+
+
+@cache
+def _sweep_once(folder: Path) -> None:
+    for path in folder.glob(".*.partial*"):
+        _remove_if_abandoned(path)
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it is completely on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    _sweep_once(path.parent)
+    scratch = path.with_name(f".{_host()}-{os.getpid()}-{uuid.uuid4().hex}.partial{path.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -76,4 +121,5 @@ def exclusive(folder: Path) -> Iterator[None]:
             f"{folder}: another process is using it; wait, or choose another"
         ) from error
     with lock:
+        remove_partials(folder)
         yield

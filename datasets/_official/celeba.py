@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmark._common import InputError, MissingDataError, atomic_path, read_text, reading
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
-from benchmark.datasets._images import ImageFiles
+from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
 
 _TASK = "Male"

@@ -8,11 +8,12 @@ import pandas as pd
 
 from benchmark._common import Array, InputError, MissingDataError, read_text, reading
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
-from benchmark.datasets._images import ImageFiles
+from benchmark.datasets._names import fold
+from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
 from benchmark.datasets._splits import shuffled
 from benchmark.datasets._table.cells import value_indices
-from benchmark.datasets._table.sheet import fold, read_sheet
+from benchmark.datasets._table.sheet import read_sheet
 
 _OFFICIAL_IMAGES = 11_788
 _NOT_VISIBLE = 1
@@ -66,9 +67,9 @@ def _look_up(path: Path, keys: list[int], allowed: set[str] | None = None) -> li
 def _tabled_concepts(path: Path, classes: list[str], schema: Schema) -> Array:
     sheet = read_sheet(path, ["class"])
     position = {fold(name): row for row, name in enumerate(sheet.column("class"))}
-    table = np.empty((len(sheet.rows), len(schema)), dtype=np.int16)
+    table = np.empty((len(sheet), len(schema)), dtype=np.int16)
     for index, concept in enumerate(schema.concepts):
-        cells = sheet.column(concept.name)
+        cells = sheet.coded(concept.name)
         try:
             table[:, index] = value_indices(concept, cells, sheet.lines)
         except InputError as error:

@@ -7,10 +7,12 @@ import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
-from benchmark.datasets._images import ImageFiles, images_under
+from benchmark.datasets._names import fold
+from benchmark.datasets._pictures.folders import images_under
+from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema
 from benchmark.datasets._table.cells import coded_column
-from benchmark.datasets._table.sheet import Sheet, fold, read_sheet
+from benchmark.datasets._table.sheet import Sheet, read_sheet
 
 _OFFICIAL_CASES = 1_011
 # The authors' code cuts 25 pixels of black frame from pictures that are 512 high.
@@ -98,7 +100,7 @@ def _criterion(meta: Sheet, concept: Concept) -> Array:
 
 def _official_split(meta: Sheet) -> Array:
     """The split files hold row positions, counted from zero. They are not `case_num`."""
-    split = np.full(len(meta.rows), "", dtype="<U5")
+    split = np.full(len(meta), "", dtype="<U5")
     for name, filename in _SPLIT_FILES.items():
         sheet = read_sheet(meta.path.with_name(filename), ["indexes"])
         for line, cell in zip(sheet.lines, sheet.column("indexes"), strict=True):

@@ -9,10 +9,12 @@ import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError, atomic_path, digest, reading
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
-from benchmark.datasets._images import ImageArray, ImageFiles, images_under
+from benchmark.datasets._names import fold
+from benchmark.datasets._pictures.folders import images_under
+from benchmark.datasets._pictures.images import ImageArray, ImageFiles
 from benchmark.datasets._schema import Concept, Schema
 from benchmark.datasets._splits import SPLITS, split_by_group
-from benchmark.datasets._table.sheet import fold, read_sheet
+from benchmark.datasets._table.sheet import read_sheet
 
 _OFFICIAL_IMAGES = 10_015
 _LESIONS = {

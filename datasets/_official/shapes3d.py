@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from benchmark._common import Array, MissingDataError, atomic_path, file_digest, reading
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
-from benchmark.datasets._images import ImageArray
+from benchmark.datasets._pictures.images import ImageArray
 from benchmark.datasets._shapes.factors import CLASSES, FACTOR_SIZES, SCHEMA, is_red_pill
 from benchmark.datasets._splits import SPLITS, shuffled
 

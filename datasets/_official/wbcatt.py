@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
-from benchmark.datasets._images import ImageFiles
+from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import UNKNOWN, Concept, Schema
 from benchmark.datasets._splits import SPLITS
 from benchmark.datasets._table.cells import coded_column
@@ -149,7 +149,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
         ids=tuple(row_of),
         labels=np.concatenate([_codes(s, "label", _CLASSES) for s in sheets], dtype=np.int64),
         concepts=np.concatenate([_attributes(sheet) for sheet in sheets]),
-        split=np.repeat(SPLITS, [len(sheet.rows) for sheet in sheets]),
+        split=np.repeat(SPLITS, [len(sheet) for sheet in sheets]),
         images=ImageFiles(paths),
         second_annotation=None if second is None else _second_annotation(second, row_of),
         notes=() if second else (f"{_SECOND_TABLE} is absent, so there is no second annotator",),

@@ -8,7 +8,7 @@ from PIL import Image
 
 from benchmark._common import Array
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec
-from benchmark.datasets._images import Images
+from benchmark.datasets._pictures.images import Images
 from benchmark.datasets._shapes.factors import (
     CLASSES,
     FACTOR_SIZES,

@@ -7,18 +7,25 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from benchmark._common import Array, InputError
+from benchmark.datasets._names import fold
 from benchmark.datasets._schema import UNKNOWN, Concept
-from benchmark.datasets._table.sheet import Sheet, fold
+from benchmark.datasets._table.sheet import Column, Sheet
 
 MAX_CATEGORIES = 100
 
 # Not 1,000, which may be a thousand, and not 1e5, which may be a code.
 _DECIMAL = re.compile(r"[+-]?\d{1,9}(\.\d+|,\d\d?|(\.\d+)?e[+-]\d\d)")
-_YES = frozenset({"1", "+1", "yes", "y", "true", "t"})
-_NO = frozenset({"0", "-1", "no", "n", "false", "f"})
+# With TRUE and FALSE as German, French and Spanish Excel save them.
+_YES = frozenset({"1", "+1", "yes", "y", "true", "t", "wahr", "vrai", "verdadero"})
+_NO = frozenset({"0", "-1", "no", "n", "false", "f", "falsch", "faux", "falso"})
 _BINARY_WORDS = _YES | _NO
 _ALWAYS_BINARY = frozenset({"yes", "no", "true", "false"})
-_NOT_AVAILABLE = frozenset({"na", "n/a", "#n/a", "nan", "null", "?", "-"})
+# What people, pandas, R, databases and spreadsheets in several languages write for no value.
+_NOT_AVAILABLE = re.compile(
+    r"|n[./]?a|-?nan|nat|null|<(na|null)>|\(null\)|\\n|\?+|[-–—]+|\."
+    r"|#(n/a( n/a)?|na|nv|n/[bdv]|\S+[!?])|err:\d+"
+)
+_PLACEHOLDER_NUMBER = re.compile(r"-1|-9+")
 
 
 def token(cell: str) -> str:
@@ -30,24 +37,41 @@ def token(cell: str) -> str:
     return word
 
 
-def categories(cells: Collection[str]) -> tuple[str, ...]:
+def categories(counts: Mapping[str, int]) -> tuple[str, ...]:
     """The distinct values in a fixed order, each in its most frequent spelling."""
     spelling: dict[str, str] = {}
-    for cell, _ in sorted(Counter(cells).items(), key=lambda item: (-item[1], item[0])):
+    for cell, _ in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         spelling.setdefault(token(cell), cell)
     order = sorted(spelling, key=lambda word: (word.zfill(20) if word.isdigit() else word, word))
     return tuple(spelling[word] for word in order)
 
 
-def _is_missing(word: str, missing: Collection[str]) -> bool:
-    return not word or word in _NOT_AVAILABLE or word in map(token, missing)
+def is_missing(cell: str, missing: Collection[str] = ()) -> bool:
+    """Whether the cell is blank, says NA in some way, or is one of the `missing` words."""
+    word = token(cell)
+    return bool(_NOT_AVAILABLE.fullmatch(word)) or word in map(token, missing)
 
 
-def infer_concept(name: str, cells: Sequence[str], missing: Collection[str]) -> Concept:
-    """Binary if every value is a yes or a no, otherwise categorical. Never guesses between."""
-    absent = {cell for cell in set(cells) if _is_missing(token(cell), missing)}
-    known = [cell for cell in cells if cell not in absent]
-    counts = Counter(token(cell) for cell in known)
+def placeholders(cells: Collection[str]) -> list[str]:
+    """The -1 or -999 that stands for no value, among values that it cannot be on a scale with."""
+    words = {token(cell) for cell in cells if not is_missing(cell)}
+    suspects = {word for word in words if _PLACEHOLDER_NUMBER.fullmatch(word)}
+    others = words - suspects
+    if len(others) < 2 or any(re.match(r"-\d", word) for word in others):
+        return []
+    # -1, 0 and 1 may be a scale.
+    return sorted(suspects - {"-1"} if others <= _BINARY_WORDS else suspects)
+
+
+def infer_concept(name: str, cells: Mapping[str, int], missing: Collection[str]) -> Concept:
+    """Binary if every value is a yes or a no, otherwise categorical. Never guesses between.
+
+    `cells` counts the rows that hold each text.
+    """
+    known = {cell: count for cell, count in cells.items() if not is_missing(cell, missing)}
+    counts: Counter[str] = Counter()
+    for cell, count in known.items():
+        counts[token(cell)] += count
     words = set(counts)
     remedy = "correct it, or list the concepts, their `values` or `missing` words in dataset.toml"
     if words <= _BINARY_WORDS:
@@ -55,7 +79,7 @@ def infer_concept(name: str, cells: Sequence[str], missing: Collection[str]) -> 
             raise InputError(f"has both 0 and -1, and either may mean unknown; {remedy}")
         return Concept.binary(name)
     odd = sorted(words - _BINARY_WORDS)
-    mostly_zero_one = {"0", "1"} <= words and 2 * (counts["0"] + counts["1"]) > len(known)
+    mostly_zero_one = {"0", "1"} <= words and 2 * (counts["0"] + counts["1"]) > counts.total()
     if words & _ALWAYS_BINARY or (mostly_zero_one and not all(map(str.isdigit, odd))):
         raise InputError(f"mixes yes/no values with {odd[0]!r}; {remedy}")
     if len(words) == 1:
@@ -74,22 +98,25 @@ def value_index(concept: Concept, cell: str, missing: Collection[str] = ()) -> i
     for index, value in enumerate(concept.values):
         if word == token(value):
             return index
-    if _is_missing(word, missing):
+    if is_missing(cell, missing):
         return UNKNOWN
     return int(word in _YES) if concept.is_binary and word in _BINARY_WORDS else None
 
 
 def value_indices(
-    concept: Concept, cells: Sequence[str], lines: Sequence[int], missing: Collection[str] = ()
+    concept: Concept, column: Column, lines: Sequence[int], missing: Collection[str] = ()
 ) -> Array:
-    indices = {cell: value_index(concept, cell, missing) for cell in dict.fromkeys(cells)}
-    for cell, index in indices.items():
+    indices = np.full(len(column.texts), UNKNOWN, dtype=np.int16)
+    for code in np.flatnonzero(np.bincount(column.codes)):
+        index = value_index(concept, column.texts[code], missing)
         if index is None:
+            line = lines[np.argmax(column.codes == code)]
             raise InputError(
-                f"has {cell!r} on line {lines[cells.index(cell)]}, which is none of "
+                f"has {column.texts[code]!r} on line {line}, which is none of "
                 f"{', '.join(concept.values)}; correct it, or leave it blank for unknown"
             )
-    return np.array([indices[cell] for cell in cells], dtype=np.int16)
+        indices[code] = index
+    return indices[column.codes]
 
 
 def coded_column(sheet: Sheet, column: str, codes: Mapping[str, int]) -> Array:

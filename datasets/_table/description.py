@@ -52,8 +52,9 @@ class ConceptEntry(_Strict):
 class Description(_Strict):
     name: str | None = None
     backbone: str = "precomputed"
-    table: str = "labels.csv"
+    table: str | None = None
     images: str = "{}"
+    classes: tuple[str, ...] | None = None
     missing: tuple[str, ...] = ()
     dci_depth: int = Field(default=3, ge=1, le=16)
     columns: Columns = Columns()
@@ -66,8 +67,8 @@ class Description(_Strict):
         return self.concepts
 
 
-def read_description(path: Path) -> Description:
-    if not path.exists():
+def read_description(path: Path | None) -> Description:
+    if path is None:
         return Description()
     with reading(path, "docs/datasets.md lists the settings"):
         return Description.model_validate(read_toml(path))

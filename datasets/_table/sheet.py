@@ -1,122 +1,168 @@
-"""Delimited text as people save it: any usual separator, letter case, title and empty rows."""
+"""A table as people save it: any usual separator, letter case, title and empty rows."""
 
-import csv
-import io
 import itertools
-import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from benchmark._common import InputError, raise_problems, read_text, suggestion
+import numpy as np
+
+from benchmark._common import Array, InputError, raise_problems, suggestion
+from benchmark.datasets._names import fold
+from benchmark.datasets._table.records import HEADER_WITHIN_LINES, Record, Records, read_records
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
-_HEADER_WITHIN_LINES = 50
-_SEPARATORS = ",;\t|"
+_CELLS_AT_ONCE = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 
 
-def fold(text: str) -> str:
-    """The form in which two spellings of a name are equal."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _column_key(name: str) -> str:
+def column_key(name: str) -> str:
     return fold(name.replace("_", " "))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Cells as codes into their distinct texts: a byte a row for a concept."""
+
+    texts: Sequence[str]
+    codes: Array
+
+    @classmethod
+    def of(cls, cells: Iterable[str]) -> Self:
+        code_of: dict[str, int] = {}
+        codes = [code_of.setdefault(cell, len(code_of)) for cell in cells]
+        return cls(list(code_of), np.array(codes, dtype=np.min_scalar_type(len(code_of))))
+
+    def cells(self) -> list[str]:
+        return [self.texts[code] for code in self.codes.tolist()]
+
+    def counts(self) -> Counter[str]:
+        """How many rows hold each text."""
+        counts: Counter[str] = Counter()
+        for text, count in zip(self.texts, np.bincount(self.codes).tolist(), strict=False):
+            if count:
+                counts[text] += count
+        return counts
+
+
+@dataclass(frozen=True, eq=False)
 class Sheet:
     path: Path
     header: list[str]
-    rows: list[list[str]]
+    columns: list[Column]
     lines: list[int]
     """The line of the file on which each row ends."""
+    saved_as: str = ""
 
     @cached_property
     def _positions(self) -> dict[str, int]:
-        return {_column_key(name): position for position, name in enumerate(self.header)}
+        return {column_key(name): position for position, name in enumerate(self.header)}
+
+    def __len__(self) -> int:
+        return len(self.lines)
 
     def __contains__(self, name: str) -> bool:
-        return _column_key(name) in self._positions
+        return column_key(name) in self._positions
 
-    def column(self, name: str) -> list[str]:
+    def coded(self, name: str) -> Column:
         if name not in self:
             raise InputError(f"{self.path}: no column {name!r}; {suggestion(name, self.header)}")
-        position = self._positions[_column_key(name)]
-        return [row[position] for row in self.rows]
+        return self.columns[self._positions[column_key(name)]]
+
+    def column(self, name: str) -> list[str]:
+        return self.coded(name).cells()
 
     def other_columns(self, names: Iterable[str]) -> list[str]:
-        taken = {_column_key(name) for name in names}
-        return [name for name in self.header if _column_key(name) not in taken]
+        taken = {column_key(name) for name in names}
+        return [name for name in self.header if column_key(name) not in taken]
+
+    def select(self, rows: Array) -> "Sheet":
+        columns = [Column(column.texts, column.codes[rows]) for column in self.columns]
+        return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip()
+    cell = cell.strip().strip(_INVISIBLE)
     # Undoes the guard that our own CSV files put before text that looks like a formula.
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
-def _records(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield reader.line_num, [_clean(cell) for cell in cells]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}; check its quotes") from error
+def _rows(records: Records, header: list[str], problems: list[str]) -> Iterator[Record]:
+    """The rows of the table proper, with a cell for each column that has a name."""
+    named = [position for position, name in enumerate(header) if name]
+    width, first = named[-1] + 1, named[0]
+    nameless = [position for position in range(width) if not header[position]]
+    for line, cells in records.rows:
+        if not any(map(str.strip, cells)):
+            continue
+        if len(cells) < width:
+            problems.append(
+                f"line {line}: {len(cells)} cells where the header has {width}; "
+                "the file is cut off, or this line is not a row of the table"
+            )
+            continue
+        if _clean(cells[first]) == header[first] and list(map(_clean, cells)) == header:
+            continue
+        if nameless or len(cells) > width:
+            # A nameless first column of numbers is the row index that pandas and R write.
+            stray = [cells[n] for n in nameless if n or not cells[0].strip().isdigit()]
+            if any(map(str.strip, stray + cells[width:])):
+                problems.append(
+                    f"line {line}: a value under no column name; name it, or check quotes"
+                )
+            cells = [cells[position] for position in named]
+        yield line, cells
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    wanted = {_column_key(name) for name in required}
-    top = "".join(itertools.islice(io.StringIO(text), _HEADER_WITHIN_LINES))
-    if "\0" in top:
-        raise InputError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'")
-    for separator in _SEPARATORS:
-        for line, cells in _records(path, top, separator):
-            if wanted <= {_column_key(cell) for cell in cells}:
-                return separator, line, cells
-    raise InputError(
-        f"{path}: no header row with the columns {' and '.join(map(repr, required))} in the "
-        f"first {_HEADER_WITHIN_LINES} lines; add or rename them"
-    )
+def _columns(rows: Iterator[Record], width: int) -> tuple[list[Column], list[int]]:
+    """Coded a few rows at a time, so that a million rows never exist as Python strings."""
+    code_of = [defaultdict[str, int](itertools.count().__next__) for _ in range(width)]
+    parts: list[list[Array]] = [[] for _ in range(width)]
+    lines: list[int] = []
+    while chunk := list(itertools.islice(rows, max(100, _CELLS_AT_ONCE // width))):
+        lines += [line for line, _ in chunk]
+        by_column = zip(*(cells for _, cells in chunk), strict=True)
+        for cells, known, coded in zip(by_column, code_of, parts, strict=True):
+            codes = np.fromiter(map(known.__getitem__, cells), np.uint32, len(cells))
+            coded.append(codes.astype(np.min_scalar_type(len(known))))
+    columns = [
+        Column([_clean(text) for text in known], np.concatenate(coded))
+        for known, coded in zip(code_of, parts, strict=True)
+        if coded
+    ]
+    return columns, lines
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
     """Read the table whose header is the first row that has all the `required` columns."""
-    text = read_text(path)
-    if text.count("\n") > MAX_ROWS + _HEADER_WITHIN_LINES:
+    wanted = {column_key(name) for name in required}
+    records = read_records(path, lambda cells: wanted <= {column_key(_clean(c)) for c in cells})
+    if records is None:
+        raise InputError(
+            f"{path}: no header row with the columns {' and '.join(map(repr, required))} in the "
+            f"first {HEADER_WITHIN_LINES} lines; add or rename them"
+        )
+    if records.most_rows > MAX_ROWS + HEADER_WITHIN_LINES:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
-    separator, header_line, header = _find_header(path, text, required)
-    if len(header) > MAX_COLUMNS:
+    header_line, header = records.header[0], list(map(_clean, records.header[1]))
+    names = [name for name in header if name]
+    if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")
-    named = [position for position, name in enumerate(header) if name]
-    names = [header[position] for position in named]
-    keys = [_column_key(name) for name in names]
+    first_position: dict[str, int] = {}
     problems = [
         f"line {header_line}: the column {name!r} appears twice; rename one"
         for position, name in enumerate(names)
-        if keys.index(keys[position]) != position
+        if first_position.setdefault(column_key(name), position) != position
     ]
-    rows, lines = [], []
-    for line, cells in _records(path, text, separator):
-        if line <= header_line or not any(cells) or cells == header:
-            continue
-        if len(cells) <= named[-1]:
-            problems.append(
-                f"line {line}: {len(cells)} cells where the header has {named[-1] + 1}; "
-                "the file is cut off, or this line is not a row of the table"
-            )
-            continue
-        row = [cells[position] for position in named]
-        # A nameless first column of numbers is the row index that pandas and R write.
-        indexed = not header[0] and cells[0].isdigit()
-        if sum(map(bool, cells)) - indexed > sum(map(bool, row)):
-            problems.append(f"line {line}: a value under no column name; name it, or check quotes")
-        rows.append(row)
-        lines.append(line)
+    columns, lines = _columns(_rows(records, header, problems), len(names))
     raise_problems(path, problems)
-    if not rows:
+    if not lines:
         raise InputError(f"{path}: a header but no rows")
-    return Sheet(path, names, rows, lines)
+    if len(lines) > MAX_ROWS:
+        raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    return Sheet(path, names, columns, lines, records.saved_as)

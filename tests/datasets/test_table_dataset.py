@@ -5,7 +5,8 @@ import pytest
 from PIL import Image
 from support import write_photos
 
-from benchmark.datasets import ImageFiles, InputError, _images
+from benchmark.datasets import ImageFiles, InputError
+from benchmark.datasets._pictures import decoding as _images
 from benchmark.datasets._table import sheet as _sheet
 from benchmark.datasets._table.loader import load_table
 
@@ -65,8 +66,6 @@ def test_letter_case_does_not_split_a_category():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("red", "röd").encode("cp1252"), "line 2: not UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("label", "class"), "no header row.*'label'"),
         (CLEAN[:-8], "line 5: 3 cells.*cut off"),
         (CLEAN.replace("blue", "blue,green"), "line 3: a value under no column"),
@@ -87,10 +86,10 @@ def test_an_ambiguous_or_broken_table_names_the_cause(text, message):
 def test_limits(monkeypatch):
     rows = "".join(f"i{n},{n % 2},v{n}\n" for n in range(150))
     with pytest.raises(InputError, match="150 different values, over the limit of 100"):
-        load("image,label,note\n" + rows, rows=150)
+        load("image,label,patient\n" + rows, rows=150)
     monkeypatch.setattr(_sheet, "MAX_ROWS", 20)
     with pytest.raises(InputError, match="limit of 20 rows"):
-        load("image,label,note\n" + rows, rows=150)
+        load("image,label,patient\n" + rows, rows=150)
     monkeypatch.setattr(_images, "MAX_PIXELS", 99)
     Image.new("L", (10, 10)).save("large.png")
     assert "over the limit" in ImageFiles([Path("large.png")]).faults()[0]

@@ -1,0 +1,147 @@
+"""What the classes, concepts, splits and names of a dataset show."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from benchmark._common import Array
+from benchmark.datasets._copies import equal_rows
+from benchmark.datasets._dataset import ConceptDataset
+from benchmark.datasets._health.report import ConceptCounts, Count, Finding
+from benchmark.datasets._names import counted, fold, listing
+from benchmark.datasets._schema import UNKNOWN
+from benchmark.datasets._splits import SPLITS
+
+_FEW_TEST_IMAGES = 20
+_FEWEST_TO_COMPARE = 20
+_MEANS_UNKNOWN = frozenset({"unknown", "missing", "unsure", "unlabeled", "unlabelled", "tbd", "-1"})
+
+
+def _crosstab(first: Array, second: Array, shape: tuple[int, int]) -> Array:
+    cells = first.astype(np.int64) * shape[1] + second
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def _counts(names: Sequence[str], codes: Array, splits: Array) -> tuple[Count, ...]:
+    table = _crosstab(codes, splits, (len(names), len(SPLITS))).tolist()
+    return tuple(Count(name, *row) for name, row in zip(names, table, strict=True))
+
+
+def _class_only_f1(table: Array) -> float | None:
+    """`table` counts (class, value) pairs. F1 = 2 hits / (answered + true), per value seen."""
+    true, answers = table.sum(axis=0), table.argmax(axis=1)
+    if np.count_nonzero(true) < 2:
+        return None
+    hits = np.bincount(answers, table.max(axis=1), len(true))
+    answered = np.bincount(answers, table.sum(axis=1), len(true))
+    return float(np.mean(2 * hits[true > 0] / (answered + true)[true > 0]))
+
+
+def count_labels(dataset: ConceptDataset) -> tuple[tuple[Count, ...], tuple[ConceptCounts, ...]]:
+    splits = (dataset.split == "val") + 2 * (dataset.split == "test")
+    train = np.flatnonzero(splits == 0)
+    labels, concepts = dataset.labels[train], []
+    for index, concept in enumerate(dataset.schema.concepts):
+        codes = dataset.concepts[:, index].astype(np.int64) - UNKNOWN
+        unknown, *values = _counts(["unknown", *concept.values], codes, splits)
+        by_class = _crosstab(labels, codes[train], (len(dataset.classes), len(values) + 1))
+        f1 = _class_only_f1(by_class[:, 1:])
+        concepts.append(ConceptCounts(concept.name, tuple(values), unknown, f1))
+    return _counts(dataset.classes, dataset.labels, splits), tuple(concepts)
+
+
+def class_dependence(concepts: Sequence[ConceptCounts]) -> Iterator[str]:
+    if scores := [c.class_only_f1 for c in concepts if c.class_only_f1 is not None]:
+        constant = sum(c.class_only_f1 is None and any(v.train for v in c.values) for c in concepts)
+        yield (
+            f"the class alone gives the training concepts a macro F1 of {np.mean(scores):.2f}, "
+            f"and settles {scores.count(1.0)} of {len(scores)}"
+            + (f"; {constant} more never vary" if constant else "")
+        )
+
+
+def class_findings(classes: Sequence[Count], scored: bool) -> Iterator[Finding]:
+    trained = [count.name for count in classes if count.train]
+    if len(trained) < 2:
+        text = f"every training image has the class {trained[0]!r}; two classes are needed"
+        yield Finding("classes", text, refused=True)
+    test_size = sum(count.test for count in classes)
+    if untrained := [count for count in classes if not count.train and count.val + count.test]:
+        hopeless = scored and 0 < test_size == sum(count.test for count in untrained)
+        names = ", ".join(repr(count.name) for count in untrained)
+        effect = "no test image can be classified" if hopeless else "they are never predicted"
+        yield Finding("classes", f"no training image has the class {names}, so {effect}", hopeless)
+    if not scored:
+        return
+    if not test_size:
+        text = "no image is in the test split; give some the split test, or use --validation"
+        yield Finding("splits", text, refused=True)
+        return
+    if untested := [repr(count.name) for count in classes if count.train and not count.test]:
+        yield Finding("classes", f"no test image has the class {listing(untested, 10)}")
+    if test_size < _FEW_TEST_IMAGES:
+        yield Finding("splits", f"only {counted(test_size, 'test image')}, so figures are rough")
+
+
+def concept_findings(concepts: Sequence[ConceptCounts], scored: bool) -> Iterator[Finding]:
+    unlabelled = [c.name for c in concepts if not any(value.train for value in c.values)]
+    untested = [c.name for c in concepts if not any(value.test for value in c.values)]
+    if scored and unlabelled:
+        yield Finding("concepts", f"no training image has a label for {listing(unlabelled)}")
+    if scored and untested:
+        yield Finding("concepts", f"no test image has a label for {listing(untested)}")
+    labelled = [c for c in concepts if c.name not in unlabelled]
+    values = [(f"{c.name}={value.name}", value) for c in labelled for value in c.values]
+    if unseen := [name for name, value in values if not value.train and value.test]:
+        yield Finding("concepts", f"test images have {listing(unseen)}, but no training image")
+    if vague := [name for name, value in values if fold(value.name) in _MEANS_UNKNOWN]:
+        remedy = "if it means unknown, add it to `missing` in dataset.toml"
+        yield Finding("concepts", f"{listing(vague)} is read as a value; {remedy}")
+    if labelled and all(c.class_only_f1 is None for c in labelled):
+        yield Finding("concepts", "no concept varies in training, so none can carry the task")
+
+
+def label_in_disguise(
+    dataset: ConceptDataset, concepts: Sequence[ConceptCounts]
+) -> Iterator[Finding]:
+    """Concepts whose values and the classes correspond one to one."""
+    classes = len(np.unique(dataset.labels[dataset.rows("train")]))
+    twins = [
+        concept.name
+        for concept in concepts
+        if concept.class_only_f1 == 1
+        and sum(value.train > 0 for value in concept.values) == classes
+        and sum(value.train for value in concept.values) >= _FEWEST_TO_COMPARE
+    ]
+    if twins:
+        yield Finding("concepts", f"{listing(twins)} is the task label under another name")
+
+
+def _lookalikes(names: Sequence[str], plurals: bool = False) -> list[str]:
+    """Names that differ only in case, in spaces and dashes between words, or by a plural s."""
+    keys = (re.sub(r"(?<=[^\W\d_])[\s_-]+(?=\w)", "", fold(name)) for name in names)
+    sets = equal_rows(re.sub(r"(?<=\w{3})s$", "", key) if plurals else key for key in keys)
+    return [" and ".join(repr(names[position]) for position in found) for found in sets]
+
+
+def name_findings(dataset: ConceptDataset) -> Iterator[Finding]:
+    schema = dataset.schema
+    alike = [f"the classes {pair}" for pair in _lookalikes(dataset.classes, plurals=True)]
+    alike += [f"the concepts {pair}" for pair in _lookalikes(schema.activation_names, plurals=True)]
+    if alike:
+        text = f"{listing(alike, separator='; ')} are kept apart, though their names are alike"
+        yield Finding("names", text)
+    names = schema.activation_names
+    shared = equal_rows(map(fold, schema.prompts))
+    if pairs := [" and ".join(names[column] for column in found) for found in shared]:
+        text = f"{listing(pairs, separator='; ')} share a prompt, so text models confuse them"
+        yield Finding("names", text)
+
+
+def group_findings(dataset: ConceptDataset) -> Iterator[Finding]:
+    first_split: dict[str, str] = {}
+    pairs = zip(dataset.groups or (), dataset.split.tolist(), strict=False)
+    if torn := sorted({g for g, split in pairs if first_split.setdefault(g, split) != split}):
+        text = f"{counted(len(torn), 'group')} in more than one split: {listing(torn)}"
+        yield Finding("splits", text)

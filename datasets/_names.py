@@ -1,0 +1,35 @@
+"""Comparing and showing the names that people give to files, columns and values."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from collections.abc import Sequence
+
+_UNDECODED = re.compile("[\udc80-\udcff]+")
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of a name are equal."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def printable(file_name: str) -> str:
+    """A file's name as text. Bytes that the file system left undecoded come from Windows' zips."""
+    return _UNDECODED.sub(lambda raw: os.fsencode(raw[0]).decode("cp1252", "replace"), file_name)
+
+
+def path_key(path: str) -> str:
+    """Equal for the spellings of a relative path that some system takes for the same file."""
+    parts = printable(path).replace("\\", "/").split("/")
+    return posixpath.normpath("/".join(map(fold, parts)))
+
+
+def listing(names: Sequence[object], most: int = 5, separator: str = ", ") -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return separator.join(printable(str(name)) for name in names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"

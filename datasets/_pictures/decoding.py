@@ -1,0 +1,225 @@
+"""Picture files to upright 8-bit RGB. Libraries decode; this file picks one and sets the scale."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image
+
+from benchmark._common import Array, InputError, one_line, reading
+
+MAX_PIXELS = 64_000_000
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".gif", ".webp", ".avif"}
+    | {".heic", ".heif", ".hif", ".tif", ".tiff", ".dcm", ".dicom", ".ima"}
+    | {".jp2", ".j2k", ".pbm", ".pgm", ".ppm", ".pnm", ".tga"}
+)
+Levels = tuple[float, float]
+"""The stored values that are shown as black and as white."""
+
+_REMEDY = "replace or remove this image"
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+pillow_heif.register_heif_opener()
+# Oversized pictures are refused below, and odd metadata does not harm the pixels.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin|pydicom")
+
+
+@dataclass(frozen=True, eq=False)
+class Deep:
+    """Samples of more than 8 bits, which mean a brightness only on their dataset's scale."""
+
+    samples: Array
+    """(height, width), or (height, width, 3)."""
+    inverted: bool = False
+    alpha: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    content: Image.Image | Deep
+    orientation: int = 1
+    """The EXIF code of the turn that makes it upright."""
+    partial: bool = False
+    """The file holds further frames, slices or channels."""
+    extent: tuple[float, float] | None = None
+    """The width and height that the picture fills. A draft's last pixels are partly padding."""
+
+    def rgb(self, levels: Levels | None) -> Image.Image:
+        if isinstance(self.content, Deep):
+            assert levels is not None
+            return self.upright(as_rgb(_scaled(self.content, levels)))
+        return self.upright(as_rgb(self.content))
+
+    def upright(self, image: Image.Image) -> Image.Image:
+        return image.transpose(_TURNS[self.orientation]) if self.orientation in _TURNS else image
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    rgb = image.convert("RGB")
+    # Or a later save would carry the old orientation, or fail on a mistyped tag.
+    rgb.info.clear()
+    return rgb
+
+
+def _scaled(deep: Deep, levels: Levels) -> Image.Image:
+    black, white = levels
+    shades = (deep.samples.astype(np.float64) - black) * 256 / (white - black)
+    pixels = np.nan_to_num(shades).clip(0, 255).astype(np.uint8)
+    image = Image.fromarray(255 - pixels if deep.inverted else pixels)
+    if deep.alpha is not None:
+        image.putalpha(Image.fromarray((deep.alpha >> 8).astype(np.uint8)))
+    return image
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{path}: {width} x {height} pixels is over the limit of "
+            f"{MAX_PIXELS // 10**6} megapixels; scale it down"
+        )
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(Exception):  # Pillow raises all sorts at damaged EXIF.
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _with_pillow(path: Path, draft: int | None) -> Decoded:
+    with Image.open(path) as image:
+        _check_size(path, *image.size)
+        reduced = image.draft(None, (draft, draft)) if draft and image.format == "JPEG" else None
+        # A phone's further pictures (MPO, HEIF) are previews and depth maps.
+        frames = image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False)
+        image.load()
+        content = Deep(np.asarray(image)) if image.mode[0] in "IF" else image.copy()
+        return Decoded(content, _orientation(image), frames, reduced[1][2:] if reduced else None)
+
+
+def _deep_png(path: Path) -> Decoded:
+    """Pillow keeps only the high byte of 16-bit colour, which is black for a 12-bit camera."""
+    import imagecodecs
+
+    with Image.open(path) as image:
+        _check_size(path, *image.size)
+        orientation = _orientation(image)
+    samples = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+    alpha = samples[..., -1] if samples.shape[2] in (2, 4) else None
+    colours = samples[..., :3] if samples.shape[2] > 2 else samples[..., 0]
+    return Decoded(Deep(colours, alpha=alpha), orientation)
+
+
+def _from_samples(samples: Array, inverted: bool) -> Image.Image | Deep:
+    if samples.dtype == np.uint8:
+        return Image.fromarray(255 - samples if inverted else samples)
+    return Deep(samples, inverted)
+
+
+def _tiff(path: Path) -> Decoded:
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        series, page = file.series[0], file.pages.first
+        _check_size(path, page.imagewidth, page.imagelength)
+        sizes = dict(zip(series.axes, series.shape, strict=True))
+        grey = page.photometric in (
+            tifffile.PHOTOMETRIC.MINISBLACK,
+            tifffile.PHOTOMETRIC.MINISWHITE,
+        )
+        channels = "C" in sizes or (grey and page.samplesperpixel > 2)
+        if not channels and page.bitspersample <= 8 and page.dtype != np.int8:
+            return _with_pillow(path, None)
+        if "C" in sizes and "S" not in sizes and len(series) > 1:
+            # Microscopes store a page per channel, with the slices and times around them.
+            paged = series.axes[: series.axes.index("Y")]
+            stride = int(np.prod(series.shape[paged.index("C") + 1 : len(paged)]))
+            planes = [series.asarray(key=n * stride) for n in range(min(sizes["C"], 3))]
+        else:
+            samples = page.asarray()
+            is_plane = samples.ndim == 2
+            planes = [samples] if is_plane else list(np.moveaxis(samples, page.axes.index("S"), 0))
+        alpha = None
+        if tifffile.EXTRASAMPLE.UNASSALPHA in page.extrasamples and len(planes) in (2, 4):
+            alpha = planes.pop()
+        used = min(len(planes), 3) + (alpha is not None)
+        partial = series.size > used * planes[0].size
+        if len(planes) == 2:
+            planes.append(np.zeros_like(planes[0]))
+        colours = planes[0] if len(planes) == 1 else np.dstack(planes[:3])
+        content = _from_samples(colours, page.photometric == tifffile.PHOTOMETRIC.MINISWHITE)
+        if alpha is not None and alpha.dtype == np.uint16:
+            content = Deep(colours, alpha=alpha)
+        return Decoded(content, int(page.tags.valueof("Orientation", 1)), partial)
+
+
+def _window(header: Any) -> Levels | None:
+    """The range that the clinic chose to display."""
+    if header.get("WindowCenter") in (None, "") or header.get("WindowWidth") in (None, ""):
+        return None
+    centre, width = (float(np.ravel(x)[0]) for x in (header.WindowCenter, header.WindowWidth))
+    return (centre - width / 2, centre + width / 2) if width > 0 else None
+
+
+def _dicom(path: Path) -> Decoded:
+    import pydicom
+    from pydicom import pixels
+
+    header = pydicom.dcmread(path)
+    if "Rows" not in header:
+        raise InputError(f"{path}: a DICOM file without a picture; remove it")
+    _check_size(path, header.Columns, header.Rows)
+    try:
+        samples = pixels.pixel_array(header, index=0)
+    except RuntimeError as error:
+        raise InputError(
+            f"{path}: its DICOM compression cannot be decoded ({one_line(error)[:120]}); "
+            "pip install 'cbm-benchmark[dicom]' adds more decoders"
+        ) from error
+    partial = int(header.get("NumberOfFrames") or 1) > 1
+    inverted = header.PhotometricInterpretation == "MONOCHROME1"
+    if header.PhotometricInterpretation == "PALETTE COLOR":
+        samples = pixels.apply_color_lut(samples, header)[..., :3]
+    elif samples.ndim == 2:
+        samples = pixels.apply_modality_lut(samples, header)
+        if window := _window(header):
+            return Decoded(_scaled(Deep(samples, inverted), window), partial=partial)
+    return Decoded(_from_samples(samples, inverted), partial=partial)
+
+
+def kind_of(path: Path) -> Literal["dicom", "tiff", "deep png", "deep", "plain"]:
+    """By content, since a scanner's files have no suffix. Only "plain" is surely 8 bits."""
+    with path.open("rb") as file:
+        start = file.read(132)
+    if start[128:] == b"DICM":
+        return "dicom"
+    if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
+        return "tiff"
+    if start.startswith(b"\x89PNG") and start[24:25] == b"\x10":
+        return "deep png"
+    netpbm_or_jpeg2000 = (b"P2", b"P5", b"Pf", b"\0\0\0\x0cjP", b"\xff\x4f\xff\x51")
+    return "deep" if start.startswith(netpbm_or_jpeg2000) else "plain"
+
+
+def decode(path: Path, draft: int | None = None) -> Decoded:
+    """The file's first picture. With `draft`, a JPEG may be reduced to about that many pixels."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such image; add it or remove its row")
+    with reading(path, _REMEDY):
+        special = {"dicom": _dicom, "tiff": _tiff, "deep png": _deep_png}.get(kind_of(path))
+        return special(path) if special else _with_pillow(path, draft)

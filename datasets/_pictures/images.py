@@ -1,0 +1,159 @@
+"""Images that are read only when asked for, and always arrive as upright 8-bit RGB."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from benchmark._common import Array, InputError, digest, file_digest, reading
+from benchmark.datasets._pictures.decoding import Decoded, Deep, Levels, as_rgb, decode, kind_of
+from benchmark.datasets._pictures.levels import FULL_16_BITS, shared_levels, value_range
+from benchmark.datasets._pictures.survey import Survey, cached_survey, take_survey
+
+
+class Images(ABC):
+    """A sequence of pictures with a content hash for each."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def open(self, row: int) -> Image.Image:
+        """The picture in RGB."""
+
+    @abstractmethod
+    def select(self, rows: Array) -> "Images":
+        """These rows alone."""
+
+    @abstractmethod
+    def digest(self, row: int) -> str:
+        """Changes whenever the picture does."""
+
+    @cached_property
+    def digests(self) -> tuple[str, ...]:
+        return tuple(self.digest(row) for row in range(len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class ImageFiles(Images):
+    """Picture files, in any format that docs/datasets.md lists."""
+
+    paths: Sequence[Path]
+    frame: float = 0.0
+    """The share of the shorter side that is cut from every edge."""
+    levels: Levels | None = None
+    """Black and white for pictures of more than 8 bits. By default, the range that they use."""
+    _part_of: "ImageFiles | None" = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def open(self, row: int) -> Image.Image:
+        decoded = decode(self.paths[row])
+        picture = decoded.rgb(self._scale if isinstance(decoded.content, Deep) else None)
+        if not self.frame:
+            return picture
+        return ImageOps.crop(picture, round(self.frame * min(picture.size)))
+
+    def select(self, rows: Array) -> "ImageFiles":
+        paths = [self.paths[row] for row in rows]
+        # A part keeps the whole's scale, or a test picture would not look like a training one.
+        whole = None if self.levels else self._part_of or self
+        return ImageFiles(paths, self.frame, self.levels, whole)
+
+    def digest(self, row: int) -> str:
+        return self._with_settings(self.paths[row], _content_digest(self.paths[row]))
+
+    @cached_property
+    def digests(self) -> tuple[str, ...]:
+        return tuple(map(self._with_settings, self.paths, self._contents))
+
+    def faults(self) -> list[str]:
+        """A message for every missing, oversized or undecodable file."""
+        return list(take_survey(self.paths).faults)
+
+    def survey(self, cache: Path) -> Survey:
+        """What decoding every file shows. Sound files are not decoded a second time."""
+        try:
+            contents = self._contents
+        except InputError:
+            return take_survey(self.paths)
+        return cached_survey(self.paths, contents, cache)
+
+    def with_levels(self, survey: Survey) -> "ImageFiles":
+        return replace(self, levels=survey.levels) if survey.levels else self
+
+    @cached_property
+    def _contents(self) -> tuple[str, ...]:
+        return tuple(map(_content_digest, self.paths))
+
+    def _with_settings(self, path: Path, content: str) -> str:
+        if kind_of(path) != "plain" and self._scale not in (None, FULL_16_BITS):
+            content = digest(content, self._scale)
+        return digest(content, self.frame) if self.frame else content
+
+    @cached_property
+    def _scale(self) -> Levels | None:
+        if self.levels:
+            return self.levels
+        if self._part_of is not None:
+            return self._part_of._scale
+        ranges = []
+        for path in self.paths:
+            with suppress(InputError, OSError):  # `faults` reports these.
+                if kind_of(path) != "plain" and isinstance(deep := decode(path).content, Deep):
+                    ranges.append(value_range(deep.samples))
+        return shared_levels(ranges)
+
+
+def _content_digest(path: Path) -> str:
+    with reading(path, "replace or remove this image"):
+        return file_digest(path)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageArray(Images):
+    """Rows of an (images, height, width, 3) uint8 `.npy` file, which is memory-mapped."""
+
+    path: Path
+    rows: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def _pixels(self) -> Array:
+        with reading(self.path, "delete it, and it is extracted again"):
+            return np.asarray(np.load(self.path, mmap_mode="r"))
+
+    @cached_property
+    def _levels(self) -> Levels | None:
+        return shared_levels([value_range(self._pixels)])
+
+    def __reduce__(self) -> tuple[type["ImageArray"], tuple[Path, Array]]:
+        # Workers map the file themselves instead of receiving a copy of it.
+        return ImageArray, (self.path, self.rows)
+
+    def open(self, row: int) -> Image.Image:
+        pixels = self._pixels[self.rows[row]]
+        if pixels.dtype == np.uint8 or pixels.dtype == bool:
+            return as_rgb(Image.fromarray(pixels))
+        return Decoded(Deep(pixels)).rgb(self._levels)
+
+    def select(self, rows: Array) -> "ImageArray":
+        return ImageArray(self.path, self.rows[rows])
+
+    def digest(self, row: int) -> str:
+        pixels = self._pixels[self.rows[row]]
+        return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()[:32]
+
+
+def faults_unless_verified(images: ImageFiles, cache: Path) -> list[str]:
+    """`images.faults()`, without decoding a second time files that were all sound."""
+    return list(images.survey(cache).faults)

@@ -1,0 +1,30 @@
+"""One scale for all of a dataset's pictures of more than 8 bits, so that brightness compares."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from benchmark._common import Array
+from benchmark.datasets._pictures.decoding import Levels
+
+FULL_16_BITS = (0.0, 65_535.0)
+_SENSOR_WHITES = (1.0, *(2.0**bits - 1 for bits in (8, 10, 12, 14, 16)))
+
+
+def value_range(samples: Array) -> Levels:
+    finite = samples[np.isfinite(samples)] if samples.dtype.kind == "f" else samples
+    return (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
+
+
+def shared_levels(ranges: Sequence[Levels]) -> Levels | None:
+    """From 0 to the smallest usual white that holds every value, which one more picture seldom
+    moves. Values that fit none, such as negative ones, are scaled from the least to the greatest.
+    """
+    if not ranges:
+        return None
+    least, greatest = min(low for low, _ in ranges), max(high for _, high in ranges)
+    for white in _SENSOR_WHITES:
+        # Floats that run a little past 1 would be black on a scale to 255.
+        if least >= 0 and greatest <= white and (white == 1 or greatest.is_integer()):
+            return 0.0, white
+    return (least, greatest) if greatest > least else (least, least + 1)
