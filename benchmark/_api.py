@@ -28,11 +28,17 @@ def run(**options: Any) -> pd.DataFrame:
 def fit(folder: str | Path, **options: Any) -> Model:
     """Fit a model to a table dataset's labels and answers. `Model.save` stores it.
 
-    Options are `answers`, `backbone`, `method`, `device` and `cache_dir`, as in the command.
+    Options are `answers`, `method`, `backbone`, `cnn`, `detector`, `device` and `cache_dir`, as in
+    the command, and `config`, a dictionary of the method's settings.
     """
     return Model._fit(Project.open(Path(folder), **options))
 
 
-def load_model(path: str | Path) -> Model:
-    """A model that the `fit` command or `Model.save` wrote."""
-    return Model._load(Path(path))
+def load_model(
+    path: str | Path, *, method: str | Path | None = None, backbone: str | Path | None = None
+) -> Model:
+    """A model that the `fit` command or `Model.save` wrote.
+
+    If it was fitted elsewhere with plugin files, `method` and `backbone` name your copies of them.
+    """
+    return Model._load(Path(path), method=method, backbone=backbone)

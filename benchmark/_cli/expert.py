@@ -1,10 +1,42 @@
 """The commands for one's own images: annotate, fit and predict."""
 
+import dataclasses
+import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from benchmark._cli.settings import setting_value
 from benchmark._common import InputError
+
+if TYPE_CHECKING:
+    from benchmark._expert import Project
+
+_log = logging.getLogger("benchmark")
+
+
+def _assignments(given: Sequence[str], form: str, split: Callable[[str, str], tuple[str, str, str]]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for assignment in given:
+        name, _, value = split(assignment, "=")
+        if "=" not in assignment or not name:
+            raise InputError(f"--set {assignment}: write {form}=VALUE")
+        if values.setdefault(name, value) != value:
+            raise InputError(f"--set {name}: is given twice; keep one")
+    return values
+
+
+def _open(folder: Path, *, settings: Sequence[str] = (), **options: Any) -> "Project":
+    from benchmark._expert import Project
+
+    given = _assignments(settings, "KEY", str.partition)
+    config = {key: setting_value(text) for key, text in given.items()}
+    return Project.open(folder, config=config, **options)
+
+
+def _print_notes(project: "Project") -> None:
+    for note in project.notes():
+        _log.warning("note: %s", note)
 
 
 def _annotate(
@@ -12,57 +44,52 @@ def _annotate(
     *,
     port: int = 0,
     browser: bool = True,
+    accept_edited: bool = False,
     export: Path | None = None,
     answered: Path | None = None,
     status: bool = False,
-    audit_share: float | None = None,
+    labels: Path | None = None,
     **options: Any,
 ) -> int:
-    from benchmark._common import exclusive
-    from benchmark._expert import (
-        AUDIT_SHARE,
-        Desk,
-        Project,
-        answers_folder,
-        current_quality,
-        export_questions,
-        import_answers,
-        serve,
-    )
+    from benchmark import _expert as expert
 
-    share = AUDIT_SHARE if audit_share is None else audit_share
-    if not 0 <= share <= 0.9:
-        raise InputError(f"--audit-share {share}: give a share from 0 to 0.9")
-    with exclusive(answers_folder(folder, options.get("answers"))):
-        project = Project.open(folder, **options)
-        if answered:
-            print(f"Saved {import_answers(project, answered):,} new or corrected answers.")
-            project = Project.open(folder, **options)  # Answers can move an image into training.
-        if export:
-            count = export_questions(project, export, share)
-            print(f"Wrote {count:,} questions to {export}." if count else "No question is left.")
-        if status:
-            print(current_quality(project, project.fit(project.labels())).as_text())
-        if answered or export or status:
-            return 0
-        if project.dataset.images is None:
-            raise InputError(f"{folder}: has embeddings and no pictures to show; use --export")
-        print(f"{len(project.inputs):,} images are encoded.")
-        serve(Desk(project, share), port, browser)
+    of_rounds = {field.name for field in dataclasses.fields(expert.RoundSettings)} & options.keys()
+    rounds = expert.RoundSettings(**{name: options.pop(name) for name in of_rounds})
+    project = _open(folder, **options)
+    if accept_edited:
+        print(f"Kept the answers about {project.answers.journal.accept_edits():,} edited pictures.")
+    if answered:
+        imported = expert.import_answers(project.answers, answered)
+        print(f"Saved {imported.saved:,} new or corrected answers.", *imported.notes, sep="\n")
+    _print_notes(project)
+    if export:
+        count = expert.export_questions(project, export, rounds)
+        print(f"Wrote {count:,} questions to {export}." if count else "No question is left.")
+    if status:
+        print(expert.current_quality(project).as_text())
+    if labels:
+        given, filled = expert.export_labels(project, labels)
+        print(f"Wrote {given:,} given labels and {filled:,} of the model's to {labels}.")
+    if answered or export or status or labels:
+        return 0
+    if project.answers.table.images is None:
+        raise InputError(f"{folder}: has embeddings and no pictures to show; use --export")
+    guides = expert.read_guides(expert.dataset_folder(folder), project.schema)
+    expert.serve(expert.Session(project, rounds), guides, port, browser)
     return 0
 
 
 def _fit(folder: Path, *, out: Path = Path("model"), **options: Any) -> int:
-    from benchmark._expert import Model, Project, audit, refuse_to_overwrite
+    from benchmark._expert import Model, current_quality, refuse_to_overwrite
 
     refuse_to_overwrite(out)
-    project = Project.open(folder, **options)
+    project = _open(folder, **options)
+    _print_notes(project)
     model = Model._fit(project)
     model.save(out)
-    print(audit(project, project.labels(), model._method).as_text())
-    print(
-        f"Saved {model._card.method}, from {model._card.concept_labels:,} concept labels, to {out}."
-    )
+    print(current_quality(project).as_text())
+    card = model._card
+    print(f"Saved {card.method}, from {card.concept_labels:,} concept labels, to {out}.")
     return 0
 
 
@@ -74,25 +101,22 @@ def _predict(
     out: Path = Path("predictions"),
     device: str = "auto",
     cache_dir: Path | None = None,
+    **plugins: str,
 ) -> int:
-    from benchmark._expert import Model
+    from benchmark._expert import PAGE, TABLE, Model, refuse_foreign, write_predictions
     from benchmark.datasets import read_embeddings
 
-    for correction in corrections:
-        if "=" not in correction:
-            raise InputError(f"--set {correction}: write CONCEPT=VALUE")
-    settled = {name: value for name, _, value in (each.rpartition("=") for each in corrections)}
-    stored = len(images) == 1 and images[0].suffix == ".npy"
-    inputs = read_embeddings(images[0]) if stored else images
-    explanation = Model._load(model)._explain(inputs, settled, device, cache_dir)
-    explanation.write(out)
-    frame = explanation.as_frame()
-    print(
-        frame[[name for name in frame.columns if ":" not in name]].to_string(
-            index=False, max_rows=40
-        )
-    )
-    print(f"Concepts and contributions: {out / 'predictions.csv'} and {out / 'predictions.html'}")
+    known = _assignments(corrections, "CONCEPT", str.rpartition)
+    refuse_foreign(out)
+    is_array = len(images) == 1 and images[0].suffix.lower() == ".npy"
+    inputs = read_embeddings(images[0]) if is_array else images
+    explanation = Model._load(model, **plugins)._explain(inputs, known, device, cache_dir)
+    frame, earlier = write_predictions(explanation, out)
+    shown = [name for name in frame.columns if ":" not in name and name != "most_similar"]
+    print(frame[shown].to_string(index=False, max_rows=40, float_format="{:.3f}".format))
+    if earlier:
+        print(f"The earlier predictions were moved to {earlier}.")
+    print(f"Concepts and contributions: {out / TABLE} and {out / PAGE}")
     return 0
 
 

@@ -1,64 +1,94 @@
 """The rounds without a browser: questions out as CSV, and answers back in."""
 
+from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark._common import InputError, raise_problems, spreadsheet, suggestion, write_text
-from benchmark._expert.journal import Answered, Pair
+from benchmark._expert.answer_files import Entry, concept_key, read_answers
+from benchmark._expert.answers import Answers
+from benchmark._expert.events import Answered, Pair
+from benchmark._expert.pictures import ImageNames
+from benchmark._expert.planner import Planner
 from benchmark._expert.project import Project
-from benchmark._expert.rounds import open_questions, plan_round, unanswered
-from benchmark.datasets import UNKNOWN, fold, read_sheet, value_index
+from benchmark._expert.rounds import RoundSettings
+from benchmark.datasets import UNKNOWN, Concept, token, value_index
 
-_CANNOT_TELL = ("?", "can't tell", "can\N{RIGHT SINGLE QUOTATION MARK}t tell", "cant tell")
+_CANNOT_TELL = frozenset(
+    {"?", "can't tell", "can\N{RIGHT SINGLE QUOTATION MARK}t tell", "cant tell", "cannot tell"}
+)
 
 
-def export_questions(project: Project, path: Path, audit_share: float) -> int:
+def export_questions(project: Project, path: Path, settings: RoundSettings) -> int:
     """Write the open questions, starting a round if there are none. Returns how many."""
     if path.exists():
         raise InputError(f"{path}: exists already, and may hold answers; name a new file")
-    if not any(open_questions(project)):
-        asked = plan_round(project, project.fit(project.labels()), audit_share)
-        if asked.questions:
-            project.journal.append(asked)
-    concepts = project.dataset.schema.concepts
-    rows = [
-        [question.image, name, "", " / ".join([*concepts[project.column_of[name]].values, "?"])]
-        for question in open_questions(project)
-        for name in unanswered(project, question)
-    ]
+    Planner(project).start_round(settings)
+    answers = project.answers
+    with answers.journal.current():
+        pairs = [pair for asked in answers.open_questions() for pair in answers.unanswered(asked)]
+    rows = [[image, name, "", " / ".join([*answers.concept(name).values, "?"])] for image, name in pairs]
     if rows:
-        write_text(
-            path, "\N{BOM}" + spreadsheet([["image", "concept", "answer", "choices"], *rows])
-        )
+        header = ["image", "concept", "answer", "choices"]
+        write_text(path, "\N{BOM}" + spreadsheet([header, *rows]))
     return len(rows)
 
 
-def import_answers(project: Project, path: Path) -> int:
-    """Take all of a file's answers, or none if any is wrong. Returns how many were new."""
-    sheet = read_sheet(path, ["image", "concept", "answer"])
-    concepts = {fold(concept.name): concept for concept in project.dataset.schema.concepts}
-    answers: dict[Pair, str | None] = {}
-    problems = []
-    columns = map(sheet.column, ("image", "concept", "answer"))
-    for line, cell, name, answer in zip(sheet.lines, *columns, strict=True):
-        image, concept = cell.replace("\\", "/"), concepts.get(fold(name))
-        if not answer:
-            continue
-        if image not in project.row_of:
-            problems.append(f"line {line}: the dataset has no image {image!r}")
-        elif concept is None:
-            problems.append(f"line {line}: no concept {name!r}; {suggestion(name, concepts)}")
-        elif (index := value_index(concept, answer, _CANNOT_TELL)) is None:
-            problems.append(f"line {line}: {answer!r} is none of {', '.join(concept.values)} or ?")
+@dataclass(frozen=True)
+class Imported:
+    saved: int
+    notes: list[str]
+
+
+def _value(concept: Concept, entry: Entry) -> str | None:
+    """None for "can't tell", and "" for a word such as NA, which is no answer."""
+    index = value_index(concept, entry.answer, _CANNOT_TELL)
+    if index is None:
+        raise InputError(f"{entry.answer!r} is none of {', '.join(concept.values)} or ?")
+    if index != UNKNOWN:
+        return concept.values[index]
+    return None if token(entry.answer) in _CANNOT_TELL else ""
+
+
+def import_answers(answers: Answers, path: Path) -> Imported:
+    """Take all of a file's answers, or none if any is wrong."""
+    concepts = {concept_key(concept.name): concept for concept in answers.table.schema.concepts}
+    file, images = read_answers(path, concepts), ImageNames(answers.table.ids)
+    given: dict[str, dict[Pair, str | None]] = defaultdict(dict)
+    problems, missing = [], []
+    for entry in (entry for entry in file.entries if entry.answer):
+        try:
+            image, concept = images.find(entry.image), concepts.get(concept_key(entry.concept))
+            if concept is None:
+                hint = suggestion(entry.concept, answers.column_of)
+                raise InputError(f"no concept {entry.concept!r}; {hint}")
+            if (value := _value(concept, entry)) == "":
+                missing.append(entry)
+            elif given[entry.annotator].setdefault((image, concept.name), value) != value:
+                raise InputError("an earlier entry answers this differently; keep one")
+        except InputError as error:
+            problems.append(f"{entry.place}: {error}")
+    raise_problems(path, list(dict.fromkeys(problems)))
+    notes = [f"{name!r} is no concept, and was passed over." for name in file.passed_over]
+    if missing:
+        notes.append(
+            f"{len(missing):,} cells, such as {missing[0].answer!r} on {missing[0].place}, hold no "
+            "answer. Those questions stay open; write ? for \"can't tell\"."
+        )
+    with answers.journal.writing():
+        events = [event for name, own in given.items() for event in _events(answers, name, own)]
+        answers.journal.append(*events)
+    return Imported(sum(len(event.answers) for event in events), notes)
+
+
+def _events(answers: Answers, annotator: str, given: dict[Pair, str | None]) -> list[Answered]:
+    """A named answer is that person's opinion. One without a name corrects what is stored."""
+    tally, new = answers.journal.tally, defaultdict(list)
+    for pair, value in given.items():
+        if annotator:
+            is_new = tally.independent(pair).get(annotator, "") != value
         else:
-            value = None if index == UNKNOWN else concept.values[index]
-            if answers.setdefault((image, concept.name), value) != value:
-                problems.append(f"line {line}: an earlier line answers this differently; keep one")
-    raise_problems(path, problems)
-    new = [
-        (*pair, value)
-        for pair, value in answers.items()
-        if project.journal.answers.get(pair, "") != value
-    ]
-    if new:
-        project.journal.append(Answered(answers=new))
-    return len(new)
+            is_new = pair in tally.conflicts or tally.values.get(pair, "") != value
+        if is_new:
+            new[not annotator and pair in tally.values].append((*pair, value))
+    return [Answered(answers=own, annotator=annotator, final=final) for final, own in new.items()]

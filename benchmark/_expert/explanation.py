@@ -1,117 +1,167 @@
-"""A saved model's predictions, as a table and as a page with the pictures."""
+"""Why a model gives each image its label, for any method: concepts, and what each one adds."""
 
-import base64
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
-from benchmark._common import Array, InputError, spreadsheet, write_text
-from benchmark._expert.server import ASSETS, jpeg
-from benchmark.datasets import ImageFiles, Schema
-from benchmark.leaderboard import ASSETS as REPORT_ASSETS
-from benchmark.methods import Prediction
+from benchmark._common import Array, InputError
+from benchmark._expert.reference import Example, Reference
+from benchmark._protocol import checked_intervention, checked_prediction
+from benchmark.datasets import UNKNOWN, Concept, ImageFiles, Schema
+from benchmark.methods import Inputs, Method, Prediction, linear_head
 
-MOST_ON_PAGE = 300
-_MARK = b'content="cbm-benchmark"'
+_SMALLEST_PROBABILITY = 1e-12
+
+
+def logs(probabilities: Array) -> Array:
+    return np.asarray(np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY)))
+
+
+def _per_value(concept: Concept, activations: Array) -> Array:
+    """(..., activations) of one concept to (..., values): a binary one gains its "no"."""
+    if concept.is_binary:
+        return np.concatenate([1 - activations, activations], axis=-1)
+    return activations
+
+
+def value_probabilities(schema: Schema, prediction: Prediction, values: Array) -> Array:
+    """(images, concepts): the probability of these value indices. NaN if the method has none."""
+    chances, rows = np.full(values.shape, np.nan), np.arange(len(values))
+    if prediction.concept_probabilities is not None:
+        for column, (concept, own) in enumerate(zip(schema.concepts, schema.slices, strict=True)):
+            by_value = _per_value(concept, prediction.concept_probabilities[:, own])
+            chances[:, column] = by_value[rows, values[:, column]]
+    return chances
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Explanation:
+    method: Method
+    method_name: str
     schema: Schema
     classes: tuple[str, ...]
+    reference: Reference
+    examples: tuple[Example, ...]
+    names: list[str]
     files: ImageFiles | None
-    prediction: Prediction
-    labels_before: Array
-    corrected: tuple[int, ...]
-    score_std: Array
-    contributions: Array
-    """(images, concepts), in logits."""
-    unfamiliar: Array
+    inputs: Inputs
+    known: Array
+    """(images, concepts) corrections as value indices, −1 elsewhere."""
+
+    def first(self, count: int) -> "Explanation":
+        if count >= len(self.names):
+            return self
+        inputs = self.inputs.select(np.arange(count))
+        return replace(self, names=self.names[:count], inputs=inputs, known=self.known[:count])
 
     @cached_property
-    def _values(self) -> Array:
+    def uncorrected(self) -> Prediction:
+        predicted = self.method.predict(self.inputs)
+        return checked_prediction(predicted, len(self.inputs), self.schema, len(self.classes))
+
+    def _intervene(self, known: Array) -> Array:
+        return checked_intervention(self.method, self.inputs, known, len(self.classes))
+
+    @cached_property
+    def takes_corrections(self) -> bool:
+        try:
+            self._intervene(np.full_like(self.known, UNKNOWN))
+        except NotImplementedError as error:
+            if (self.known != UNKNOWN).any():
+                raise InputError(f"this model takes no corrections: {error}") from error
+            return False
+        return True
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """With the corrected concepts certain, and the label that the method gives for them."""
+        before, truth = self.uncorrected, self.schema.activations(self.known)
+        if np.isnan(truth).all() or not self.takes_corrections:
+            return before
+        given = before.concept_probabilities
+        return replace(
+            before,
+            concept_probabilities=None if given is None else np.where(np.isnan(truth), given, truth),
+            concept_decisions=np.where(np.isnan(truth), before.decisions(self.schema), truth),
+            task_probabilities=self._intervene(self.known),
+        )
+
+    @cached_property
+    def values(self) -> Array:
+        """(images, concepts) value indices."""
         return self.schema.most_probable(self.prediction.decisions(self.schema))
 
     @cached_property
-    def _doubt(self) -> Array:
-        """(images, concepts): the probability that the value given is wrong."""
-        probabilities = np.asarray(self.prediction.concept_probabilities)
-        doubt = np.empty(self._values.shape)
-        for index, (concept, columns) in enumerate(
-            zip(self.schema.concepts, self.schema.slices, strict=True)
-        ):
-            own = probabilities[:, columns]
-            own = np.hstack([1 - own, own]) if concept.is_binary else own
-            doubt[:, index] = 1 - own[np.arange(len(own)), self._values[:, index]]
-        return doubt
+    def value_probabilities(self) -> Array:
+        return value_probabilities(self.schema, self.prediction, self.values)
 
-    def _names(self) -> list[str]:
-        return list(map(str, self.files.paths if self.files else range(len(self.unfamiliar))))
+    def if_corrected(self, column: int) -> Iterator[Array]:
+        """For each value of one concept, the (images, classes) probabilities if it were true."""
+        for value in range(len(self.schema.concepts[column].values)):
+            known = self.known.copy()
+            known[:, column] = value
+            yield self._intervene(known)
+
+    @cached_property
+    def contributions(self) -> Array:
+        """(images, concepts): the label's logit, less the mean class's, that each concept adds.
+
+        The baseline is a typical training image. NaN for a method that takes no corrections.
+        """
+        labels = self.prediction.task_probabilities.argmax(axis=1)
+        if linear := linear_head(self.method, self.inputs):
+            head, true_scores = linear
+            scores = true_scores.correct(self.uncorrected.concept_scores, self.known)
+            towards_label = (head.weight - head.weight.mean(axis=1, keepdims=True)).T[labels]
+            effects = (scores - self.reference.typical_scores) * towards_label
+            return np.add.reduceat(effects, [own.start for own in self.schema.slices], axis=1)
+        if not self.takes_corrections:
+            return np.full(self.known.shape, np.nan)
+        return np.stack([self._by_correction(n, labels) for n in range(len(self.schema))], axis=1)
+
+    def _by_correction(self, column: int, labels: Array) -> Array:
+        """logit(the value given) − Σ_v share(v) · logit(v), with each value set by `intervene`."""
+        rows, logits = np.arange(len(labels)), []
+        for log_probabilities in map(logs, self.if_corrected(column)):
+            logits.append(log_probabilities[rows, labels] - log_probabilities.mean(axis=1))
+        by_value, own = np.stack(logits, axis=1), self.schema.slices[column]
+        shares = _per_value(self.schema.concepts[column], self.reference.value_shares[own])
+        return np.asarray(by_value[rows, self.values[:, column]] - by_value @ shares)
+
+    def _score_std(self) -> Array:
+        """(images, activations). Only a Gaussian process has it."""
+        spread = getattr(self.method, "score_std", None)
+        if spread is None:
+            return np.full((len(self.names), self.schema.width), np.nan)
+        return np.where(self.known[:, self.schema.owners] == UNKNOWN, spread(self.inputs), 0)
 
     def as_frame(self) -> pd.DataFrame:
         task, classes = self.prediction.task_probabilities, np.array(self.classes)
+        rows, ranks = np.arange(len(task)), np.argsort(-task, axis=1, kind="stable")
         columns: dict[str, Any] = {
-            "image": self._names(),
-            "label": classes[task.argmax(axis=1)],
-            "label_probability": task.max(axis=1),
-            "unfamiliar": self.unfamiliar,
+            "image": self.names,
+            "label": classes[ranks[:, 0]],
+            "label_probability": task[rows, ranks[:, 0]],
+            "unfamiliar": self.reference.unfamiliar(self.inputs.embeddings),
         }
-        if self.corrected:
-            columns["label_before_correction"] = classes[self.labels_before]
-        for index, concept in enumerate(self.schema.concepts):
-            columns[f"value:{concept.name}"] = np.array(concept.values)[self._values[:, index]]
-            columns[f"uncertainty:{concept.name}"] = self._doubt[:, index]
-            columns[f"contribution:{concept.name}"] = self.contributions[:, index]
-        for index, name in enumerate(self.schema.activation_names):
-            columns[f"probability:{name}"] = np.asarray(self.prediction.concept_probabilities)[
-                :, index
-            ]
-            columns[f"logit_std:{name}"] = self.score_std[:, index]
+        if (self.known != UNKNOWN).any():
+            before = self.uncorrected.task_probabilities.argmax(axis=1)
+            columns["label_before_correction"] = classes[before]
+        for column, concept in enumerate(self.schema.concepts):
+            columns[f"value:{concept.name}"] = np.array(concept.values)[self.values[:, column]]
+            columns[f"uncertainty:{concept.name}"] = 1 - self.value_probabilities[:, column]
+            columns[f"contribution:{concept.name}"] = self.contributions[:, column]
+        probabilities, spread = self.prediction.concept_probabilities, self._score_std()
+        for column, name in enumerate(self.schema.activation_names):
+            chances = np.nan if probabilities is None else probabilities[:, column]
+            columns[f"probability:{name}"], columns[f"logit_std:{name}"] = chances, spread[:, column]
+        columns["runner_up"] = classes[ranks[:, 1]]
+        columns["runner_up_probability"] = task[rows, ranks[:, 1]]
+        if self.examples:
+            nearest = self.reference.nearest_examples(self.inputs.embeddings, 1)
+            columns["most_similar"] = [self.examples[place].image for place in nearest[:, 0]]
         return pd.DataFrame(columns)
-
-    def _card(self, row: int, name: str) -> dict[str, Any]:
-        task, effects = self.prediction.task_probabilities[row], self.contributions[row]
-        order = sorted(
-            range(len(effects)), key=lambda n: (n not in self.corrected, -abs(effects[n]))
-        )
-        return {
-            "name": name,
-            "jpeg": self.files and base64.b64encode(jpeg(self.files.open(row), 320)).decode(),
-            "label": self.classes[task.argmax()],
-            "probability": float(task.max()),
-            "before": self.classes[self.labels_before[row]] if self.corrected else None,
-            "unfamiliar": self.unfamiliar[row],
-            "concepts": [
-                {
-                    "name": self.schema.concepts[n].name,
-                    "value": self.schema.concepts[n].values[self._values[row, n]],
-                    "certainty": 1 - self._doubt[row, n],
-                    "corrected": n in self.corrected,
-                    "effect": effects[n],
-                    "share": abs(effects[n]) / max(np.abs(effects).max(), 1e-9),
-                }
-                for n in order
-            ],
-        }
-
-    def write(self, folder: Path) -> None:
-        table, page = folder / "predictions.csv", folder / "predictions.html"
-        if (table.exists() or page.exists()) and not (page.exists() and _MARK in page.read_bytes()):
-            raise InputError(f"{folder}: holds predictions that are not ours; choose another --out")
-        loader = jinja2.FileSystemLoader([ASSETS, REPORT_ASSETS])
-        template = jinja2.Environment(loader=loader, autoescape=True).get_template(
-            "predictions.html"
-        )
-        names, frame = self._names(), self.as_frame()
-        cards = [self._card(row, name) for row, name in enumerate(names[:MOST_ON_PAGE])]
-        write_text(page, template.render(cards=cards, total=len(names)))
-        numbers = dict.fromkeys(frame.select_dtypes("number").columns, float)
-        write_text(
-            table,
-            spreadsheet([frame.columns, *frame.astype(numbers).round(5).itertuples(index=False)]),
-        )

@@ -1,67 +1,46 @@
-"""A user's dataset with the expert's answers laid over it, as training data for a method."""
+"""A user's dataset, its answers, and the method that learns from them."""
 
-import logging
-from dataclasses import dataclass, replace
-from functools import cached_property
+import hashlib
+import threading
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from benchmark._common import Array, InputError, raise_problems, suggestion
-from benchmark._expert.journal import Journal
-from benchmark._inputs import (
-    PRESETS,
-    Models,
-    all_inputs,
-    default_cache,
-    locate_model,
-    training_data,
+from benchmark._common import Array
+from benchmark._expert.answers import Answers, Snapshot, answers_folder
+from benchmark._expert.recipe import DEFAULT_METHOD, PRESET, Recipe, running
+from benchmark._inputs import DetectorSettings, Models, default_cache, split_inputs
+from benchmark._protocol import checked_prediction, fit_seeded
+from benchmark.datasets import UNKNOWN, ConceptDataset, load_table
+from benchmark.methods import (
+    Inputs,
+    Method,
+    Prediction,
+    Supervision,
+    TrainingData,
+    choose_runtime,
 )
-from benchmark._plugins import METHODS
-from benchmark._protocol import fit_seeded
-from benchmark.datasets import UNKNOWN, ConceptDataset, load_table, value_index
-from benchmark.methods import Inputs, TrainingData, choose_runtime
-from benchmark.methods.vh_cbm import VhCbmRandom
 
-SAVABLE_METHODS = ("vh-cbm-plus", "vh-cbm-active", "vh-cbm-random")
-_log = logging.getLogger("benchmark")
+SEED = 0
+# The quality screen compares up to four fits, and all but one are those of its last visit.
+_FITS_KEPT = 5
 
 
-def savable_method(name: str) -> type[VhCbmRandom]:
-    if name not in SAVABLE_METHODS:
-        raise InputError(
-            f"the method {name!r} cannot be saved; {suggestion(name, SAVABLE_METHODS)}"
-        )
-    method: type[VhCbmRandom] = METHODS.resolve(name).load()
-    return method
+def table_hash(*tables: Array) -> str:
+    return hashlib.sha256(b"".join(table.tobytes() for table in tables)).hexdigest()
 
 
-def answers_folder(folder: Path, answers: Path | str | None) -> Path:
-    if not folder.exists():
-        raise InputError(f"{folder}: no such folder; give the one that holds your images")
-    return Path(answers or (folder.parent if folder.is_file() else folder) / "cbm-answers")
-
-
-def _keep_roles(dataset: ConceptDataset, journal: Journal) -> ConceptDataset:
-    """Added images reshuffle a seeded split. Those already asked about keep their part."""
-    group_of = dict(zip(dataset.ids, dataset.groups or dataset.ids, strict=True))
-    questions = [question for asked in journal.rounds for question in asked]
-    roles = {group_of.get(image): "train" for image, _ in journal.answers}
-    roles |= {group_of.get(q.image): "test" if q.audit else "train" for q in questions}
-    split = [
-        roles.get(group_of[image], own)
-        for image, own in zip(dataset.ids, dataset.split, strict=True)
-    ]
-    return replace(dataset, split=np.array(split))
-
-
-@dataclass(frozen=True, eq=False)
 class Project:
-    dataset: ConceptDataset
-    journal: Journal
-    method: type[VhCbmRandom]
-    models: Models
+    def __init__(self, answers: Answers, recipe: Recipe, models: Models) -> None:
+        self.answers, self.recipe, self.models = answers, recipe, models
+        self.schema = answers.table.schema
+        self.computing = threading.RLock()
+        """Held while a method runs: a fit seeds the global generators."""
+        self._inputs: dict[str, tuple[TrainingData, Inputs]] = {}
+        self._fits: dict[str, Method] = {}
 
     @classmethod
     def open(
@@ -69,67 +48,69 @@ class Project:
         folder: Path,
         *,
         answers: Path | str | None = None,
-        backbone: str | None = None,
-        method: str = SAVABLE_METHODS[0],
+        method: str | Path = DEFAULT_METHOD,
+        config: Mapping[str, Any] | None = None,
+        acquisition: str | None = None,
+        backbone: str | Path | None = None,
+        cnn: str | None = None,
+        detector: str | None = None,
         device: str = "auto",
         cache_dir: Path | str | None = None,
     ) -> Self:
-        journal = Journal(answers_folder(folder, answers) / "answers.jsonl")
-        cache = Path(cache_dir or default_cache())
-        dataset = _keep_roles(load_table(folder, cache), journal)
-        weights = {}
-        if dataset.embeddings is None:
-            weights["backbone"] = locate_model(backbone or PRESETS["light"]["self_supervised"])
-        elif backbone:
-            raise InputError(f"{folder}: brings its own embeddings; leave out --backbone")
-        project = cls(
-            dataset, journal, savable_method(method), Models(weights, choose_runtime(device), cache)
-        )
-        project.labels()
-        if unused := sum(not project.knows(*pair) for pair in journal.answers):
-            _log.warning(
-                "%d answers are about images or concepts that are gone; kept, not used", unused
-            )
-        return project
+        place, cache = answers_folder(folder, answers), Path(cache_dir or default_cache())
+        recipe = Recipe.resolve(str(method), config or {}, acquisition)
+        given = Answers(load_table(folder, cache), place)
+        given.snapshot()  # Refuses answers that no longer fit, before anything is encoded.
+        named = {"backbone": backbone, "cnn": cnn, "detector": detector}
+        detecting = DetectorSettings(PRESET["detector_size"], PRESET["detector_images"])
+        models = Models(recipe.weights(given.table, named), choose_runtime(device), cache, detecting)
+        return cls(given, recipe, models)
 
-    @cached_property
-    def row_of(self) -> dict[str, int]:
-        return {image: row for row, image in enumerate(self.dataset.ids)}
+    def notes(self) -> list[str]:
+        return [*self.answers.table.notes, *self.answers.notes()]
 
-    @cached_property
-    def column_of(self) -> dict[str, int]:
-        return {concept.name: n for n, concept in enumerate(self.dataset.schema.concepts)}
+    def inputs(self, dataset: ConceptDataset) -> tuple[TrainingData, Inputs]:
+        """The training data, as yet without annotations, and the test inputs."""
+        key = table_hash(dataset.split)
+        with self.computing:
+            if key not in self._inputs:
+                self._inputs = {key: split_inputs(dataset, self.recipe.needs, self.models, SEED)}
+            return self._inputs[key]
 
-    def knows(self, image: str, concept: str) -> bool:
-        return image in self.row_of and concept in self.column_of
+    def inputs_by_split(self, dataset: ConceptDataset) -> list[tuple[Array, Inputs]]:
+        """The rows and inputs of each split that has any."""
+        data, test = self.inputs(dataset)
+        parts = {"train": data.train, "val": data.val, "test": test}
+        return [(dataset.rows(split), inputs) for split, inputs in parts.items() if len(inputs)]
 
-    @cached_property
-    def inputs(self) -> Inputs:
-        return all_inputs(self.dataset, self.method.needs, self.models)
+    def embeddings(self, dataset: ConceptDataset, rows: Array) -> Array:
+        """(rows, dimensions), from whichever split."""
+        parts = self.inputs_by_split(dataset)
+        found = np.empty((len(rows), parts[0][1].embeddings.shape[1]), dtype=np.float32)
+        for own, inputs in parts:
+            here = np.isin(rows, own)
+            found[here] = inputs.embeddings[np.searchsorted(own, rows[here])]
+        return found
 
-    def labels(self) -> Array:
-        """(images, concepts): the table's labels, with the expert's answers over them."""
-        labels, problems = self.dataset.concepts.copy(), set()
-        for (image, name), value in dict(self.journal.answers).items():
-            if self.knows(image, name):
-                concept = self.dataset.schema.concepts[self.column_of[name]]
-                index = value_index(concept, value or "")
-                if index is None:
-                    problems.add(f"{value!r} is no longer a value of {name!r}; list it again")
-                labels[self.row_of[image], self.column_of[name]] = (
-                    UNKNOWN if index is None else index
-                )
-        raise_problems(self.journal.path, sorted(problems))
-        return labels
+    def training_data(self, snapshot: Snapshot, annotations: Array | None = None) -> TrainingData:
+        """With the snapshot's annotations, unless others are given."""
+        chosen = snapshot.annotations if annotations is None else annotations
+        return replace(self.inputs(snapshot.dataset)[0], annotations=chosen)
 
-    def training_data(self, labels: Array) -> TrainingData:
-        data = training_data(self.dataset, self.inputs, seed=0, device=self.models.runtime.device)
-        return replace(data, annotations=labels[self.dataset.rows("train")])
+    def fit(self, snapshot: Snapshot, annotations: Array | None = None) -> Method | None:
+        """None while the method lacks the concept labels that it needs."""
+        data = self.training_data(snapshot, annotations)
+        with self.computing, running(self.recipe.name):
+            if self.recipe.method_class.supervision == Supervision.NONE:
+                data = replace(data, annotations=np.full_like(data.annotations, UNKNOWN))
+            elif not len(data.annotated_rows):
+                return None
+            key = table_hash(snapshot.train, data.annotations)
+            method = self._fits.pop(key, None) or fit_seeded(self.recipe.new_method(), data)
+            self._fits = dict([*self._fits.items(), (key, method)][-_FITS_KEPT:])
+            return method
 
-    def fit(self, labels: Array) -> VhCbmRandom | None:
-        """None while no training image has a concept label."""
-        data, method = self.training_data(labels), self.method()
-        if not len(data.annotated_rows):
-            return None
-        fit_seeded(method, data)
-        return method
+    def predict(self, method: Method, inputs: Inputs) -> Prediction:
+        with self.computing, running(self.recipe.name):
+            classes = len(self.answers.table.classes)
+            return checked_prediction(method.predict(inputs), len(inputs), self.schema, classes)

@@ -1,97 +1,192 @@
-"""Concept quality on the random audit sample, which the model neither chose nor trains on."""
+"""How good the model is so far, and whether to go on. The page and the commands share this."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from tabulate import tabulate
 
 from benchmark._common import Array
+from benchmark._expert.answers import Snapshot
+from benchmark._expert.audit import (
+    FEWEST_OF_EACH,
+    ConceptQuality,
+    ValueQuality,
+    concept_qualities,
+    squared_errors,
+)
 from benchmark._expert.project import Project
-from benchmark.leaderboard import pipe_table
-from benchmark.methods import Method
-from benchmark.metrics import bootstrap_interval, concept_f1
+from benchmark._expert.review import Agreement, agreement
+from benchmark._protocol import Protocol
+from benchmark.datasets import UNKNOWN
+from benchmark.metrics import bootstrap_interval
 
-FEWEST_OF_EACH = 5
 FEWEST_FOR_TREND = 20
+_WORTHWHILE_GAIN = 0.05
+"""The share of the Brier score that doubling the answers must remove, to be worth repeating."""
+_GOOD_SHARE_RIGHT = 0.95
+_GOOD_F1 = 0.85
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
-class ConceptQuality:
-    name: str
-    present: int
-    absent: int
-    f1: str
+class Advice:
+    text: str
+    concepts: tuple[str, ...] = ()
+    """Those to go on with. Empty for "stop and fit"."""
+    answers: int = 0
 
 
 @dataclass(frozen=True)
 class Quality:
+    advice: Advice
     summary: str
     trend: str = ""
     concepts: tuple[ConceptQuality, ...] = ()
+    agreement: tuple[Agreement, ...] = ()
 
     def as_text(self) -> str:
-        rows = [[c.name, str(c.present), str(c.absent), c.f1] for c in self.concepts]
-        table = (
-            pipe_table(["Concept", "Present", "Absent", "F1 (95% interval)"], rows) if rows else ""
-        )
-        return "\n\n".join(filter(None, [table, self.summary, self.trend]))
+        parts = [self.advice.text, self.summary, self.trend]
+        if self.concepts:
+            counts = [
+                [c.name, f"{c.right} of {c.audited}", "{:.0%} to {:.0%}".format(*c.interval)]
+                for c in self.concepts
+            ]
+            values = [_value_row(value) for concept in self.concepts for value in concept.values]
+            header = ["Concept", "Present", "Absent", "Found", "False alarms", "F1 (95% interval)"]
+            parts.append(_table(["Concept", "Right on", "95% interval"], counts))
+            parts.append(_table(header, values))
+        if self.agreement:
+            rows = [
+                [a.concept, f"{a.agreed} of {a.compared}", "" if a.kappa is None else f"{a.kappa:.2f}"]
+                for a in self.agreement
+            ]
+            parts.append(_table(["Concept", "Two people agree on", "Kappa"], rows))
+        return "\n\n".join(filter(None, parts))
 
 
-def f1_interval(truth: Array, decisions: Array) -> tuple[float, float]:
-    """From Jeffreys' posterior of the confusion table; a bootstrap would trust a flawless ten."""
-    counts = np.bincount((2 * truth + decisions).astype(int), minlength=4)
-    true_no, false_yes, false_no, true_yes = (
-        np.random.RandomState(0).dirichlet(counts + 0.5, 2_000).T
-    )
-    errors = false_yes + false_no
-    low, high = np.quantile(
-        true_yes / (2 * true_yes + errors) + true_no / (2 * true_no + errors), [0.025, 0.975]
-    )
-    return float(low), float(high)
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return tabulate(rows, header, tablefmt="github", disable_numparse=True)
 
 
-def _concept_quality(name: str, truth: Array, decisions: Array) -> ConceptQuality:
-    known = ~np.isnan(truth)
-    present, absent = int((truth == 1).sum()), int((truth == 0).sum())
-    if min(present, absent) < FEWEST_OF_EACH:
-        return ConceptQuality(name, present, absent, "too few to tell")
-    f1, (low, high) = concept_f1(truth, decisions), f1_interval(truth[known], decisions[known])
-    return ConceptQuality(
-        name, present, absent, f"{f1:.2f} ({min(low, f1):.2f} to {max(high, f1):.2f})"
-    )
+def _value_row(value: ValueQuality) -> list[str]:
+    f1 = "too few to tell"
+    if value.f1_interval:
+        f1 = "{:.2f} ({:.2f} to {:.2f})".format(value.f1, *value.f1_interval)
+    counts = value.present, value.absent, value.found, value.false_alarms
+    return [value.name, *map(str, counts), f1]
 
 
-def trend(truth: Array, before: Array | None, now: Array) -> str:
-    """Whether the latest round lowered the audit images' Brier score."""
-    if before is None or len(truth) < FEWEST_FOR_TREND:
-        return f"Too early for a trend: that takes two rounds and {FEWEST_FOR_TREND} audit images."
-    was, became = (np.nanmean((each - truth) ** 2, axis=1) for each in (before, now))
-    low, high = bootstrap_interval(was - became)
-    change = f"the latest round took the Brier score from {was.mean():.3f} to {became.mean():.3f}"
-    if low > 0:
-        return f"More answers still help: {change}."
-    if high < 0.1 * was.mean():
-        return f"More answers have stopped helping much: {change}."
-    return f"It is unclear whether more answers help: {change}, which is within the audit's noise."
+def trend(before: Array, after: Array, change: str) -> str:
+    """Whether the (images, concepts) Brier scores fell. `change` names what lies between them."""
+    was, became = np.nanmean(before, axis=1), np.nanmean(after, axis=1)
+    low, _ = bootstrap_interval(was - became)
+    figures = f"{was.mean():.3f}", f"{became.mean():.3f}"
+    moved = f"{change} took the model's error (Brier score) from {figures[0]} to {figures[1]}"
+    if low > 0 and figures[0] != figures[1]:
+        return f"{moved}: a real gain."
+    return f"{moved}, which is no clear gain on so few audit images."
 
 
-def audit(
-    project: Project, labels: Array, method: Method | None, earlier: Method | None = None
-) -> Quality:
-    schema, rows = project.dataset.schema, project.dataset.rows("test")
-    rows = rows[(labels[rows] >= 0).any(axis=1)]
-    if method is None or not len(rows):
-        return Quality("No estimate of quality yet: it needs answers, and a finished audit sample.")
-    truth, inputs = schema.activations(labels[rows]), project.inputs.select(rows)
-    prediction = method.predict(inputs)
-    assert prediction.concept_probabilities is not None
-    columns = zip(schema.activation_names, truth.T, prediction.decisions(schema).T, strict=True)
-    concepts = tuple(_concept_quality(*column) for column in columns)
-    thin = sum(min(c.present, c.absent) < FEWEST_OF_EACH for c in concepts)
-    summary = f"From {len(rows)} audit images."
-    if thin:
+def _is_good(concept: ConceptQuality) -> bool:
+    values_good = all(value.f1 is None or value.f1 >= _GOOD_F1 for value in concept.values)
+    return values_good and concept.right >= _GOOD_SHARE_RIGHT * max(concept.audited, 1)
+
+
+def _go_on(names: Sequence[str], of: int, answers: int, reason: str) -> Advice:
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        listed += f" and {len(names) - _MOST_NAMED} more"
+    about = int(float(f"{answers:.2g}"))
+    which = "all concepts" if len(names) == of else listed
+    text = f"Go on with {which}, for about {about:,} more answers: {reason}."
+    return Advice(text, tuple(names), about)
+
+
+def advise(
+    concepts: Sequence[ConceptQuality], at_half: Array, now: Array, labels: Array, left: Array
+) -> Advice:
+    """Learning curves are roughly straight in log(labels), so one doubling foretells the next.
+
+    `at_half` and `now` are (images, concepts) Brier scores with about half the labels and with
+    all. `labels` and `left` count each concept's training labels, and its open training images.
+    """
+    weak = np.array([not _is_good(concept) for concept in concepts]) & (left > 0)
+    if not weak.any():
+        return Advice("Stop and fit: every concept is good on the audit, or fully labelled.")
+    was, became = np.nansum(at_half, axis=0), np.nansum(now, axis=0)
+    # One concept's gain is too noisy to stop on, so it only picks among those that gain together.
+    if became[weak].sum() > (1 - _WORTHWHILE_GAIN) * was[weak].sum():
+        return Advice("Stop and fit: doubling the answers no longer made the model much better.")
+    gaining = weak & (became < was)
+    names = [concept.name for concept, own in zip(concepts, gaining, strict=True) if own]
+    answers = int(np.minimum(np.maximum(labels, Protocol().step), left)[gaining].sum())
+    return _go_on(names, len(concepts), answers, "they are not yet good, and still improving")
+
+
+def _half_of(snapshot: Snapshot, annotations: Array, finished: Sequence[int]) -> Array:
+    """The earlier finished round nearest to half of `annotations`, or else half of the images."""
+    earlier = [snapshot.annotations_after(number) for number in finished[:-1]]
+    if earlier:
+        half = (annotations >= 0).sum() / 2
+        return min(earlier, key=lambda each: abs((each >= 0).sum() - half))
+    halved = annotations.copy()
+    annotated = np.random.RandomState(0).permutation(np.flatnonzero((halved >= 0).any(axis=1)))
+    halved[annotated[: len(annotated) // 2]] = UNKNOWN
+    return halved
+
+
+def current_quality(project: Project) -> Quality:
+    """The counts are of the model that `fit` would save now. The trend is of finished rounds."""
+    snapshot = project.answers.snapshot()
+    schema, dataset = project.schema, snapshot.dataset
+    agreed = tuple(agreement(project.answers))
+    test_labels = dataset.concepts[dataset.rows("test")]
+    audited = np.flatnonzero((test_labels != UNKNOWN).any(axis=1))
+    labels, inputs = test_labels[audited], project.inputs(dataset)[1].select(audited)
+    left = ((snapshot.annotations == UNKNOWN) & ~snapshot.answered[snapshot.train]).sum(axis=0)
+    advice = Advice("Stop and fit: every training image is labelled.")
+    if left.any():
+        names = [concept.name for concept, own in zip(schema.concepts, left, strict=True) if own]
+        one_round = int(np.minimum(left, Protocol().step).sum())
+        reason = f"it takes {FEWEST_FOR_TREND} audit images to tell whether answers still help"
+        advice = _go_on(names, len(schema), one_round, reason)
+    method = project.fit(snapshot) if len(audited) else None
+    if method is None:
+        summary = "No estimate of quality yet: it needs answers, and a round's audit images."
+        return Quality(advice, summary, agreement=agreed)
+
+    def errors(annotations: Array) -> Array:
+        fitted = project.fit(snapshot, annotations)
+        if fitted is None:  # Without a label, every value is as likely as another.
+            sizes = np.array([len(concept.values) for concept in schema.concepts])
+            return squared_errors(schema, labels, 1 / sizes[schema.owners])
+        prediction = project.predict(fitted, inputs)
+        given = prediction.concept_probabilities
+        return squared_errors(schema, labels, prediction.decisions(schema) if given is None else given)
+
+    concepts = concept_qualities(schema, labels, project.predict(method, inputs).decisions(schema))
+    finished = snapshot.finished_rounds
+    change = f"Too early for a trend: that takes two finished rounds and {FEWEST_FOR_TREND} audit images."
+    if len(audited) >= FEWEST_FOR_TREND:
+        latest = snapshot.annotations_after(finished[-1]) if finished else snapshot.annotations
+        now = errors(latest)
+        if len(finished) > 1:
+            before = errors(snapshot.annotations_after(finished[-2]))
+            change = trend(before, now, f"Round {finished[-1]}")
+        if left.any():
+            at_half = errors(_half_of(snapshot, latest, finished))
+            advice = advise(concepts, at_half, now, (latest >= 0).sum(axis=0), left)
+    return Quality(advice, _summary(concepts, len(audited)), change, tuple(concepts), agreed)
+
+
+def _summary(concepts: Sequence[ConceptQuality], images: int) -> str:
+    right, audited = sum(c.right for c in concepts), sum(c.audited for c in concepts)
+    summary = f"From {images} audit images: the model is right on {right:,} of {audited:,} answers."
+    values = [value for concept in concepts for value in concept.values]
+    if thin := sum(value.f1 is None for value in values):
         summary += (
-            f" The evidence is too thin for {thin} of {len(concepts)}: each needs "
+            f" {thin} of {len(values)} values are too rare to judge: each needs "
             f"{FEWEST_OF_EACH} images with it and {FEWEST_OF_EACH} without."
         )
-    before = None if earlier is None else earlier.predict(inputs).concept_probabilities
-    return Quality(summary, trend(truth, before, prediction.concept_probabilities), concepts)
+    return summary

@@ -1,77 +1,131 @@
-"""Which questions are open, and which the next round asks."""
+"""People as the protocol's oracle: a question is written down now, and answered later."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark._expert.journal import Asked, Question
-from benchmark._expert.project import Project
-from benchmark._expert.quality import Quality, audit
-from benchmark._plugins import ACQUISITIONS
-from benchmark._protocol import Protocol, SimulatedOracle, next_questions, random_order
-from benchmark.datasets import UNKNOWN
-from benchmark.methods import Method
+from benchmark._common import Array, InputError
+from benchmark._expert.answers import Snapshot
+from benchmark._expert.corrections import concept_column
+from benchmark._expert.events import Asked, Question
+from benchmark._expert.project import SEED, Project
+from benchmark._expert.recipe import running
+from benchmark._protocol import Oracle, Protocol, next_questions, random_order
+from benchmark.datasets import Schema
 
-AUDIT_SHARE = 0.2
-
-
-def unanswered(project: Project, question: Question) -> list[str]:
-    answers, image = project.journal.answers, question.image
-    return [c for c in question.concepts if (image, c) not in answers and project.knows(image, c)]
+MAX_ROUND_SIZE = 10_000
+_MAX_AUDIT_SHARE = 0.9
+_AUDIT_SEED = 1
 
 
-def open_questions(project: Project) -> Iterator[Question]:
-    return (q for asked in project.journal.rounds for q in asked if unanswered(project, q))
+@dataclass(frozen=True)
+class RoundSettings:
+    size: int | None = None
+    """In fully annotated training images. None for the benchmark's sizes."""
+    concepts: Sequence[str] = ()
+    """The concepts to ask about. Empty for all."""
+    audit_share: float = 0.2
+    overlap: float = 0.1
+    """The share of images that a second person is asked about too."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.audit_share <= _MAX_AUDIT_SHARE:
+            raise InputError(f"--audit-share {self.audit_share}: give a share from 0 to 0.9")
+        if not 0 <= self.overlap <= 1:
+            raise InputError(f"--overlap {self.overlap}: give a share from 0 to 1")
+        if self.size is not None and not 1 <= self.size <= MAX_ROUND_SIZE:
+            raise InputError(f"a round of {self.size} images: give 1 to {MAX_ROUND_SIZE:,}")
+
+    def images(self, is_first: bool) -> int:
+        return self.size or (Protocol().start if is_first else Protocol().step)
+
+    def columns(self, schema: Schema) -> Array:
+        """(concepts,) whether each is to be asked about."""
+        named = [concept_column(schema, name) for name in self.concepts]
+        return np.isin(np.arange(len(schema)), named or range(len(schema)))
 
 
-def _mask(project: Project, pairs: Iterator[tuple[str, str]]) -> Array:
-    mask = np.zeros(project.dataset.concepts.shape, dtype=bool)
-    for image, concept in pairs:
-        if project.knows(image, concept):
-            mask[project.row_of[image], project.column_of[concept]] = True
-    return mask
+class PersonOracle(Oracle):
+    """Knows the answers so far. What it is asked becomes `round`, for the journal."""
 
+    def __init__(self, snapshot: Snapshot, settings: RoundSettings, images: int, seed: int) -> None:
+        self._snapshot, self._settings, self._images = snapshot, settings, images
+        self.order = random_order(np.ones(len(snapshot.train), dtype=bool), seed)
+        self.asked = snapshot.asked[snapshot.train]
+        self.round = Asked(questions=[])
 
-def _pairs(rounds: list[list[Question]]) -> Iterator[tuple[str, str]]:
-    return ((q.image, concept) for asked in rounds for q in asked for concept in q.concepts)
+    @property
+    def annotations(self) -> Array:
+        return self._snapshot.annotations
 
-
-def current_quality(project: Project, method: Method | None) -> Quality:
-    """The audit of `method`, against one fitted without the latest round that has answers."""
-    labels, train = project.labels(), project.dataset.rows("train")
-    for asked in reversed(project.journal.rounds):
-        earlier = np.where(_mask(project, _pairs([asked])), UNKNOWN, labels)
-        if (earlier != labels)[train].any():
-            return audit(project, labels, method, project.fit(earlier))
-    return audit(project, labels, method)
-
-
-def plan_round(project: Project, method: Method | None, audit_share: float) -> Asked:
-    """The method's questions, then the audit's, which give the next refit time to finish."""
-    dataset, labels = project.dataset, project.labels()
-    asked = (labels != UNKNOWN) | _mask(project, _pairs(project.journal.rounds))
-    asked |= _mask(project, iter(list(project.journal.answers)))
-    train, images = dataset.rows("train"), Protocol().start if method is None else Protocol().step
-    oracle = SimulatedOracle(np.zeros(asked[train].shape), seed=0)
-    oracle.ask(asked[train])
-    wanted = np.zeros_like(asked)
-    rule = ACQUISITIONS.resolve(project.method.acquisition).load()()
-    wanted[train] = next_questions(rule, project.training_data(labels), method, oracle, images)
-    chosen = np.flatnonzero(wanted.any(axis=1))
-    held_out = random_order(dataset.split == "test", seed=1)
-    audited = held_out[~asked[held_out].all(axis=1)][
-        : round(images * audit_share / (1 - audit_share))
-    ]
-    wanted[audited] = ~asked[audited]
-    names = np.array([concept.name for concept in dataset.schema.concepts])
-    # Shuffled, because files sorted by class would lull the expert.
-    order = [*np.random.RandomState(0).permutation(chosen), *audited]
-    return Asked(
-        questions=[
+    def ask(self, questions: Array) -> None:
+        """The audit's questions come last, which gives the next fit time to finish."""
+        self.asked = self.asked | questions
+        snapshot, dataset = self._snapshot, self._snapshot.dataset
+        wanted = ~snapshot.asked & self._settings.columns(dataset.schema)
+        wanted[snapshot.train] = questions
+        # Shuffled, because files sorted by class would lull the expert.
+        random = np.random.RandomState(int(snapshot.round_asked.max()))
+        chosen = random.permutation(snapshot.train[questions.any(axis=1)])
+        audited = self._audit_rows(wanted)
+        twice = set()
+        for rows in (chosen, audited):
+            twice |= set(random.permutation(rows)[: round(self._settings.overlap * len(rows))])
+        names = np.array([concept.name for concept in dataset.schema.concepts])
+        self.round.questions += [
             Question(
-                image=dataset.ids[row], concepts=names[wanted[row]].tolist(), audit=row in audited
+                image=dataset.ids[row],
+                concepts=names[wanted[row]].tolist(),
+                audit=row in audited,
+                twice=row in twice,
             )
-            for row in order
+            for row in (*chosen, *audited)
         ]
-    )
+
+    def _audit_rows(self, wanted: Array) -> Array:
+        share = self._settings.audit_share
+        held_out = random_order(self._snapshot.dataset.split == "test", _AUDIT_SEED)
+        left = held_out[wanted[held_out].any(axis=1)]
+        return np.asarray(left[: round(self._images * share / (1 - share))])
+
+
+def plan_round(project: Project, snapshot: Snapshot, settings: RoundSettings) -> Asked:
+    """The next round, by the benchmark's protocol. It has no questions if none is left."""
+    columns = settings.columns(project.schema)
+    with project.computing:
+        data = project.training_data(snapshot)
+        method = project.fit(snapshot) if len(data.annotated_rows) else None
+        images = settings.images(is_first=method is None)
+        rule = project.recipe.rule_class()
+        # A rule's memory of the images that it passed over does not outlast the process. A new
+        # order for each round keeps it from meeting them again and again.
+        seed = SEED + int(snapshot.round_asked.max()) if vars(rule) else SEED
+        oracle = PersonOracle(snapshot, settings, images, seed)
+        with running(project.recipe.name):
+            questions = next_questions(rule, data, method, oracle, images)
+        oracle.ask(_about(columns, questions, oracle, images))
+        guessed = [question for question in oracle.round.questions if not question.audit]
+        if method is not None and guessed:
+            rows = np.searchsorted(snapshot.train, [project.answers.row_of[q.image] for q in guessed])
+            prediction = project.predict(method, data.train.select(rows))
+            values = project.schema.most_probable(prediction.decisions(project.schema))
+            for question, own in zip(guessed, values, strict=True):
+                question.guesses = _guesses(project, question, own)
+    return oracle.round
+
+
+def _about(columns: Array, questions: Array, oracle: Oracle, images: int) -> Array:
+    """The rule's questions about these concepts or, if it has none, those of random images."""
+    if (questions & columns).any():
+        return np.asarray(questions & columns)
+    left, chosen = ~oracle.asked & columns, np.zeros_like(questions)
+    rows = oracle.order[left[oracle.order].any(axis=1)][:images]
+    chosen[rows] = left[rows]
+    return chosen
+
+
+def _guesses(project: Project, question: Question, values: Array) -> dict[str, str]:
+    # Two people who both confirm a guess would agree for the wrong reason.
+    answers, names = project.answers, [] if question.twice else question.concepts
+    return {name: answers.concept(name).values[values[answers.column_of[name]]] for name in names}

@@ -1,115 +1,108 @@
-const element = (id) => document.getElementById(id);
-const MESSAGES = {
-  refitting: "Choosing the next questions…",
-  finished: "Every question is answered. Stop the server and run fit.",
-};
-let state = { phase: "refitting" };
-let queue = Promise.resolve();
+// Which screen is shown, and what the keys do on it.
+import { concepts, spoken } from "./concepts.js";
+import { caller, inTurn, onView, refresh, send, view } from "./connection.js";
+import { counted, element, make, onSingleClick } from "./dom.js";
+import { gridKey, hideGrid, showGrid } from "./grid.js";
+import { hidePause, showPause } from "./pause.js";
+import { showQuality } from "./quality.js";
+import { openReview } from "./review.js";
+import { hideSingle, showSingle, singleKey } from "./single.js";
+import { isZoomed, zoomKey } from "./zoom.js";
 
-const current = () => state.questions?.find((question) => !question.answered);
-const wording = (question) => question.prompt || question.concept;
+const POLL_MILLISECONDS = 2500;
+const SECTIONS = ["single", "grid", "waiting", "paused", "finished", "review", "quality"];
+const SCREEN_KEYS = { A: "single", G: "grid", R: "review", Q: "quality" };
+const isAsking = (name) => name === "single" || name === "grid";
+const buttons = [...document.querySelectorAll("nav button")];
+let screen = "single";
+let askingScreen = "single";
+let section = null;
 
-function make(tag, text, className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+function showProgress() {
+  const round = view.is_second_opinion
+    ? "A second opinion: someone else has answered this too. "
+    : `Round ${view.round}: ${view.images_left} of ${counted(view.images, "picture")} left. `;
+  element("progress").textContent = `${view.images_left ? round : ""}${counted(view.answers, "answer")} saved.`;
+  Object.assign(element("progress").dataset, { answers: view.answers, round: view.round });
+  Object.assign(element("conflicts"), { hidden: !view.conflicts, textContent: `${view.conflicts} to decide` });
+  element("notes").replaceChildren(...view.notes.map((note) => make("li", {}, note)));
+  const others = view.others.map((name) => name || "another tab").join(" and ");
+  element("waiting-for").textContent = `The last questions of this round are with ${others}.`;
 }
 
-async function call(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, body && post).catch(() => null);
-  const reply = await response?.json().catch(() => null);
-  if (response?.ok) return reply;
-  throw new Error(reply?.error ?? "The server has stopped. Earlier answers are saved; start annotate again.");
+function showUndone(undone) {
+  const [first] = undone;
+  const latest = element("latest");
+  if (!first) return latest.replaceChildren("You have no answer to undo.");
+  const wording = concepts.get(first.concept).wording;
+  if (undone.length > 1) return latest.replaceChildren(`Undone: ${undone.length} answers about ${wording}.`);
+  const now = first.is_open ? "" : ` It is “${spoken(first.now)}” again.`;
+  const picture = make("img", { src: `image/${first.row}?size=small`, alt: "" });
+  return latest.replaceChildren(picture, `Undone: “${spoken(first.value)}” for ${wording} of ${first.image}.${now}`);
 }
 
-// Actions run one after another, and the page moves on only when the server has stored each.
-function act(action) {
-  const image = state.image;
-  queue = queue
-    .then(async () => {
-      // Keys typed ahead must not answer for a picture that was not on screen yet.
-      const next = await action(state.image === image);
-      if (next) await show(next);
-    })
-    .catch((error) => { element("error").textContent = error.message; });
-}
+onView(async (cause) => {
+  const next = !isAsking(screen) || view.phase === "asking" ? screen : view.phase;
+  if (next === "single") await showSingle(cause);
+  else hideSingle();
+  if (next === "grid") await showGrid();
+  else hideGrid();
+  section = next;
+  for (const name of SECTIONS) element(name).hidden = name !== section;
+  for (const button of buttons) button.ariaPressed = button.dataset.screen === screen;
+  element("undo-bar").hidden = section === "quality" || !view.answers && cause !== "undo" && !element("latest").textContent;
+  if (section === "paused") showPause();
+  else hidePause();
+  if (section === "quality") showQuality();
+  if (cause === "undo") showUndone(view.undone);
+  else if (cause !== "state") element("latest").replaceChildren();
+  showProgress();
+});
 
-function answer(choose) {
-  act((samePicture) => {
-    const question = samePicture && current();
-    const value = question ? choose(question) : undefined;
-    return value !== undefined && call("answer", { image: state.image, concept: question.concept, value });
+function open(name) {
+  inTurn(async () => {
+    screen = name === screen && !isAsking(name) ? askingScreen : name;
+    if (isAsking(screen)) askingScreen = screen;
+    caller.mode = isAsking(screen) ? screen : "away";
+    document.activeElement.blur();
+    await send("state");
+    if (screen === "review") openReview();
   });
 }
 
-function choices(question) {
-  const keyed = question.prompt
-    ? [["Y", "yes"], ["N", "no"]]
-    : question.values.map((value, index) => [index < 9 ? `${index + 1}` : "↓", value]);
-  return [...keyed, ["?", null]];
+const undo = () => inTurn(() => send("undo").then(() => section === "review" && openReview()));
+
+function onKey(key) {
+  if (isZoomed()) return zoomKey(key);
+  if (key in SCREEN_KEYS) open(SCREEN_KEYS[key]);
+  else if ((key === "U" || key === "BACKSPACE") && section !== "quality") undo();
+  else return { single: singleKey, grid: gridKey }[section]?.(key);
+  return true;
 }
 
-async function show(next) {
-  if (next.row !== undefined && next.row !== state.row) {
-    element("picture").src = `image/${next.row}`;
-    await element("picture").decode().catch(() => { next.error = `${next.image} cannot be shown.`; });
-  }
-  state = next;
-  const question = current();
-  element("error").textContent = state.error;
-  element("message").textContent = state.error ? "" : MESSAGES[state.phase] ?? "";
-  element("desk").hidden = !question;
-  element("desk").dataset.image = state.image ?? "";
-  element("progress").dataset.answers = state.answers;
-  const place = question ? `Round ${state.round}: ${state.images_left} of ${state.images} images left. ` : "";
-  element("progress").textContent = `${place}${state.answers.toLocaleString("en")} answers saved.`;
-  if (state.phase === "refitting" && !state.error) setTimeout(() => act(() => call("state")), 200);
-  if (!question) return;
-
-  const position = state.questions.indexOf(question);
-  element("count").textContent = `Question ${position + 1} of ${state.questions.length} for this image`;
-  element("question").textContent = `${wording(question)}?`;
-  element("choices").replaceChildren(...choices(question).map(([key, value]) => {
-    const button = make("button", value ?? "can't tell");
-    button.prepend(make("kbd", key));
-    button.onclick = () => answer((asked) => (asked === question ? value : undefined));
-    return button;
-  }));
-  element("around").replaceChildren(...state.questions.slice(Math.max(position - 3, 0), position + 4).map(
-    (each) => make("li", wording(each) + (each.answered ? `: ${each.answer ?? "can't tell"}` : ""), each === question ? "now" : ""),
-  ));
-}
-
-async function toggleQuality() {
-  const panel = element("quality");
-  panel.hidden = !panel.hidden;
-  if (panel.hidden) return;
-  element("summary").textContent = "Measuring…";
-  const quality = await call("quality").catch((error) => ({ summary: error.message, concepts: [] }));
-  element("summary").textContent = quality.summary;
-  element("trend").textContent = quality.trend;
-  panel.querySelector("tbody").replaceChildren(...quality.concepts.map((concept) => {
-    const row = document.createElement("tr");
-    row.append(...["name", "present", "absent", "f1"].map((field) => make("td", concept[field])));
-    return row;
-  }));
-  panel.scrollIntoView();
-}
-
-function moveFocus(step) {
-  const buttons = [...element("choices").children];
-  buttons.at((buttons.indexOf(document.activeElement) + step) % buttons.length)?.focus();
-}
-
-const undo = () => act(() => call("undo", {}));
-element("undo").onclick = undo;
-element("show-quality").onclick = toggleQuality;
 document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  const key = event.key.toUpperCase().replace("/", "?");
-  const commands = { U: undo, BACKSPACE: undo, Q: toggleQuality, ARROWDOWN: () => moveFocus(1), ARROWUP: () => moveFocus(-1) };
-  if (key in commands) commands[key]();
-  else if (/^[YN?1-9]$/.test(key)) answer((question) => choices(question).find(([own]) => own === key)?.[1]);
-  else return;
-  event.preventDefault();
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  const isHeld = event.repeat && !event.key.startsWith("Arrow");
+  if (isHeld || onKey(event.key.toUpperCase().replace("/", "?"))) event.preventDefault();
 });
-act(() => call("state"));
+
+element("name").value = caller.annotator;
+element("name").onchange = () => inTurn(() => {
+  caller.annotator = element("name").value.trim();
+  sessionStorage.setItem("annotator", caller.annotator);
+  return send("state");
+});
+element("name").onkeydown = (event) => {
+  if (event.key !== "Enter") return;
+  event.preventDefault();
+  if (section === "paused") element("start").focus();
+  else element("name").blur();
+};
+for (const button of buttons) onSingleClick(button, () => open(button.dataset.screen));
+onSingleClick(element("undo"), undo);
+element("take-over").onclick = () => inTurn(() => send("take-over"));
+
+(async function poll() {
+  await refresh();
+  setTimeout(poll, POLL_MILLISECONDS);
+})();
