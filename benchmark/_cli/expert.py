@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 _log = logging.getLogger("benchmark")
 
 
-def _assignments(given: Sequence[str], form: str, split: Callable[[str, str], tuple[str, str, str]]) -> dict[str, str]:
+def _assignments(
+    given: Sequence[str], form: str, split: Callable[[str, str], tuple[str, str, str]]
+) -> dict[str, str]:
     values: dict[str, str] = {}
     for assignment in given:
         name, _, value = split(assignment, "=")

@@ -27,7 +27,9 @@ def export_questions(project: Project, path: Path, settings: RoundSettings) -> i
     answers = project.answers
     with answers.journal.current():
         pairs = [pair for asked in answers.open_questions() for pair in answers.unanswered(asked)]
-    rows = [[image, name, "", " / ".join([*answers.concept(name).values, "?"])] for image, name in pairs]
+    rows = [
+        [image, name, "", " / ".join([*answers.concept(name).values, "?"])] for image, name in pairs
+    ]
     if rows:
         header = ["image", "concept", "answer", "choices"]
         write_text(path, "\N{BOM}" + spreadsheet([header, *rows]))
@@ -73,7 +75,7 @@ def import_answers(answers: Answers, path: Path) -> Imported:
     if missing:
         notes.append(
             f"{len(missing):,} cells, such as {missing[0].answer!r} on {missing[0].place}, hold no "
-            "answer. Those questions stay open; write ? for \"can't tell\"."
+            'answer. Those questions stay open; write ? for "can\'t tell".'
         )
     with answers.journal.writing():
         events = [event for name, own in given.items() for event in _events(answers, name, own)]

@@ -85,7 +85,9 @@ class Explanation:
         given = before.concept_probabilities
         return replace(
             before,
-            concept_probabilities=None if given is None else np.where(np.isnan(truth), given, truth),
+            concept_probabilities=None
+            if given is None
+            else np.where(np.isnan(truth), given, truth),
             concept_decisions=np.where(np.isnan(truth), before.decisions(self.schema), truth),
             task_probabilities=self._intervene(self.known),
         )
@@ -158,7 +160,10 @@ class Explanation:
         probabilities, spread = self.prediction.concept_probabilities, self._score_std()
         for column, name in enumerate(self.schema.activation_names):
             chances = np.nan if probabilities is None else probabilities[:, column]
-            columns[f"probability:{name}"], columns[f"logit_std:{name}"] = chances, spread[:, column]
+            columns[f"probability:{name}"], columns[f"logit_std:{name}"] = (
+                chances,
+                spread[:, column],
+            )
         columns["runner_up"] = classes[ranks[:, 1]]
         columns["runner_up_probability"] = task[rows, ranks[:, 1]]
         if self.examples:

@@ -75,7 +75,9 @@ def _description(dataset: ConceptDataset, pattern: str) -> str:
         return json.dumps(value, ensure_ascii=False)
 
     lines = [f"name = {toml(f'{dataset.name}-filled')}"]
-    lines += [f"images = {toml(pattern)}" if dataset.images else f"backbone = {toml(dataset.backbone)}"]
+    lines += [
+        f"images = {toml(pattern)}" if dataset.images else f"backbone = {toml(dataset.backbone)}"
+    ]
     for concept in dataset.schema.concepts:
         lines += ["", f"[concepts.{toml(concept.name)}]", f"column = {toml(_column(concept.name))}"]
         lines += [f"values = {toml(concept.values)}", f"prompts = {toml(concept.prompts)}"]

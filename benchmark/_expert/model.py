@@ -87,6 +87,9 @@ class Model:
     ) -> Self:
         """`method` and `backbone` are the user's own copies of the model's plugin files."""
         card, tensors = read_model(folder)
+        if card.backbone and (path := plugin_path(card.backbone.source)):
+            as_in_version_1 = PluginFile(path=str(path), attribute=card.backbone.architecture)
+            card.plugins.setdefault("backbone", as_in_version_1)
         named = {"method": method, "backbone": backbone}
         for role in {role for role, file in named.items() if file} - card.plugins.keys():
             raise InputError(f"{folder}: its {role} is no plugin file; leave out --{role}")
@@ -198,7 +201,7 @@ def _plugins(project: Project) -> dict[str, PluginFile]:
     plugins = {"method": project.recipe.plugin} if project.recipe.plugin else {}
     backbone = project.models.weights.get("backbone")
     if backbone and (path := plugin_path(backbone.source)):
-        plugins["backbone"] = PluginFile.named(path, backbone.architecture)
+        plugins["backbone"] = PluginFile.of(path, backbone.architecture)
     return plugins
 
 

@@ -50,7 +50,9 @@ def page_text(explanation: Explanation) -> str:
         "images": images,
     }
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(ASSETS), autoescape=True)
-    return environment.get_template("predictions.html").render(data=data, total=len(explanation.names))
+    return environment.get_template("predictions.html").render(
+        data=data, total=len(explanation.names)
+    )
 
 
 def _encoded(content: bytes) -> str:

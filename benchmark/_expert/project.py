@@ -63,7 +63,9 @@ class Project:
         given.snapshot()  # Refuses answers that no longer fit, before anything is encoded.
         named = {"backbone": backbone, "cnn": cnn, "detector": detector}
         detecting = DetectorSettings(PRESET["detector_size"], PRESET["detector_images"])
-        models = Models(recipe.weights(given.table, named), choose_runtime(device), cache, detecting)
+        models = Models(
+            recipe.weights(given.table, named), choose_runtime(device), cache, detecting
+        )
         return cls(given, recipe, models)
 
     def notes(self) -> list[str]:

@@ -58,7 +58,11 @@ class Quality:
             parts.append(_table(header, values))
         if self.agreement:
             rows = [
-                [a.concept, f"{a.agreed} of {a.compared}", "" if a.kappa is None else f"{a.kappa:.2f}"]
+                [
+                    a.concept,
+                    f"{a.agreed} of {a.compared}",
+                    "" if a.kappa is None else f"{a.kappa:.2f}",
+                ]
                 for a in self.agreement
             ]
             parts.append(_table(["Concept", "Two people agree on", "Kappa"], rows))
@@ -163,7 +167,9 @@ def current_quality(project: Project) -> Quality:
             return squared_errors(schema, labels, 1 / sizes[schema.owners])
         prediction = project.predict(fitted, inputs)
         given = prediction.concept_probabilities
-        return squared_errors(schema, labels, prediction.decisions(schema) if given is None else given)
+        return squared_errors(
+            schema, labels, prediction.decisions(schema) if given is None else given
+        )
 
     concepts = concept_qualities(schema, labels, project.predict(method, inputs).decisions(schema))
     finished = snapshot.finished_rounds

@@ -64,7 +64,7 @@ class Recipe:
             raise InputError(f"a setting of {entry.name} is given twice; keep one")
         config = checked_config(entry.name, method, PRESET["config"].get(entry.name, {}) | own)
         path = plugin_path(entry.source)
-        plugin = None if path is None else PluginFile.named(path, entry.attribute)
+        plugin = None if path is None else PluginFile.of(path, entry.attribute)
         rule_class = ACQUISITIONS.resolve(rule or method.acquisition).load()
         return cls(entry.name, method, config, rule_class, plugin)
 

@@ -107,7 +107,9 @@ def plan_round(project: Project, snapshot: Snapshot, settings: RoundSettings) ->
         oracle.ask(_about(columns, questions, oracle, images))
         guessed = [question for question in oracle.round.questions if not question.audit]
         if method is not None and guessed:
-            rows = np.searchsorted(snapshot.train, [project.answers.row_of[q.image] for q in guessed])
+            rows = np.searchsorted(
+                snapshot.train, [project.answers.row_of[q.image] for q in guessed]
+            )
             prediction = project.predict(method, data.train.select(rows))
             values = project.schema.most_probable(prediction.decisions(project.schema))
             for question, own in zip(guessed, values, strict=True):

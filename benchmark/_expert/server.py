@@ -1,6 +1,7 @@
 """The annotation page's server: loopback only, and closed to other sites."""
 
 import logging
+import mimetypes
 import secrets
 import webbrowser
 from collections.abc import Sequence
@@ -165,6 +166,7 @@ def _routes(session: Session, guides: Sequence[Guide]) -> Blueprint:
 
 def make_app(session: Session, guides: Sequence[Guide], token: str) -> Flask:
     """Every path starts with the secret token, which another site or user cannot know."""
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text.
     app = Flask(__name__, static_folder=ASSETS, static_url_path=f"/{token}")
     app.register_blueprint(_routes(session, guides), url_prefix=f"/{token}")
     # A foreign name that resolves to this machine is refused, which stops DNS rebinding.

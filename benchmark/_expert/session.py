@@ -109,7 +109,9 @@ class Session:
 
     def _others(self, tab: _Tab) -> list[_Tab]:
         recently = time.monotonic() - _SILENT_SECONDS
-        return [each for each in self._tabs.values() if each is not tab and each.heard_at > recently]
+        return [
+            each for each in self._tabs.values() if each is not tab and each.heard_at > recently
+        ]
 
     def _wants_second(self, pair: Pair, annotator: str) -> bool:
         history = self._journal.tally.history.get(pair, [])
@@ -168,7 +170,15 @@ class Session:
                 conflicts=sum(self._answers.knows(*p) for p in self._journal.tally.conflicts),
                 others=sorted({each.caller.annotator for each in self._others(tab) if each.held}),
                 next_size=self._settings.images(is_first=not self._journal.answers),
-                next_concepts=[name for name, asked in zip(self._answers.column_of, self._settings.columns(self.project.schema), strict=True) if asked],
+                next_concepts=[
+                    name
+                    for name, asked in zip(
+                        self._answers.column_of,
+                        self._settings.columns(self.project.schema),
+                        strict=True,
+                    )
+                    if asked
+                ],
                 changes=self._journal.changes,
                 notes=self._answers.notes(),
             )
@@ -236,7 +246,9 @@ class Session:
             self._reopen(tab, pairs)
             values = self._journal.answers
             return [
-                TakenBack(**vars(self._item(p, answer.value)), now=values.get(p), is_open=p not in values)
+                TakenBack(
+                    **vars(self._item(p, answer.value)), now=values.get(p), is_open=p not in values
+                )
                 for p, answer in latest.items()
                 if answer
             ]

@@ -1,0 +1,7 @@
+import pytest
+from expert_support import Lab
+
+
+@pytest.fixture
+def lab(cli):
+    return Lab(cli)

@@ -1,0 +1,110 @@
+"""A folder of photographs with known answers, and scripted experts who give them."""
+
+import re
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+from support import HOSTILE, OTHERS, start, write_photos
+from werkzeug.serving import make_server
+
+from benchmark._expert import Project, RoundSettings, Session, read_guides
+from benchmark._expert.journal import Journal
+from benchmark._expert.server import make_app
+
+OWN = ("photos", "--backbone", OTHERS)
+JOURNAL = Path("photos/cbm-answers/answers.jsonl")
+TOPPED = HOSTILE[0]
+QUESTIONS = ["image", "concept", "answer"]
+
+
+class Lab:
+    def __init__(self, cli):
+        self.cli, self.truth = cli, write_photos(Path("photos"), 220)
+
+    def annotate(self, *arguments):
+        return self.cli("annotate", *OWN, *arguments)
+
+    def answer_round(self, name, *arguments):
+        """Export a round, fill it in as a spreadsheet would save it, and import it."""
+        code, printed = self.annotate("--export", name, *arguments)
+        assert code == 0, printed
+        sheet = pd.read_csv(name)
+        pairs = zip(sheet.image, sheet.concept, strict=True)
+        sheet["answer"] = [self.truth[image][concept].upper() for image, concept in pairs]
+        sheet.to_csv(name, sep=";", index=False)
+        assert f"Saved {len(sheet)} " in self.annotate("--import", name)[1]
+        return sheet
+
+    def wrong(self, image, concept):
+        return {"yes": "no", "no": "yes", "red": "blue"}.get(self.truth[image][concept], "red")
+
+    @property
+    def stored(self):
+        return Journal(JOURNAL).answers
+
+    def project(self, **options):
+        return Project.open(Path("photos"), backbone=OTHERS, **options)
+
+    def app(self, **rounds):
+        return app_of(self.project(), Path("photos"), **rounds)
+
+
+def app_of(project, folder, **rounds):
+    session = Session(project, RoundSettings(**rounds))
+    session.prepare()
+    return make_app(session, read_guides(folder, project.schema), "secret")
+
+
+class Tab:
+    """A browser tab, as the server sees it."""
+
+    def __init__(self, app, tab, annotator="", mode="single"):
+        self.client, self.caller = app.test_client(), dict(tab=tab, annotator=annotator, mode=mode)
+
+    def post(self, route, **body):
+        return self.client.post(f"/secret/{route}", json={"caller": self.caller, **body})
+
+    def send(self, route, **body):
+        reply = self.post(route, **body)
+        assert reply.status_code == 200, reply.text
+        return reply.json
+
+    def quality(self):
+        return self.client.get("/secret/quality").json
+
+    def answer(self, value_of, view=None):
+        """All the questions that the tab holds."""
+        items = (view or self.send("state"))["items"]
+        answers = [[i["image"], i["concept"], value_of(i["image"], i["concept"])] for i in items]
+        return self.send("answer", answers=answers)
+
+    def finish_round(self, value_of):
+        view = self.send("round")
+        while view["phase"] == "asking":
+            view = self.answer(value_of, view)
+        return view
+
+
+@contextmanager
+def serving(app):
+    """The page's address, served from a thread of this process."""
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}/secret/"
+    finally:
+        server.shutdown()
+
+
+@contextmanager
+def annotating(*arguments):
+    """The address of a new `annotate` process, which is killed on the way out."""
+    with start("annotate", "--no-browser", *arguments) as process:
+        try:
+            yield next(
+                found[0] for line in process.stdout if (found := re.search(r"http\S+", line))
+            )
+        finally:
+            process.kill()

@@ -1,0 +1,171 @@
+"""fit and predict, with built-in methods and plugins."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from expert_support import JOURNAL, OWN, TOPPED
+from PIL import Image
+from playwright.sync_api import expect
+from support import OTHERS, ROOT, plugin, start
+
+import benchmark
+from benchmark._expert.journal import Journal
+from benchmark.datasets import InputError
+
+
+def open_predictions(page):
+    page.goto(Path("predictions/predictions.html").resolve().as_uri())
+    return page.locator(".card").first
+
+
+def test_a_saved_model_predicts_and_explains_in_another_process(lab):
+    assert "run `annotate`" in lab.cli("fit", *OWN)[1]
+    annotated = set(lab.answer_round("1.csv").image)
+    model = benchmark.fit("photos", backbone=str(OTHERS))
+    model.save("model")
+    assert sorted(path.suffix for path in Path("model").iterdir()) == [".json", ".safetensors"]
+    Image.fromarray(np.indices((16, 16, 3)).sum(0).astype(np.uint8) // 4 % 2 * 255).save("=odd.png")
+    images = [f"photos/{name}" for name in list(lab.truth)[:30]] + ["=odd.png"]
+    printed = start("predict", "model", *images).communicate()[0]
+    stored, direct = pd.read_csv("predictions/predictions.csv"), model.predict(images)
+    assert stored.image[30] == "'=odd.png", printed
+    numbers = direct.select_dtypes("floating")
+    np.testing.assert_allclose(stored[numbers.columns], numbers, atol=1e-3, equal_nan=False)
+    known, colours = stored[:30], [answers["colour"] for answers in lab.truth.values()][:30]
+    assert known["value:colour"].tolist() == colours
+    assert stored.unfamiliar[30] and known.unfamiliar.sum() <= 2
+    assert (known["contribution:colour"] > known[f"contribution:{TOPPED}"].abs()).all()
+    assert (known.runner_up != known.label).all() and set(known.most_similar) <= annotated
+    assert [lab.truth[image]["colour"] for image in known.most_similar] == colours
+
+
+def test_a_click_on_the_page_gives_what_set_gives(lab, page):
+    lab.answer_round("1.csv")
+    lab.cli("fit", *OWN)
+    cool = next(f"photos/{image}" for image in lab.truth if "cool" in image)
+    exact = benchmark.load_model("model").predict(cool, corrections={"colour": "red"}).iloc[0]
+    assert (exact.label_before_correction, exact.label) == ("cool", "warm")
+
+    assert lab.cli("predict", "model", cool, "--set", f"{TOPPED}=yes")[0] == 0
+    assert open_predictions(page).locator("td").all_inner_texts()[0:3:2] == [TOPPED, "set by you"]
+    assert "moved to" in lab.cli("predict", "model", cool)[1]
+    assert "label_before_correction" in Path("predictions/earlier-1/predictions.csv").read_text()
+
+    card = open_predictions(page)
+    expect(card.locator("h2")).to_have_text("cool")
+    assert page.evaluate("[...document.images].map(each => each.naturalWidth)") == [16] * 4
+    card.get_by_role("button", name="red").click()
+    expect(card.locator("h2")).to_have_text("warm")
+    shown = "over 99%" if exact.label_probability > 0.995 else f"{exact.label_probability:.0%}"
+    expect(card).to_contain_text(f"Probability {shown}. Runner-up: cool")
+    card.get_by_role("button", name="red").click()
+    expect(card.locator("h2")).to_have_text("cool")
+
+
+def test_a_plugin_with_an_mlp_head_drives_annotate_and_is_saved(lab, tmp_path):
+    source = (ROOT / "docs/examples/mlp_head.py").read_text()
+    own = tmp_path / "elsewhere/mine.py"
+    own.parent.mkdir()
+    own.write_text(source.replace("    name = ", '    acquisition = "uncertainty"\n    name = '))
+    method = ("--method", own, "--set", "hidden=8", "--set", "mlp-head.steps=60")
+    lab.answer_round("1.csv", *method)
+    lab.answer_round("2.csv", *method, "--round-size", 10)
+    second = [question for question in Journal(JOURNAL).rounds[1] if not question.audit]
+    assert len(second) > 10 and any(question.guesses for question in second)
+
+    assert "Saved mlp-head, from 100 concept labels" in lab.cli("fit", *OWN, *method)[1]
+    assert json.loads(Path("model/model.json").read_text())["config"] == {"hidden": 8, "steps": 60}
+    cool = [f"photos/{image}" for image in lab.truth if "cool" in image][:2]
+    frame = benchmark.load_model("model").predict(cool, corrections={"colour": ["red", None]})
+    assert frame.label.tolist() == ["warm", "cool"]
+    assert (frame["contribution:colour"] > frame[f"contribution:{TOPPED}"].abs()).all()
+
+    moved = own.rename("moved.py")
+    assert "name your copy of it with --method" in lab.cli("predict", "model", *cool)[1]
+    assert lab.cli("predict", "model", *cool, "--method", moved, "--set", "colour=red")[0] == 0
+    assert pd.read_csv("predictions/predictions.csv").label.tolist() == ["warm", "warm"]
+    own.write_text("open('ran', 'w')")
+    assert "changed since the fit" in lab.cli("predict", "model", *cool)[1]
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("method", ["lp-budget", "kernel-ridge", "vh-cbm-active", "class-lookup"])
+def test_built_in_methods_are_saved(cli, table, method):
+    assert cli("fit", table, "--method", method)[0] == 0
+    assert cli("predict", "model", table / "embeddings.npy", "--set", "round=no")[0] == 0
+    assert (pd.read_csv("predictions/predictions.csv").label == "other").mean() > 0.9
+
+
+def test_each_image_has_its_own_corrections(table):
+    model, embeddings = (
+        benchmark.fit(table, method="lp-budget"),
+        np.load(table / "embeddings.npy")[:3],
+    )
+    for_each = [{"round": "yes", "colour": "red"}, None, {"round": "no"}]
+    alone = [model.predict(embeddings[[n]], corrections=own) for n, own in enumerate(for_each)]
+    expected = pd.concat(alone, ignore_index=True).filter(regex="probability|value:|^label$")
+    for corrections in (
+        for_each,
+        {0: for_each[0], 2: for_each[2]},
+        {"Round": [True, None, False], "colour": np.array(["RED", "", ""])},
+        pd.DataFrame({"round": [1, np.nan, 0], "colour": ["red", pd.NA, None]}),
+    ):
+        found = model.predict(embeddings, corrections=corrections)[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
+    for corrections, cause in (
+        ({"round": ["yes"]}, "1 corrections of 'round' for 3 images"),
+        ({"colour": "pink"}, "choose from blue, green, red"),
+        ({"colour": "red", "Colour": "blue"}, "corrected twice"),
+        ({7: {"round": "no"}}, "not among the images"),
+        (["yes", "no", "no"], "each image's corrections"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            model.predict(embeddings, corrections=corrections)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("def fit(self, data): super().fit(data); self.extra = object()", "cannot be saved"),
+        ("def fit(self, data): 1 / 0", "failed (ZeroDivisionError"),
+        (
+            "def set_state(self, *state): super().set_state(*state); self.head.bias[0] += 9",
+            "change after `get_state`",
+        ),
+    ],
+)
+def test_a_method_that_cannot_be_saved_is_refused(cli, table, body, cause):
+    code, printed = cli("fit", table, "--method", plugin("mine", body, "LpBudget", "linear_probe"))
+    assert code == 2 and cause in printed and not Path("model").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--method black-box", "predicts no concepts"),
+        ("--method cbm-budget", "has embeddings only"),
+        ("--method lp-budget --set typo=1", "no setting 'typo'"),
+        ("--method lp-budget --set c=1 --set lp-budget.c=2", "twice"),
+        ("--set 5", "write KEY=VALUE"),
+        ("--cnn timm/resnet18", "uses no cnn"),
+    ],
+)
+def test_flags_that_would_do_nothing_are_refused(cli, table, flags, cause):
+    code, printed = cli("fit", table, *flags.split())
+    assert code == 2 and cause in printed
+
+
+def test_other_peoples_files_and_damaged_models(cli, table):
+    fit, images = ("fit", table, "--method", "lp-budget"), table / "embeddings.npy"
+    cli(*fit)
+    Path("mine").mkdir()
+    for name, command in (("predictions.csv", ("predict", "model", images)), ("model.json", fit)):
+        Path("mine", name).write_text("mine")
+        assert cli(*command, "--out", "mine")[0] == 2 and Path("mine", name).read_text() == "mine"
+    tensors = next(shutil.copytree("model", Path("damaged")).glob("*.safetensors"))
+    tensors.write_bytes(tensors.read_bytes()[:-1] + b"?")
+    assert "checksum" in cli("predict", "damaged", images)[1]
