@@ -1,5 +1,6 @@
 """Any fitted method as a model that can be saved, corrected and explained."""
 
+import copy
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,10 +16,10 @@ from benchmark._expert.explanation import Explanation
 from benchmark._expert.model_files import Card, read_model, write_model
 from benchmark._expert.plugin_code import PluginFile, plugin_path
 from benchmark._expert.project import Project
-from benchmark._expert.recipe import needs_of, new_method, running
+from benchmark._expert.recipe import needs_of, running
 from benchmark._expert.reference import Reference, examples_of, sample_rows
 from benchmark._inputs import Models, check_unchanged, default_cache, picture_inputs
-from benchmark._plugins import METHODS, load_method
+from benchmark._plugins import METHODS, load_method, new_config
 from benchmark.datasets import ImageFiles, Schema, images_under
 from benchmark.methods import (
     SAME_PROBABILITY,
@@ -134,7 +135,7 @@ class Model:
             inputs, names = self._given(images), list(map(str, range(len(images))))
             known = known_values(corrections, schema, names)
         else:
-            files = ImageFiles(_paths(images), levels=self._card.levels)
+            files = ImageFiles(_paths(images))
             names = list(map(str, files.paths))
             known = known_values(corrections, schema, names)  # Before the wait for the encoder.
             inputs = self._encoded(files, device, Path(cache_dir or default_cache()))
@@ -178,12 +179,15 @@ def _state_of(method: Method, name: str) -> State:
     except NotImplementedError as error:
         raise InputError(f"the method {name} cannot be saved: {error}") from error
     arrays = {key: np.asarray(values) for key, values in state.arrays.items()}
+    for key in (key for key, values in arrays.items() if values.dtype.kind not in "biuf"):
+        raise InputError(f"the method {name} cannot be saved: its array {key!r} is not of numbers")
     return State(arrays, json.loads(json.dumps(state.values)))
 
 
 def _restore(method_class: type[Method], card: Card, arrays: dict[str, Array]) -> Method:
-    method = new_method(method_class, card.config)
-    restore_state(method, State(arrays, card.state), Schema(card.concepts), card.classes)
+    method = method_class(new_config(method_class, card.config))
+    state = copy.deepcopy(State(arrays, card.state))  # What is saved stays out of its reach.
+    restore_state(method, state, Schema(card.concepts), card.classes)
     return method
 
 

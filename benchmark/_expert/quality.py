@@ -173,7 +173,7 @@ def current_quality(project: Project) -> Quality:
 
     concepts = concept_qualities(schema, labels, project.predict(method, inputs).decisions(schema))
     finished = snapshot.finished_rounds
-    change = f"Too early for a trend: that takes two finished rounds and {FEWEST_FOR_TREND} audit images."
+    change = f"Too early for a trend: that takes two rounds and {FEWEST_FOR_TREND} audit images."
     if len(audited) >= FEWEST_FOR_TREND:
         latest = snapshot.annotations_after(finished[-1]) if finished else snapshot.annotations
         now = errors(latest)

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import TypeAdapter
-
 from benchmark._common import InputError, one_line
 from benchmark._expert.plugin_code import PluginFile, plugin_path
 from benchmark._inputs import PRESETS, locate_model
-from benchmark._plugins import ACQUISITIONS, METHODS, checked_config, load_method
+from benchmark._plugins import ACQUISITIONS, METHODS, checked_config, load_method, new_config
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import Acquisition, Method, Need, Weights
 
@@ -32,10 +30,6 @@ def running(name: str) -> Iterator[None]:
             f"the method {name} failed ({type(error).__name__}: {one_line(error)}); "
             "`check-plugin` tests a plugin, and --method chooses another"
         ) from error
-
-
-def new_method(method_class: type[Method], config: Mapping[str, Any]) -> Method:
-    return method_class(TypeAdapter(method_class.Config).validate_python(config))
 
 
 def needs_of(method_class: type[Method]) -> frozenset[Need]:
@@ -69,7 +63,7 @@ class Recipe:
         return cls(entry.name, method, config, rule_class, plugin)
 
     def new_method(self) -> Method:
-        return new_method(self.method_class, self.config)
+        return self.method_class(new_config(self.method_class, self.config))
 
     @property
     def needs(self) -> frozenset[Need]:

@@ -39,9 +39,9 @@ def _kernel(points: Array, classes: Array) -> Array:
 def _judge(kernel: Array, labels: Array, values: int) -> tuple[Array, Array]:
     """One concept's (images,) chances of a slip, and its expected values.
 
-    With y one-hot and A = (K + σ²I)⁻¹, leaving image i out predicts m = y − (Ay)ᵢ / Aᵢᵢ. The true
-    value has p = softmax(gain · m), and a slip of rate ε gives each other value alike, so a label
-    has likelihood (1 − ε) p + ε (1 − p) / (values − 1). σ² and the gain maximise that.
+    With y one-hot and A = (K + noise · I)⁻¹, leaving image i out predicts m = y − (Ay)ᵢ / Aᵢᵢ. The
+    true value has p = softmax(gain · m), and a slip of rate ε gives each other value alike, so a
+    label has likelihood (1 − ε) p + ε (1 − p) / (values − 1). The noise and gain maximise that.
     """
     targets = np.eye(values)[labels]
     strengths, basis = np.linalg.eigh(kernel)

@@ -61,7 +61,10 @@ class Tab:
     """A browser tab, as the server sees it."""
 
     def __init__(self, app, tab, annotator="", mode="single"):
-        self.client, self.caller = app.test_client(), dict(tab=tab, annotator=annotator, mode=mode)
+        self.client, self.caller = (
+            app.test_client(),
+            {"tab": tab, "annotator": annotator, "mode": mode},
+        )
 
     def post(self, route, **body):
         return self.client.post(f"/secret/{route}", json={"caller": self.caller, **body})

@@ -38,8 +38,9 @@ def test_version_1_answers_take_further_ones(tmp_path):
 
 def test_version_2_answers_open_whole():
     journal = Journal(ROOT / "tests/stored/2/answers.jsonl")
-    assert journal.tally.standing(("b.png", "colour")) == {"Ann": "red", "Bob": "blue"}
-    assert journal.tally.conflicts == {("b.png", "colour")}
+    assert journal.tally.standing(("a.png", "round")) == {"Ann": "yes", "Bob": "no"}
+    assert journal.tally.conflicts == {("a.png", "round")}
+    assert journal.answers == {("a.png", "colour"): "red", ("a.png", "round"): None}
     assert journal.rounds[0][0].guesses == {"colour": "red", "round": "no"}
 
 

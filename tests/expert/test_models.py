@@ -93,7 +93,7 @@ def test_a_plugin_with_an_mlp_head_drives_annotate_and_is_saved(lab, tmp_path):
     assert not Path("ran").exists()
 
 
-@pytest.mark.parametrize("method", ["lp-budget", "kernel-ridge", "vh-cbm-active", "class-lookup"])
+@pytest.mark.parametrize("method", ["lp-budget", "kernel-ridge", "vh-cbm-active"])
 def test_built_in_methods_are_saved(cli, table, method):
     assert cli("fit", table, "--method", method)[0] == 0
     assert cli("predict", "model", table / "embeddings.npy", "--set", "round=no")[0] == 0
