@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, gumbel_softmax
 
-from benchmark._common import Array
-from benchmark.methods._contract import Inputs
 from benchmark.methods._neural.examples import Batch, Known
 from benchmark.methods._neural.network import Bottleneck
-from benchmark.methods._parts.numerics import array
 from benchmark.methods.cem import Cem, CemNetwork
 
 _POLICY_WIDTH = 64
@@ -85,19 +81,12 @@ class IntCemNetwork(CemNetwork):
 class IntCem(Cem):
     name = "intcem"
     network_type = IntCemNetwork
-    network: IntCemNetwork
 
     @dataclass(frozen=True)
     class Config(Cem.Config):
         horizon: PositiveInt = 3
         """The largest number T of corrections in a rollout."""
         discount: PositiveFloat = 1.1
-        """γ."""
+        """The loss after T corrections weighs this to the power T."""
         policy_weight: NonNegativeFloat = 1.0
         """w."""
-
-    @torch.no_grad()
-    def correction_priorities(self, inputs: Inputs, known: Array) -> Array:
-        """(images, concepts): the learned policy would correct the highest unknown one next."""
-        blocks = self._with_known(inputs, known)
-        return np.concatenate([array(self.network.priorities(*block)) for block in blocks])

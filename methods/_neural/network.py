@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from benchmark.datasets import Schema
 from benchmark.methods._neural.examples import Examples, Known
-from benchmark.methods._neural.layout import ConceptLayout
+from benchmark.methods._parts.layout import ConceptLayout
 
 BLOCK_ROWS = 512
 """Images that are predicted at a time, which bounds the memory."""

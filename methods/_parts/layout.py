@@ -18,15 +18,18 @@ class ConceptLayout(nn.Module):
     _binary: Tensor
     _earlier: Tensor
     _rivals: Tensor
+    _means: Tensor
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
         self.concepts, self.width = len(schema), schema.width
         self._all_binary = schema.width == len(schema)
         members = np.eye(len(schema))[schema.owners]
+        binary = np.array([concept.is_binary for concept in schema.concepts], dtype=float)
         constants = {
             "_members": members,
-            "_binary": np.array([concept.is_binary for concept in schema.concepts], dtype=float),
+            "_binary": binary,
+            "_means": members * (1 - binary) / members.sum(axis=0),
             "_earlier": np.triu(members @ members.T, k=1),
             "_rivals": members @ members.T - np.eye(schema.width),
         }
@@ -41,11 +44,15 @@ class ConceptLayout(nn.Module):
         """(..., concepts) to a copy for each of the concept's activations."""
         return values if self._all_binary else values @ self._members.T
 
+    def centred(self, values: Tensor) -> Tensor:
+        """With each categorical concept's mean taken from its activations."""
+        return values if self._all_binary else values - self.spread(values @ self._means)
+
     def probabilities(self, logits: Tensor) -> Tensor:
         if self._all_binary:
             return logits.sigmoid()
-        logits = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-        return (logits - self.spread(self._log_normalisers(logits))).clamp(max=0).exp()
+        odds = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT).exp()
+        return odds / self.spread(self._normalisers(odds))
 
     def log_odds(self, logits: Tensor) -> Tensor:
         """log p / (1 − p). Unlike a softmax's own logits, these rank images as p does."""
@@ -57,7 +64,7 @@ class ConceptLayout(nn.Module):
     def log_losses(self, logits: Tensor, targets: Tensor) -> Tensor:
         """(..., concepts) cross-entropies against (..., activations) targets, hard or soft."""
         logits = logits.clamp(-_LARGEST_LOGIT, _LARGEST_LOGIT)
-        return self._log_normalisers(logits) - self.totals(targets * logits)
+        return self._normalisers(logits.exp()).log() - self.totals(targets * logits)
 
     def sample(self, probabilities: Tensor, uniforms: Tensor) -> Tensor:
         """0/1 activations: the value in whose share of [0, 1) each concept's uniform falls."""
@@ -66,6 +73,6 @@ class ConceptLayout(nn.Module):
             remainder = remainder - probabilities @ self._earlier
         return ((remainder >= 0) & (remainder < probabilities)).float()
 
-    def _log_normalisers(self, logits: Tensor) -> Tensor:
+    def _normalisers(self, odds: Tensor) -> Tensor:
         # A binary concept is a softmax over its logit and 0, whose exponential is the added 1.
-        return torch.log(self.totals(logits.exp()) + self._binary)
+        return self.totals(odds) + self._binary
