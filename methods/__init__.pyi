@@ -22,6 +22,8 @@ from ._models.encoders import encode_batches as encode_batches
 from ._models.encoders import load_encoder as load_encoder
 from ._models.libraries import timm_model as timm_model
 from ._models.prefetch import prefetched as prefetched
+from ._models.probes import probe_pictures as probe_pictures
+from ._models.probes import seen_box as seen_box
 from ._models.runtime import Runtime as Runtime
 from ._models.runtime import choose_runtime as choose_runtime
 from ._models.runtime import use_device as use_device

@@ -14,7 +14,7 @@ from benchmark._common import Array, digest, write_text
 from benchmark._inputs.cache import RowCache, read_or_compute
 from benchmark._inputs.identity import cache_key, load_plugin
 from benchmark.datasets import Images
-from benchmark.methods import Encoder, Runtime, Weights, as_array, encode_batches, load_encoder
+from benchmark.methods import Encoder, Runtime, Weights, as_array, encode_batches, load_encoder, seen_box, use_device
 
 _TEXT_BATCH = 32
 _WITNESSES = 4
@@ -41,8 +41,15 @@ class Features:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        load = load_plugin if self.weights.library == "plugin" else load_encoder
-        return load(self.weights, self.runtime)
+        use_device(self.runtime.device)
+        if self.weights.library == "plugin":
+            return load_plugin(self.weights, self.runtime)
+        export = self.cache / "exports" / cache_key("export", self.weights, self.runtime.precision)
+        return load_encoder(self.weights, self.runtime, export)
+
+    def seen_box(self, width: int, height: int) -> tuple[float, float, float, float]:
+        """The part of such a picture that the tokens cover: left, top, right, bottom, as shares."""
+        return seen_box(self._encoder, width, height)
 
     def of_images(self, images: Images, rows: Array | None = None) -> tuple[Array, int]:
         """(rows, dimensions), and how many were not in the cache. By default every row."""

@@ -15,7 +15,7 @@ from PIL import Image
 from benchmark._common import Array, InputError, digest, one_line
 from benchmark._plugins import ENCODERS, source_hash
 from benchmark.datasets import Images
-from benchmark.methods import Weights, is_grounding_dino, locate, named_openai
+from benchmark.methods import Weights, is_grounding_dino, locate, named_openai, probe_pictures
 
 if TYPE_CHECKING:
     from benchmark.methods import Encoder, Runtime
@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 FEATURES_VERSION = 1
 # The same for one kind of output alone.
 _KIND_VERSIONS = {"tokens": 1, "detections": 2}
-_PROBES, _PROBE_SIDE, _PROJECTIONS, _DIGITS = 4, 64, 3, 4
+_PROBES, _PROJECTIONS, _DIGITS = 4, 3, 4
+_PROBE_TEXTS = ("a red bird", "a smooth round shape")
 _SAME_FINGERPRINT = 2e-3
 _log = logging.getLogger("benchmark")
 
@@ -40,7 +41,10 @@ def precision_of(role: str, weights: Weights, wanted: str) -> str:
 
 
 def cache_key(kind: str, weights: Weights, precision: str, *settings: object) -> str:
-    """For "images", "tokens", "texts" or "detections". Device and batch size change nothing."""
+    """For "images", "tokens", "texts", "detections" or int8's "export".
+
+    The device and the batch size change nothing but rounding, and are left out.
+    """
     model = weights.library, weights.architecture, weights.revision
     # Present only when they apply, so that the rows of earlier releases keep their key.
     further = {
@@ -63,39 +67,32 @@ def load_plugin(weights: Weights, runtime: "Runtime") -> "Encoder":
     return encoder
 
 
-def _probe_pictures() -> list[Image.Image]:
-    """Smooth patches of random colour, the same on every machine."""
-    colours = np.random.RandomState(0).randint(256, size=(_PROBES, 8, 8, 3)).astype(np.uint8)
-    size = _PROBE_SIDE, _PROBE_SIDE
-    return [Image.fromarray(grid).resize(size, Image.Resampling.BILINEAR) for grid in colours]
-
-
-def _summary(embeddings: Array) -> tuple[float, ...]:
+def _summary(outputs: Array) -> list[float]:
     """The length and a few fixed projections, rounded coarsely enough to hide rounding errors."""
-    values = np.nan_to_num(embeddings).ravel().astype(np.float64)
+    values = np.nan_to_num(outputs).ravel().astype(np.float64)
     length = float(np.linalg.norm(values))
     projections = np.random.RandomState(0).randn(_PROJECTIONS, len(values)) @ values
     decimals = _DIGITS - 1 - math.floor(math.log10(length or 1))
-    return tuple(round(float(value), decimals) + 0.0 for value in (length, *projections))
+    return [round(float(value), decimals) + 0.0 for value in (length, *projections)]
 
 
 def _fingerprint(weights: Weights, pictures: list[Image.Image]) -> tuple[float, ...]:
+    """Summaries of a plugin's embeddings, patch tokens and text embeddings, if it has them."""
     import torch
 
     from benchmark.methods import Runtime, as_array
 
+    summaries: list[float] = []
     try:
         encoder = load_plugin(weights, Runtime("cpu", "fp32"))
         with torch.inference_mode():
-            return _summary(as_array(encoder.encode_images(encoder.prepare(pictures))))
+            for outputs in encoder.encode_with_tokens(encoder.prepare(pictures)):
+                summaries += [] if outputs is None else _summary(as_array(outputs))
+            summaries += _summary(as_array(encoder.encode_texts(_PROBE_TEXTS)))
     except (Exception, SystemExit) as error:
-        # It may take only its own kind of picture. A real fault shows when it encodes them.
-        _log.debug("%s has no fingerprint: %s", weights.name, one_line(error))
-        return ()
-
-
-def _plugin_revision(code: str, fingerprint: tuple[float, ...]) -> str:
-    return digest(code, fingerprint) if fingerprint else code
+        # It may take only its own kind of picture, or no text. A real fault shows when it runs.
+        _log.debug("%s: the fingerprint ends early: %s", weights.name, one_line(error))
+    return tuple(summaries)
 
 
 def locate_model(name: str, images: Images | None = None) -> Weights:
@@ -109,24 +106,28 @@ def locate_model(name: str, images: Images | None = None) -> Weights:
     entry = ENCODERS.resolve(name)
     source = name if name in ENCODERS.entries else f"{entry.source}:{entry.attribute}"
     weights = Weights(entry.name, "plugin", source, source_hash(entry), entry.attribute)
-    fingerprint = _fingerprint(weights, _probe_pictures())
+    fingerprint = answers = _fingerprint(weights, probe_pictures(_PROBES))
     if not fingerprint and images is not None:
         own = [images.open(row) for row in range(min(_PROBES, len(images)))]
-        return replace(weights, revision=digest(weights.revision, _fingerprint(weights, own)))
-    revision = _plugin_revision(weights.revision, fingerprint)
+        answers = _fingerprint(weights, own)
+    revision = digest(answers, weights.revision)[:8] + weights.revision
     return replace(weights, revision=revision, fingerprint=fingerprint)
+
+
+def _answers_alike(saved: Weights) -> bool:
+    """Within a margin, because the model may have been saved on another machine."""
+    now = _fingerprint(saved, probe_pictures(_PROBES))
+    if len(now) != len(saved.fingerprint):
+        return False
+    before, after = np.reshape([saved.fingerprint, now], (2, -1, 1 + _PROJECTIONS))
+    lengths = before[:, :1]
+    return bool((np.abs(after - before) <= _SAME_FINGERPRINT * lengths).all())
 
 
 def _is_unchanged(saved: Weights) -> bool:
     if saved.library == "plugin":
-        code = source_hash(ENCODERS.resolve(saved.source))
-        if _plugin_revision(code, saved.fingerprint) != saved.revision:
-            return False
-        if not saved.fingerprint:
-            return True
-        now = _fingerprint(saved, _probe_pictures())
-        slack = _SAME_FINGERPRINT * saved.fingerprint[0]
-        return bool(now) and np.allclose(now, saved.fingerprint, rtol=0, atol=slack)
+        same_code = saved.revision.endswith(source_hash(ENCODERS.resolve(saved.source)))
+        return same_code and (not saved.fingerprint or _answers_alike(saved))
     if not saved.is_local:
         return True  # It is loaded by its revision.
     name = f"{saved.library}:{saved.architecture}:{saved.source}"

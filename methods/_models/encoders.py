@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -101,8 +102,12 @@ def encode_batches(
         yield encoded
 
 
-def load_encoder(weights: Weights, runtime: Runtime) -> Encoder:
-    """A model of transformers, timm or open_clip."""
+def load_encoder(weights: Weights, runtime: Runtime, export: Path | None = None) -> Encoder:
+    """A model of transformers, timm or open_clip. int8 needs a folder to keep its `export` in."""
+    from benchmark.methods._models.int8 import Int8Encoder
     from benchmark.methods._models.libraries import library_encoder
 
+    if runtime.precision == "int8":
+        assert export is not None
+        return Int8Encoder(runtime, weights, export)
     return library_encoder(weights, runtime)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from benchmark._common import Array, InputError
 from benchmark.methods._models.encoders import Encoder
-from benchmark.methods._models.runtime import Runtime, memory_format, use_device
+from benchmark.methods._models.runtime import Runtime, memory_format
 from benchmark.methods._models.weights import Weights, loading, named_openai
 
 _MOST_PREFIX_TOKENS = 16
@@ -162,7 +162,7 @@ class _TransformEncoder(LibraryEncoder):
 
     def prepare(self, images: list[Image.Image]) -> Batch:
         pixels = torch.stack([self._transform(image) for image in images])
-        return {"pixels": pixels.contiguous(memory_format=memory_format(self.runtime.device))}
+        return {"pixel_values": pixels.contiguous(memory_format=memory_format(self.runtime.device))}
 
 
 def _timm_tokens(model: Any, features: object, pixels: Tensor) -> Tensor | None:
@@ -184,9 +184,9 @@ class _TimmEncoder(_TransformEncoder):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         with self.runtime.autocast():
-            features = self.model.forward_features(batch["pixels"])
+            features = self.model.forward_features(batch["pixel_values"])
             embeddings = self.model.forward_head(features)
-        return embeddings, _timm_tokens(self.model, features, batch["pixels"])
+        return embeddings, _timm_tokens(self.model, features, batch["pixel_values"])
 
 
 class _OpenClipEncoder(_TransformEncoder):
@@ -209,7 +209,7 @@ class _OpenClipEncoder(_TransformEncoder):
         self.model, self._architecture = model.eval().to(runtime.device), name
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        visual, pixels = self.model.visual, batch["pixels"]
+        visual, pixels = self.model.visual, batch["pixel_values"]
         if hasattr(visual, "trunk"):
             with self.runtime.autocast():
                 features = visual.trunk.forward_features(pixels)
@@ -230,7 +230,6 @@ class _OpenClipEncoder(_TransformEncoder):
 
 
 def library_encoder(weights: Weights, runtime: Runtime) -> LibraryEncoder:
-    use_device(runtime.device)
     with loading(weights.name):
         if weights.library == "timm":
             return _TimmEncoder(runtime, weights)

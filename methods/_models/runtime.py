@@ -1,6 +1,5 @@
 """The device, precision and batch size that pretrained models run with."""
 
-import importlib.util
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -56,11 +55,11 @@ def use_device(device: str) -> None:
 
 
 @contextmanager
-def within_device_memory() -> Iterator[None]:
+def within_device_memory(setting: str = "--batch-size") -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError as error:
-        raise InputError("the GPU ran out of memory on a batch; lower --batch-size") from error
+        raise InputError(f"the GPU ran out of memory on a batch; lower {setting}") from error
 
 
 def _has_bf16(device: str) -> bool:
@@ -70,13 +69,6 @@ def _has_bf16(device: str) -> bool:
     return device == "cpu" and bool(
         torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     )
-
-
-def _check_int8(device: str) -> None:
-    if device != "cpu":
-        raise InputError(f"--precision int8 runs on a CPU, not on {device}; add --devices cpu")
-    if not all(map(importlib.util.find_spec, ("onnxruntime", "onnxscript"))):
-        raise InputError("--precision int8 needs ONNX Runtime; run `pip install '.[int8]'`")
 
 
 def choose_runtime(
@@ -94,6 +86,6 @@ def choose_runtime(
         )
     if precision == "auto":
         precision = "bf16" if _has_bf16(device) else "fp32"
-    if precision == "int8":
-        _check_int8(device)
+    if precision == "int8" and device != "cpu":
+        raise InputError(f"--precision int8 runs on a CPU, not on {device}; add --devices cpu")
     return Runtime(device, precision, batch_size)
