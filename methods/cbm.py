@@ -9,13 +9,13 @@ from pydantic import FilePath, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torchvision.transforms.v2 import Normalize
 
-from benchmark._common import Array
-from benchmark.datasets import Images
+from benchmark._common import Array, InputError
+from benchmark.datasets import Images, Schema
 from benchmark.methods._contract import Inputs, Need, Prediction, Supervision, TrainingData
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
 from benchmark.methods._method import Method
 from benchmark.methods._models.pixels import augment, load_checkpoint, stream
-from benchmark.methods._models.runtime import memory_format
+from benchmark.methods._models.runtime import memory_format, within_device_memory
 from benchmark.methods._parts.numerics import (
     EarlyStopping,
     array,
@@ -27,9 +27,11 @@ from benchmark.methods._parts.numerics import (
     targets_and_mask,
     tensor,
 )
+from benchmark.methods._state import State, pack
 
 _LARGEST_SIZE, _SMALLEST_SIZE = 224, 64
 _HEAD_RATE_FACTOR = 10
+_SAVED = ("head", "_architecture", "_pixel_statistics", "_size", "_prior", "_epochs")
 
 
 def balancing_weights(annotations: Array, data: TrainingData) -> Array:
@@ -66,13 +68,20 @@ class CbmBudget(Method):
         backbone = data.models.cnn()
         if self.config.checkpoint:
             load_checkpoint(backbone, self.config.checkpoint)
-        normalise = Normalize(backbone.pretrained_cfg["mean"], backbone.pretrained_cfg["std"])
-        width = getattr(backbone, "head_hidden_size", None) or backbone.num_features
-        self._network = nn.Sequential(normalise, backbone, nn.Linear(width, data.schema.width))
-        self._network.to(data.device, memory_format=memory_format(data.device))  # type: ignore[call-overload]
-        self._train(data.train.pixels.select(rows), data.annotations[rows], data)
+        trained_as = backbone.pretrained_cfg
+        self._architecture = trained_as["architecture"]
+        self._pixel_statistics = trained_as["mean"], trained_as["std"]
+        self._build(backbone)
+        with within_device_memory(f"{self.name}.batch with --set"):
+            self._train(data.train.pixels.select(rows), data.annotations[rows], data)
         self._prior = prior_logits(data.annotations, data.schema)
         self.head = fit_sparse_head(array(self._logits(data.train.pixels)), data, self.config)
+
+    def _build(self, backbone: Any) -> None:
+        width = getattr(backbone, "head_hidden_size", None) or backbone.num_features
+        layers = Normalize(*self._pixel_statistics), backbone, nn.Linear(width, self._schema.width)
+        self._network = nn.Sequential(*layers)
+        self._network.to(self._device, memory_format=memory_format(self._device))  # type: ignore[call-overload]
 
     def _train(self, images: Images, annotations: Array, data: TrainingData) -> None:
         config, (_, backbone, layer) = self.config, self._network
@@ -128,6 +137,24 @@ class CbmBudget(Method):
             concept_decisions=schema.activations(schema.most_probable(balanced)),
             task_probabilities=self.head.probabilities(scores),
         )
+
+    def get_state(self) -> State:
+        weights = self._network.state_dict()
+        own = {name: getattr(self, name) for name in _SAVED}
+        return pack(
+            own | {"_weights": {name: each.cpu().numpy().copy() for name, each in weights.items()}}
+        )
+
+    def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
+        import timm
+
+        super().set_state(state, schema, classes)
+        self._schema, self._device = schema, "cpu"
+        if self._architecture not in timm.list_models():  # timm would also take a hub address.
+            raise InputError(f"the saved CNN {self._architecture!r} is not in timm; upgrade timm")
+        self._build(timm.create_model(self._architecture, num_classes=0))
+        weights = vars(self).pop("_weights")
+        self._network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
 
     def details(self) -> dict[str, Any]:
         return {"size": self._size, "best_epoch": self._epochs}

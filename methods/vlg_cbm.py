@@ -69,7 +69,7 @@ class VlgCbm(LabelFree):
             present = label_free_presence(found.scores, data.schema)
         else:
             present = found.scores > self._threshold
-        self._share_found, self._device = float(present.mean()), data.device
+        self._share_found = float(present.mean())
         self._scaler, seen = Standardiser.fit(data.train.embeddings), data.train.select(found.rows)
         views = [(seen.embeddings, present)]
         if self.config.crop_to_concept:
@@ -80,10 +80,11 @@ class VlgCbm(LabelFree):
             views.append((data.models.embed(crops), shown))
         inputs = tensor(np.stack([self._scaler(view) for view, _ in views]), data.device)
         targets = tensor(np.stack([shown for _, shown in views]), data.device).float()
-        self._network = self._train(inputs, targets, data.seed)
+        linear = self._train(inputs, targets, data.seed)[::2]
+        self._layers = [(array(layer.weight.T), array(layer.bias)) for layer in linear]
         self.head = fit_sparse_head(self._remember(data), data, self.config)
 
-    def _train(self, inputs: Tensor, targets: Tensor, seed: int) -> nn.Module:
+    def _train(self, inputs: Tensor, targets: Tensor, seed: int) -> nn.Sequential:
         """Both are (views, images, columns). View 0 is the whole image."""
         layers, width = nn.Sequential(), inputs.shape[2]
         for _ in range(self.config.hidden_layers):
@@ -106,9 +107,12 @@ class VlgCbm(LabelFree):
         stopping.restore()
         return network
 
-    @torch.no_grad()
     def _scores(self, inputs: Inputs) -> Array:
-        return array(self._network(tensor(self._scaler(inputs.embeddings), self._device)))
+        *hidden, (last_weights, last_bias) = self._layers
+        values = self._scaler(inputs.embeddings)
+        for weights, bias in hidden:
+            values = np.maximum(values @ weights + bias, 0)
+        return np.asarray(values @ last_weights + last_bias)
 
     def _probabilities(self, scores: Array) -> Array:
         return array(tensor(scores).sigmoid())

@@ -1,11 +1,17 @@
 """Tiny, randomly initialised models of the real classes, saved as a user's folders would be."""
 
 import json
+from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
 import transformers as tf
 
+from benchmark.datasets._shapes.mini import SHAPES_MINI
+from benchmark.methods import Runtime, encode_batches, load_encoder, locate
+
+MINI = SHAPES_MINI.load(Path(), Path()).select(np.arange(10))
 WORDS = [
     "black",
     "wing",
@@ -27,13 +33,22 @@ _LAYERS = {
     "num_hidden_layers": 1,
     "num_attention_heads": 2,
 }
-_VISION = _LAYERS | {"image_size": 32, "patch_size": 8}
+_VISION = _LAYERS | {"image_size": 32, "patch_size": 8, "num_hidden_layers": 2}
 _TEXT = _LAYERS | {"vocab_size": 1_100, "max_position_embeddings": 16}
 CLIP_CONFIG = {
     "embed_dim": 16,
-    "vision_cfg": {"image_size": 32, "layers": 1, "width": 64, "patch_size": 16},
+    "vision_cfg": {"image_size": 32, "layers": 2, "width": 64, "patch_size": 16},
     "text_cfg": {"context_length": 16, "vocab_size": 49_408, "width": 16, "heads": 2, "layers": 1},
 }
+
+
+def embed(name, images=MINI.images, runtime=None):
+    encoder = load_encoder(locate(name), runtime or Runtime())
+    return np.concatenate([batch.embeddings for batch in encode_batches(encoder, images)])
+
+
+def distance(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
 
 
 def tokenizer(folder):
@@ -87,6 +102,17 @@ def resnet(folder):
     import timm
 
     timm.models._hub.save_for_hf(timm.create_model("test_resnet"), folder, safe_serialization=True)
+    return str(folder)
+
+
+def timm_vit(folder):
+    import timm
+
+    options = {"img_size": 32, "patch_size": 8, "embed_dim": 32, "depth": 2}
+    model = timm.create_model(
+        "test_vit", pretrained_cfg_overlay={"input_size": (3, 32, 32)}, **options
+    )
+    timm.models._hub.save_for_hf(model, folder, model_args=options, safe_serialization=True)
     return str(folder)
 
 

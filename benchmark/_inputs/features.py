@@ -14,7 +14,16 @@ from benchmark._common import Array, digest, write_text
 from benchmark._inputs.cache import RowCache, read_or_compute
 from benchmark._inputs.identity import cache_key, load_plugin
 from benchmark.datasets import Images
-from benchmark.methods import Encoder, Runtime, Weights, as_array, encode_batches, load_encoder, seen_box, use_device
+from benchmark.methods import (
+    Encoder,
+    Runtime,
+    Weights,
+    as_array,
+    encode_batches,
+    load_encoder,
+    seen_box,
+    use_device,
+)
 
 _TEXT_BATCH = 32
 _WITNESSES = 4

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # Raise it with any change to what a model is shown or returns.
 FEATURES_VERSION = 1
 # The same for one kind of output alone.
-_KIND_VERSIONS = {"tokens": 1, "detections": 2}
+_KIND_VERSIONS = {"tokens": 2, "detections": 2}
 _PROBES, _PROJECTIONS, _DIGITS = 4, 3, 4
 _PROBE_TEXTS = ("a red bird", "a smooth round shape")
 _SAME_FINGERPRINT = 2e-3

@@ -2,10 +2,8 @@
 
 import inspect
 import logging
-import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -15,9 +13,14 @@ from torch import Tensor
 from benchmark._common import Array, InputError
 from benchmark.methods._models.encoders import Encoder
 from benchmark.methods._models.runtime import Runtime, memory_format
+from benchmark.methods._models.tokens import (
+    both_layers,
+    middle_and_last_block,
+    outputs_of,
+    token_grid,
+)
 from benchmark.methods._models.weights import Weights, loading, named_openai
 
-_MOST_PREFIX_TOKENS = 16
 Batch = Mapping[str, Tensor]
 
 
@@ -49,33 +52,6 @@ def timm_model(weights: Weights, pretrained: bool = True, **options: Any) -> Any
         source = f"hf-hub:{weights.source}@{weights.revision}"
     with loading(weights.name):
         return timm.create_model(source, pretrained=pretrained, **options)
-
-
-@contextmanager
-def _outputs_of(module: torch.nn.Module) -> Iterator[list[Any]]:
-    """What the module returns while a larger model runs."""
-    outputs: list[Any] = []
-    with module.register_forward_hook(lambda _module, _inputs, output: outputs.append(output)):
-        yield outputs
-
-
-def _token_grid(hidden: Tensor, pixels: Tensor, patch: object) -> Tensor | None:
-    """A last layer as (images, rows, columns, dimensions); None if its layout is not certain."""
-    if hidden.ndim == 4:
-        return hidden.permute(0, 2, 3, 1)
-    if hidden.ndim != 3 or pixels.ndim != 4:
-        return None
-    length, (height, width) = hidden.shape[1], pixels.shape[2:]
-    patch = (patch, patch) if isinstance(patch, int) else patch
-    if isinstance(patch, tuple | list):
-        rows, columns = height // patch[0], width // patch[1]
-        # Class and register tokens come before the patches.
-        if 0 <= length - rows * columns <= _MOST_PREFIX_TOKENS:
-            return hidden[:, -rows * columns :].reshape(len(hidden), rows, columns, -1)
-    side = math.isqrt(length)
-    if height == width and side * side == length:  # Swin and its like merge patches as they go.
-        return hidden.reshape(len(hidden), side, side, -1)
-    return None
 
 
 class LibraryEncoder(Encoder):
@@ -125,14 +101,17 @@ class _TransformersEncoder(LibraryEncoder):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         # Before transformers 5, `get_image_features` kept the tower's own output to itself.
-        with _outputs_of(self._tower) as outputs:
-            encode = getattr(self.model, "get_image_features", self.model)
+        tower, encode = self._tower, getattr(self.model, "get_image_features", self.model)
+        with outputs_of(tower) as outputs, outputs_of(*middle_and_last_block(tower)) as blocks:
             embeddings = _pooled(encode(**batch, **self._options))
         hidden = getattr(outputs[0], "last_hidden_state", None) if outputs else None
         if hidden is None:
             return embeddings, None
-        patch = getattr(self._tower.config, "patch_size", None)
-        return embeddings, _token_grid(hidden, batch["pixel_values"], patch)
+        hidden, patch = (
+            both_layers(tower, blocks, hidden),
+            getattr(tower.config, "patch_size", None),
+        )
+        return embeddings, token_grid(hidden, batch["pixel_values"], patch)
 
     def encode_texts(self, texts: Sequence[str]) -> Tensor | Array:
         from transformers import AutoTokenizer
@@ -165,13 +144,16 @@ class _TransformEncoder(LibraryEncoder):
         return {"pixel_values": pixels.contiguous(memory_format=memory_format(self.runtime.device))}
 
 
-def _timm_tokens(model: Any, features: object, pixels: Tensor) -> Tensor | None:
+def _timm_forward(model: Any, pixels: Tensor) -> tuple[Tensor, Tensor | None]:
+    with outputs_of(*middle_and_last_block(model)) as blocks:
+        features = model.forward_features(pixels)
+    embeddings = model.forward_head(features)
     if not isinstance(features, Tensor):
-        return None
+        return embeddings, None
     if features.ndim == 4 and getattr(model, "output_fmt", "") == "NHWC":
-        return features
+        return embeddings, features
     patch = getattr(getattr(model, "patch_embed", None), "patch_size", None)
-    return _token_grid(features, pixels, patch)
+    return embeddings, token_grid(both_layers(model, blocks, features), pixels, patch)
 
 
 class _TimmEncoder(_TransformEncoder):
@@ -184,9 +166,7 @@ class _TimmEncoder(_TransformEncoder):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         with self.runtime.autocast():
-            features = self.model.forward_features(batch["pixel_values"])
-            embeddings = self.model.forward_head(features)
-        return embeddings, _timm_tokens(self.model, features, batch["pixel_values"])
+            return _timm_forward(self.model, batch["pixel_values"])
 
 
 class _OpenClipEncoder(_TransformEncoder):
@@ -210,16 +190,15 @@ class _OpenClipEncoder(_TransformEncoder):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         visual, pixels = self.model.visual, batch["pixel_values"]
-        if hasattr(visual, "trunk"):
-            with self.runtime.autocast():
-                features = visual.trunk.forward_features(pixels)
-                embeddings = visual.head(visual.trunk.forward_head(features))
-            return embeddings, _timm_tokens(visual.trunk, features, pixels)
-        is_resnet = hasattr(visual, "layer4")
-        last_stage = visual.layer4 if is_resnet else visual.transformer
-        with _outputs_of(last_stage) as outputs, self.runtime.autocast():
-            embeddings = self.model.encode_image(pixels)
-        return embeddings, _token_grid(outputs[0], pixels, None if is_resnet else visual.patch_size)
+        with self.runtime.autocast():
+            if hasattr(visual, "trunk"):
+                pooled, tokens = _timm_forward(visual.trunk, pixels)
+                return visual.head(pooled), tokens
+            last = visual.layer4 if hasattr(visual, "layer4") else visual.transformer
+            with outputs_of(last) as outputs, outputs_of(*middle_and_last_block(last)) as blocks:
+                embeddings = self.model.encode_image(pixels)
+            hidden = both_layers(visual, blocks, outputs[0])
+        return embeddings, token_grid(hidden, pixels, getattr(visual, "patch_size", None))
 
     def encode_texts(self, texts: Sequence[str]) -> Tensor:
         import open_clip

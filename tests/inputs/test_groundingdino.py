@@ -43,9 +43,9 @@ def test_a_pth_checkpoint_answers_for_every_prompt(tmp_path):
 
     detector = load_detector(locate("groundingdino:config.py:weights.pth"), Runtime(), 96)
     torch.testing.assert_close(detector._model.state_dict(), state)
-    found = detector.detect(
-        Image.new("RGB", (40, 30), "red"), "bird", ("black wing", "black wing tip", "red") * 38
-    )
+    pixels = detector.prepare([Image.new("RGB", (40, 30), "red")] * 2)
+    found, twin = detector.detect(pixels, "bird", ("black wing", "black wing tip", "red") * 38)
+    assert found == pytest.approx(twin, abs=1e-4)
     assert found.shape == (114, 5) and (found[:, 0] > 0).all() and len(set(found[:3, 0])) == 3
 
     torch.save({"model": state, "code": InputError("not a tensor")}, "weights.pth")

@@ -1,0 +1,44 @@
+"""The methods that read pretrained models: saved whole, and as active as their rows say."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmark._plugins import METHODS
+from benchmark._plugins.planted import SCHEMA, planted
+from benchmark._protocol import Protocol, fit_seeded, run_protocol
+from benchmark.datasets import InputError
+from benchmark.methods import RandomAcquisition, restore_state, saved_state
+from benchmark.methods._acquisition.rules import UncertaintyAcquisition
+from benchmark.methods.cbm import CbmBudget
+
+PROTOCOL = Protocol(start=20, step=20, rounds=1)
+SHORT = {"cbm-budget": {"size": 32, "epochs": 1}, "vlg-cbm": {"epochs": 2}}
+
+
+@pytest.mark.parametrize("name", SHORT)
+def test_a_network_is_restored_from_arrays(name):
+    kind = METHODS.resolve(name).load()
+    problem, config = planted(kind.needs), kind.Config(**SHORT[name])
+    method = fit_seeded(kind(config), replace(problem.data, annotations=problem.truth))
+    state, restored = saved_state(method), kind(config)
+    restore_state(restored, state, SCHEMA, problem.data.classes)
+    before, after = method.predict(problem.test), restored.predict(problem.test)
+    assert after.concept_probabilities == pytest.approx(before.concept_probabilities, abs=1e-6)
+    assert after.task_probabilities == pytest.approx(before.task_probabilities, abs=1e-6)
+    if name == "cbm-budget":
+        unknown = replace(state, values=state.values | {"_architecture": "no_such_net"})
+        with pytest.raises(InputError, match="not in timm"):
+            restore_state(kind(config), unknown, SCHEMA, problem.data.classes)
+
+
+def test_an_active_rule_gets_its_fits_even_with_last_budget_only():
+    problem = planted(CbmBudget.needs)
+    config = CbmBudget.Config(**SHORT["cbm-budget"], last_budget_only=True)
+    random, active = (
+        list(run_protocol(lambda: CbmBudget(config), rule, problem.data, problem.truth, PROTOCOL))
+        for rule in (RandomAcquisition(), UncertaintyAcquisition())
+    )
+    assert (len(random), len(active)) == (1, 2) and random[0].labels == active[1].labels
+    assert np.any(random[0].data.annotations != active[1].data.annotations)
