@@ -7,6 +7,8 @@ import surface
 from support import ROOT
 
 RELEASES = sorted((ROOT / "tests/released").glob("*.json"))
+# Users define it under any parameter name, and only the protocol calls it, by position.
+DEFINED_BY_USERS = {"benchmark.methods.Acquisition.choose"}
 
 
 def breaks(old, new):
@@ -48,6 +50,6 @@ def test_nothing_released_is_lost(release):
             lost += [f"{name} {flag}" for flag in set(old) - set(surface.flags(name))]
         elif name not in now:
             lost.append(name)
-        else:
+        elif name not in DEFINED_BY_USERS:
             lost += [f"{name}: {reason}" for reason in breaks(old, now[name])]
     assert not lost, "\n".join(lost)

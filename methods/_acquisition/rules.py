@@ -47,7 +47,7 @@ class Acquisition(ABC):
     """What the rule reads in `data.train`. It is provided even if the method does not need it."""
 
     @abstractmethod
-    def choose(self, current: Round) -> Array:
+    def choose(self, current: Round, /) -> Array:
         """A (training images, concepts) mask of the labels to ask for."""
 
 
