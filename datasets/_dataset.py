@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmark._common import Array, InputError, digest
+from benchmark._common import Array, InputError, MissingDataError, digest
 from benchmark.datasets._embeddings import blocks
 from benchmark.datasets._names import path_key
 from benchmark.datasets._pictures.images import Images
@@ -163,6 +163,13 @@ class DatasetSpec:
     how_to_get: str = ""
     """Empty for a dataset that needs no files."""
     downloads: tuple[Download, ...] = field(default=(), repr=False)
+
+
+def require(path: Path) -> Path:
+    """A file of a named dataset. Without it, `--all` passes over the dataset and says so."""
+    if not path.exists():
+        raise MissingDataError(f"{path} is missing")
+    return path
 
 
 def partial_label(found: int, official: int) -> str:

@@ -14,6 +14,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def trim(text: str) -> str:
+    """Without the spaces and invisible marks that copying and exporting leave at its ends."""
+    return text.strip().strip("\0\ufeff\u200b\u200e\u200f\u2060").strip()
+
+
 def printable(file_name: str) -> str:
     """A file's name as text. Bytes that the file system left undecoded come from Windows' zips."""
     return _UNDECODED.sub(lambda raw: os.fsencode(raw[0]).decode("cp1252", "replace"), file_name)

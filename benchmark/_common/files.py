@@ -62,8 +62,15 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     with reading(path, "correct the TOML"):
-        return tomllib.loads(read_text(path))
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            # Shown as Python writes it, a no-break space or a curly quote can be seen.
+            place = re.search(r"at line (\d+)", str(error))
+            line = text.split("\n")[int(place[1]) - 1 if place else -1]
+            raise ValueError(f"{error} in {line[:100]!r}") from error
 
 
 def _host() -> str:

@@ -36,6 +36,7 @@ def check_health(dataset: ConceptDataset, cache: Path, scored: bool = True) -> H
         *labels.concept_findings(concepts, scored),
         *labels.label_in_disguise(dataset, concepts),
         *labels.name_findings(dataset),
+        *labels.typing_findings(classes, concepts),
         *labels.group_findings(dataset),
     ]
     if dataset.embeddings is None:

@@ -16,17 +16,15 @@ _COARSE_TOLERANCE, _MEAN_TOLERANCE = 4.0, 2.0
 # small beside the thumbnail's own variation.
 _LARGEST_SHARE_OF_VARIATION = 0.06
 _COARSE_SIDE = 4
+# A picture with this many close neighbours is one of a kind that all look alike, as drawings do.
+_CROWD = 6
 
 
 def _named(dataset: ConceptDataset, sets: Sequence[Sequence[int]], by: Array, sign: str) -> str:
     described = [
-        listing([f"{dataset.ids[row]} ({by[row]})" for row in rows[:4]], 3, sign).replace(
-            "and 1 more", f"and {len(rows) - 3:,} more"
-        )
-        for rows in sets[:_SETS_SHOWN]
+        listing([f"{dataset.ids[row]} ({by[row]})" for row in rows], 3, sign) for rows in sets
     ]
-    rest = f"; and {len(sets) - _SETS_SHOWN:,} more" if len(sets) > _SETS_SHOWN else ""
-    return "; ".join(described) + rest
+    return listing(described, _SETS_SHOWN, "; ")
 
 
 def copy_findings(
@@ -70,10 +68,10 @@ def near_copies(dataset: ConceptDataset, thumbnails: Array, exact: Array) -> Ite
     test = test[~np.isin(exact[test], exact[train])]
     coarse = _coarse(thumbnails)
     distances, nearest = KDTree(coarse[train]).query(
-        coarse[test], p=np.inf, distance_upper_bound=_COARSE_TOLERANCE
+        coarse[test], k=[1, _CROWD], p=np.inf, distance_upper_bound=_COARSE_TOLERANCE
     )
-    close, pairs = np.isfinite(distances), []
-    for row, other in zip(test[close], train[nearest[close]], strict=True):
+    close, pairs = np.isfinite(distances[:, 0]) & np.isinf(distances[:, 1]), []
+    for row, other in zip(test[close], train[nearest[close, 0]], strict=True):
         picture = thumbnails[row].astype(np.float32)
         difference = np.sqrt(np.mean((picture - thumbnails[other]) ** 2))
         variation = np.sqrt(picture.var(axis=(0, 1)).mean())

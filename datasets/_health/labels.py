@@ -1,5 +1,6 @@
 """What the classes, concepts, splits and names of a dataset show."""
 
+import difflib
 import re
 from collections.abc import Iterator, Sequence
 
@@ -15,6 +16,8 @@ from benchmark.datasets._splits import SPLITS
 
 _FEW_TEST_IMAGES = 20
 _FEWEST_TO_COMPARE = 20
+_MANY_VALUES, _FEW_PER_VALUE = 10, 5
+_RARE, _COMMON, _SLIP_SIMILARITY, _MOST_CLASSES_SPELT = 2, 10, 0.8, 100
 _MEANS_UNKNOWN = frozenset({"unknown", "missing", "unsure", "unlabeled", "unlabelled", "tbd", "-1"})
 
 
@@ -84,6 +87,11 @@ def class_findings(classes: Sequence[Count], scored: bool) -> Iterator[Finding]:
         yield Finding("splits", f"only {counted(test_size, 'test image')}, so figures are rough")
 
 
+def _is_scattered(concept: ConceptCounts) -> bool:
+    sizes = [value.total for value in concept.values if value.total]
+    return len(sizes) >= _MANY_VALUES and sum(sizes) <= _FEW_PER_VALUE * len(sizes)
+
+
 def concept_findings(concepts: Sequence[ConceptCounts], scored: bool) -> Iterator[Finding]:
     unlabelled = [c.name for c in concepts if not any(value.train for value in c.values)]
     untested = [c.name for c in concepts if not any(value.test for value in c.values)]
@@ -98,6 +106,9 @@ def concept_findings(concepts: Sequence[ConceptCounts], scored: bool) -> Iterato
     if vague := [name for name, value in values if fold(value.name) in _MEANS_UNKNOWN]:
         remedy = "if it means unknown, add it to `missing` in dataset.toml"
         yield Finding("concepts", f"{listing(vague)} is read as a value; {remedy}")
+    if scattered := [concept.name for concept in labelled if _is_scattered(concept)]:
+        text = "has few images for each of many values, as an id or a measurement has"
+        yield Finding("concepts", f"{listing(scattered)} {text}")
     if labelled and all(c.class_only_f1 is None for c in labelled):
         yield Finding("concepts", "no concept varies in training, so none can carry the task")
 
@@ -123,6 +134,27 @@ def _lookalikes(names: Sequence[str], plurals: bool = False) -> list[str]:
     keys = (re.sub(r"(?<=[^\W\d_])[\s_-]+(?=\w)", "", fold(name)) for name in names)
     sets = equal_rows(re.sub(r"(?<=\w{3})s$", "", key) if plurals else key for key in keys)
     return [" and ".join(repr(names[position]) for position in found) for found in sets]
+
+
+def _slips(counts: Sequence[Count]) -> Iterator[str]:
+    """Rare names that are within a slip of the keyboard of a common one."""
+    common = [count.name for count in counts if count.total >= _COMMON]
+    for rare in (count.name for count in counts if 0 < count.total <= _RARE):
+        # "grade 2" is no slip for "grade 1".
+        choices = [n for n in common if re.findall(r"\d", n) == re.findall(r"\d", rare)]
+        swapped = [name for name in choices if sorted(name) == sorted(rare)]
+        if meant := swapped or difflib.get_close_matches(rare, choices, 1, _SLIP_SIMILARITY):
+            yield f"{rare!r} for {meant[0]!r}"
+
+
+def typing_findings(
+    classes: Sequence[Count], concepts: Sequence[ConceptCounts]
+) -> Iterator[Finding]:
+    columns = [concept.values for concept in concepts]
+    # Among hundreds of classes, rare ones with similar names are usual.
+    columns += [classes] if len(classes) <= _MOST_CLASSES_SPELT else []
+    if slips := [slip for counts in columns for slip in _slips(counts)]:
+        yield Finding("names", f"rare values that may be mistyped: {listing(slips)}")
 
 
 def name_findings(dataset: ConceptDataset) -> Iterator[Finding]:

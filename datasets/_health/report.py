@@ -30,6 +30,10 @@ class Count:
     val: int
     test: int
 
+    @property
+    def total(self) -> int:
+        return self.train + self.val + self.test
+
     def __str__(self) -> str:
         return f"{self.name} {self.train}/{self.val}/{self.test}"
 
@@ -43,7 +47,7 @@ class ConceptCounts:
     """Macro F1, on the training images, of answering with the most common value of the class."""
 
     def __str__(self) -> str:
-        unknown = [self.unknown] * bool(self.unknown.train + self.unknown.val + self.unknown.test)
+        unknown = [self.unknown] if self.unknown.total else []
         f1 = "" if self.class_only_f1 is None else f" (class-only F1 {self.class_only_f1:.2f})"
         return f"{self.name}: {', '.join(map(str, [*self.values, *unknown]))}{f1}"
 

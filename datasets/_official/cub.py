@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from benchmark._common import Array, InputError, MissingDataError, read_text, reading
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
+from benchmark.datasets._dataset import (
+    ConceptDataset,
+    DatasetSpec,
+    Download,
+    partial_label,
+    require,
+)
 from benchmark.datasets._names import fold
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
@@ -44,6 +50,7 @@ def _prompt(attribute: str) -> str:
 
 def _index(path: Path) -> dict[int, str]:
     """An `id value` file."""
+    require(path)
     entries = {}
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         fields = line.split(maxsplit=1)
@@ -82,7 +89,7 @@ def _tabled_concepts(path: Path, classes: list[str], schema: Schema) -> Array:
 
 def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Array:
     """Koh's vote. `voters` maps each official training image to its class."""
-    with reading(path, _REMEDY):
+    with reading(require(path), _REMEDY):
         # Some rows have a stray sixth field, so only the first four are read.
         votes = pd.read_csv(path, sep=r"\s+", header=None, usecols=range(4), dtype=np.int32)
     votes.columns = pd.Index(["image", "attribute", "present", "certainty"])
@@ -100,8 +107,6 @@ def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Arr
 
 def _load(folder: Path, cache: Path) -> ConceptDataset:
     root = folder / "CUB_200_2011"
-    if not (root / "images.txt").exists():
-        raise MissingDataError(f"{root / 'images.txt'} is missing")
     listed = _index(root / "images.txt")
     image_ids = [key for key, name in listed.items() if (root / "images" / name).is_file()]
     if not image_ids:
@@ -112,8 +117,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     classes = [class_names[key] for key in present]
     training = np.array(_look_up(root / "train_test_split.txt", image_ids, {"0", "1"})) == "1"
 
-    moved = root / "attributes" / "attributes.txt"
-    names = _look_up(moved if moved.exists() else folder / "attributes.txt", list(ATTRIBUTE_IDS))
+    # The archive has it beside CUB_200_2011, so people move it, or lose it.
+    places = [place / "attributes.txt" for place in (root / "attributes", root, folder)]
+    names = _look_up(next(filter(Path.exists, places), places[-1]), list(ATTRIBUTE_IDS))
     schema = Schema(tuple(Concept.binary(name, _prompt(name)) for name in names))
     if (folder / "class_concepts.csv").exists():
         by_class = _tabled_concepts(folder / "class_concepts.csv", classes, schema)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label, require
 from benchmark.datasets._names import fold
-from benchmark.datasets._pictures.folders import images_under
+from benchmark.datasets._pictures.folders import locate
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema
 from benchmark.datasets._table.cells import coded_column
@@ -102,7 +102,7 @@ def _official_split(meta: Sheet) -> Array:
     """The split files hold row positions, counted from zero. They are not `case_num`."""
     split = np.full(len(meta), "", dtype="<U5")
     for name, filename in _SPLIT_FILES.items():
-        sheet = read_sheet(meta.path.with_name(filename), ["indexes"])
+        sheet = read_sheet(require(meta.path.with_name(filename)), ["indexes"])
         for line, cell in zip(sheet.lines, sheet.column("indexes"), strict=True):
             place = f"{sheet.path}, line {line}"
             if not cell.isdecimal() or int(cell) >= len(split):
@@ -123,20 +123,12 @@ def _official_split(meta: Sheet) -> Array:
 
 def _dermoscopy_paths(meta: Sheet, images: Path) -> list[Path]:
     # The table has a folder in the wrong letter case, which only some file systems forgive.
-    found = {fold(path.relative_to(images).as_posix()): path for path in images_under(images)}
-    listed = [cell.replace("\\", "/") for cell in meta.column("derm")]
-    exact = set(found.values())
-    return [
-        images / cell if images / cell in exact else found.get(fold(cell), images / cell)
-        for cell in listed
-    ]
+    return locate([images / cell.replace("\\", "/") for cell in meta.column("derm")])
 
 
 def _load(folder: Path, cache: Path) -> ConceptDataset:
     root = folder if (folder / "meta").is_dir() else folder / "release_v0"
-    if not (root / "meta" / "meta.csv").is_file():
-        raise MissingDataError(f"{root / 'meta' / 'meta.csv'} is missing")
-    meta = read_sheet(root / "meta" / "meta.csv", ["case_num", "diagnosis", "derm"])
+    meta = read_sheet(require(root / "meta" / "meta.csv"), ["case_num", "diagnosis", "derm"])
     paths = _dermoscopy_paths(meta, root / "images")
     present = np.flatnonzero([path.is_file() for path in paths])
     if not len(present):

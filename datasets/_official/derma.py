@@ -31,10 +31,10 @@ _SCHEMA = Schema((Concept("lesion type", tuple(_LESIONS), tuple(_LESIONS.values(
 _ARCHIVES = ("dermamnist_224.npz", "dermamnist_128.npz", "dermamnist_64.npz", "dermamnist.npz")
 
 
-def _dataset(lesions: Array, source: str, **columns: Any) -> ConceptDataset:
+def _dataset(lesions: Array, origin: str, **columns: Any) -> ConceptDataset:
     return ConceptDataset(
         name="derma",
-        variant=", ".join(filter(None, [source, partial_label(len(lesions), _OFFICIAL_IMAGES)])),
+        variant=", ".join(filter(None, [origin, partial_label(len(lesions), _OFFICIAL_IMAGES)])),
         schema=_SCHEMA,
         classes=("benign", "malignant"),
         labels=np.isin(lesions, _MALIGNANT).astype(np.int64),
@@ -78,6 +78,11 @@ def _load_medmnist(path: Path, cache: Path) -> ConceptDataset:
         ),
         split=np.repeat(SPLITS, [len(part) for part in parts]),
         images=images,
+        source=path.name,
+        notes=(
+            "DermaMNIST's official split has pictures of one lesion in both training and test "
+            "(arXiv 2401.14497); HAM10000's own files are split by lesion",
+        ),
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pooch
 
+from benchmark import __version__
 from benchmark._common import InputError, one_line
 from benchmark.datasets._dataset import DatasetSpec
 
@@ -14,10 +15,14 @@ from benchmark.datasets._dataset import DatasetSpec
 def download(spec: DatasetSpec, folder: Path) -> None:
     """Fetch the dataset's files into `folder`. A file that fails its checksum is not kept."""
     pooch.get_logger().setLevel("WARNING")
+    # Zenodo asks every client to name itself.
+    downloader = pooch.HTTPDownloader(
+        progressbar=True, headers={"User-Agent": f"cbm-benchmark/{__version__}"}
+    )
     for file in spec.downloads:
         try:
             archive = pooch.retrieve(
-                file.url, file.checksum, fname=file.filename, path=folder, progressbar=True
+                file.url, file.checksum, fname=file.filename, path=folder, downloader=downloader
             )
         except (OSError, ValueError) as error:
             cause = (

@@ -6,8 +6,14 @@ import h5py
 import numpy as np
 from tqdm import tqdm
 
-from benchmark._common import Array, MissingDataError, atomic_path, file_digest, reading
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
+from benchmark._common import Array, atomic_path, file_digest, reading
+from benchmark.datasets._dataset import (
+    ConceptDataset,
+    DatasetSpec,
+    Download,
+    partial_label,
+    require,
+)
 from benchmark.datasets._pictures.images import ImageArray
 from benchmark.datasets._shapes.factors import CLASSES, FACTOR_SIZES, SCHEMA, is_red_pill
 from benchmark.datasets._splits import SPLITS, shuffled
@@ -46,9 +52,7 @@ def _extract(images: h5py.Dataset, rows: Array, target: Path) -> None:
 
 
 def _load(folder: Path, cache: Path) -> ConceptDataset:
-    path = folder / "3dshapes.h5"
-    if not path.exists():
-        raise MissingDataError(f"{path} is missing")
+    path = require(folder / "3dshapes.h5")
     with reading(path, "delete it and download it again"), h5py.File(path) as file:
         factors = _factors(file["labels"][:])
         if file["images"].dtype != np.uint8 or len(file["images"]) != len(factors):

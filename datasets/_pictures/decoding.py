@@ -180,7 +180,8 @@ def _dicom(path: Path) -> Decoded:
     import pydicom
     from pydicom import pixels
 
-    header = pydicom.dcmread(path)
+    header = pydicom.dcmread(path, force=True)
+    header.file_meta.setdefault("TransferSyntaxUID", pydicom.uid.ImplicitVRLittleEndian)
     if "Rows" not in header:
         raise InputError(f"{path}: a DICOM file without a picture; remove it")
     _check_size(path, header.Columns, header.Rows)
@@ -206,7 +207,10 @@ def kind_of(path: Path) -> Literal["dicom", "tiff", "deep png", "deep", "plain"]
     """By content, since a scanner's files have no suffix. Only "plain" is surely 8 bits."""
     with path.open("rb") as file:
         start = file.read(132)
-    if start[128:] == b"DICM":
+    # Old DICOM files lack the mark, and start with their first element.
+    if start[128:] == b"DICM" or (
+        path.suffix.lower() == ".dcm" and start[:2] in (b"\2\0", b"\b\0")
+    ):
         return "dicom"
     if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
         return "tiff"

@@ -70,21 +70,21 @@ class Survey:
 
 def _look(path: Path) -> tuple[object, ...]:
     decoded = decode(path, _DRAFT_SIDE)
-    box = Image.Resampling.BOX
+    smooth = Image.Resampling.BILINEAR
     side = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     with reading(path, "replace or remove this image"):
         if isinstance(decoded.content, Deep):
             least, greatest = value_range(decoded.content.samples)
             pixels = decoded.content.samples.astype("<f4").tobytes()
             image = decoded.rgb((least, greatest if greatest > least else least + 1))
-            thumbnail = image.resize(side, box)
+            thumbnail = image.resize(side, smooth)
         else:
             image = as_rgb(decoded.content)
             extremes = np.array(image.getextrema())
             least, greatest = extremes[np.ptp(extremes, axis=1).argmax()]
             pixels = image.tobytes()
             thumbnail = decoded.upright(
-                image.resize(side, box, (0, 0, *(decoded.extent or image.size)))
+                image.resize(side, smooth, (0, 0, *(decoded.extent or image.size)))
             )
     pixel_hash = hashlib.sha256(repr(image.size).encode() + pixels).digest()[:8]
     deep = isinstance(decoded.content, Deep)

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from benchmark._common import raise_problems, read_text
+from benchmark.datasets._names import trim
 from benchmark.datasets._table.cells import MAX_CATEGORIES, token
 from benchmark.datasets._table.description import ConceptEntry
 from benchmark.datasets._table.sheet import column_key
@@ -36,7 +37,7 @@ def _values(listed: str) -> tuple[str, ...]:
 
 def _parse(line: str) -> tuple[str, tuple[str, ...] | None]:
     """The name, and the values if the line sets out to list some."""
-    # As in release 1, ": " ends the name wherever it stands.
+    # A colon and a space end the name, whatever follows.
     name, colon, listed = line.partition(": ")
     if colon:
         return _unquoted(name), _values(listed)
@@ -51,7 +52,7 @@ def read_concept_list(path: Path, notes: list[str]) -> dict[str, ConceptEntry]:
     first_line: dict[str, int] = {}
     problems = []
     for number, typed in enumerate(read_text(path).splitlines(), start=1):
-        line = _BULLET.sub("", _COMMENT.sub("", typed.strip().strip("\ufeff\u200b")))
+        line = _BULLET.sub("", _COMMENT.sub("", trim(typed).replace("\xa0", " ")))
         line = _unquoted(line.rstrip(",; \t"))
         if not line.strip("-=_*"):
             continue

@@ -34,13 +34,9 @@ def _reader(lines: Iterable[str], separator: str) -> Any:
 
 
 def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
-    """Whether a cell of several lines reads as the rest of its row and the start of the next."""
-    for position, cell in enumerate(cells):
-        first, *later = cell.split("\n")
-        ends_a_row = first.count(separator) >= width - 1 - position
-        if ends_a_row and any(line.count(separator) >= position for line in later):
-            return True
-    return False
+    """Whether two of the lines of one record are each long enough to be a row."""
+    lines = separator.join(cells).split("\n")
+    return sum(line.count(separator) >= width - 1 for line in lines) > 1
 
 
 def _delimited_rows(

@@ -11,14 +11,13 @@ from typing import Self
 import numpy as np
 
 from benchmark._common import Array, InputError, raise_problems, suggestion
-from benchmark.datasets._names import fold
+from benchmark.datasets._names import fold, trim
 from benchmark.datasets._table.records import HEADER_WITHIN_LINES, Record, Records, read_records
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 _CELLS_AT_ONCE = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 
 
 def column_key(name: str) -> str:
@@ -87,7 +86,7 @@ class Sheet:
 
 
 def _clean(cell: str) -> str:
-    cell = cell.strip().strip(_INVISIBLE)
+    cell = trim(cell)
     # Undoes the guard that our own CSV files put before text that looks like a formula.
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 

@@ -16,6 +16,7 @@ import pytest
 from painting import paint, painted
 from support import write_csv
 
+from benchmark._common import MissingDataError
 from benchmark._runner.dataset_ref import find_dataset
 from benchmark._runner.options import resolve_options
 from benchmark.datasets import InputError
@@ -81,6 +82,15 @@ def test_a_cut_off_file_is_named_in_one_line(name, run):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     code, printed = run("--dataset", "cub", "--method", "prior")
     assert code == 2 and path.name in printed and printed.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["../attributes.txt", "classes.txt", "attributes/image_attribute_labels.txt"]
+)
+def test_cub_without_one_of_its_files_counts_as_absent(name):
+    (write_cub() / name).unlink()
+    with pytest.raises(MissingDataError, match=f"{Path(name).name} is missing"):
+        load("cub")
 
 
 @pytest.mark.parametrize("zipped", [False, True])
@@ -149,6 +159,7 @@ def test_dermamnist():
     assert (derma.concepts[:, 0] == painted(derma) % 7).all() and "28 pixels" in derma.variant
     malignant = {derma.schema.prompts[c] for c in derma.concepts[derma.labels == 1, 0]}
     assert malignant == {"actinic keratosis", "basal cell carcinoma", "melanoma"}
+    assert "one lesion in both training and test" in derma.notes[0]
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match=r"dermamnist\.npz.*download it again"):
         load("derma")
@@ -192,6 +203,14 @@ def test_the_shortcut_holds_in_training_only():
     assert train > 0.8 and abs(test) < 0.15
 
 
+class NamedClientsOnly(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("cbm-benchmark/"):
+            super().do_GET()
+        else:
+            self.send_error(403)
+
+
 @pytest.fixture
 def served_cub(tmp_path, monkeypatch):
     """The archive on a loopback server, under a spec with its checksum."""
@@ -199,9 +218,7 @@ def served_cub(tmp_path, monkeypatch):
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as tar:
         tar.add("source", ".")
     (tmp_path / "cub.tgz").write_bytes(buffer.getvalue())
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(NamedClientsOnly, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url, checksum = (
             f"http://127.0.0.1:{server.server_port}/cub.tgz",

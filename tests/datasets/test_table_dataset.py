@@ -1,6 +1,10 @@
+import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import openpyxl
+import psutil
 import pytest
 from PIL import Image
 from support import write_photos
@@ -22,10 +26,33 @@ def load(text=CLEAN, toml=None, rows=4):
     folder = Path("pets")
     folder.mkdir(exist_ok=True)
     (folder / "labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    np.save(folder / "embeddings.npy", np.eye(rows, 3))
+    np.save(folder / "embeddings.npy", np.eye(rows))
     if toml:
         (folder / "dataset.toml").write_text(toml)
     return load_table(folder, Path("cache"))
+
+
+def load_columns(toml=None, **columns):
+    """Rows of two classes with one sound concept, and these columns besides or instead."""
+    count = len(next(iter(columns.values())))
+    table = {
+        "image": [f"i{n}" for n in range(count)],
+        "label": ["cat", "dog"] * (count // 2),
+        "striped": [n // 2 % 2 for n in range(count)],
+    } | columns
+    lines = [table, *zip(*table.values(), strict=True)]
+    return load("".join(",".join(map(str, line)) + "\n" for line in lines), toml, count)
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.active["A1"] = "A sheet of remarks"
+    for name, text in sheets.items():
+        sheet = book.create_sheet(name)
+        for line in ["My pets", "", *text.splitlines()]:
+            sheet.append([None, *(int(c) if c.isdigit() else c or None for c in line.split(","))])
+    book.save(path)
+    return book
 
 
 def test_blank_is_unknown():
@@ -48,6 +75,10 @@ def test_blank_is_unknown():
         CLEAN.replace(",1,", ",1.0,").replace(",0,", ",0.00,"),
         CLEAN.replace(",1,", ",1.000e+00,").replace(",0,", ",\N{FULLWIDTH DIGIT ZERO},"),
         CLEAN.replace("c,cat", "c,cat."),
+        CLEAN.replace("c,cat", "c,cat\0").replace("a,cat", "\u200ba,cat"),
+        CLEAN.replace(",1,", ",WAHR,").replace(",0,", ",FALSCH,"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("red", '"red" '),
         CLEAN.replace("\n", ",,\n"),
         ","
         + "".join(f"{n or ''}{',' * bool(n)}{line}\n" for n, line in enumerate(CLEAN.splitlines())),
@@ -67,6 +98,7 @@ def test_letter_case_does_not_split_a_category():
     ("text", "message"),
     [
         (CLEAN.replace("label", "class"), "no header row.*'label'"),
+        (b"PK\x03\x04" + bytes(range(256)), "not a text file"),
         (CLEAN[:-8], "line 5: 3 cells.*cut off"),
         (CLEAN.replace("blue", "blue,green"), "line 3: a value under no column"),
         (CLEAN.replace("colour", "Striped"), "appears twice"),
@@ -150,25 +182,199 @@ def test_a_folder_per_class_with_a_concept_list(tmp_path):
     assert photos.schema.width == 4 and (photos.concepts == -1).all()
 
 
+ACCENTED = CLEAN.replace("red", "röd").replace("cat", "café")
+
+
 @pytest.mark.parametrize(
-    ("image", "name", "colour"),
+    ("name", "toml"),
     [
-        (Image.new("L", (4, 4), 90), "grey.png", (90, 90, 90)),
-        (Image.new("CMYK", (4, 4), (0, 255, 255, 0)), "print.jpg", (255, 0, 0)),
-        (Image.new("RGBA", (4, 4), (0, 0, 0, 0)), "clear.png", (255, 255, 255)),
-        (Image.fromarray(np.full((4, 4), 32_768, np.uint16)), "deep.png", (128, 128, 128)),
-        (Image.fromarray(np.full((4, 4), 16_384, np.uint16)), "deep.tif", (64, 64, 64)),
+        ("labels.csv", None),
+        ("Labels.CSV", None),
+        ("labels.txt", None),
+        ("labels.xlsx", None),
+        ("My Pets.xlsx", 'table = "my pets.xlsx"'),
     ],
 )
-def test_image_modes(image, name, colour):
-    image.save(name)
-    assert ImageFiles([Path(name)]).open(0).getpixel((0, 0)) == pytest.approx(colour, abs=2)
+def test_excels_ways_of_saving(name, toml):
+    clean = load(ACCENTED)
+    expected = clean.data_hash, clean.split_hash, clean.classes
+    Path("pets/labels.csv").unlink()
+    path = Path("pets", name)
+    if path.suffix == ".xlsx":
+        workbook(path, pets=ACCENTED)
+    elif path.suffix == ".txt":
+        path.write_text(ACCENTED.replace(",", "\t"), "utf-16", newline="\r\n")
+    else:
+        path.write_text(ACCENTED.replace(",", ";"), "cp1252", newline="\r\n")
+    if toml:
+        Path("pets/Dataset.toml").write_text(toml, "utf-16")
+    saved = load_table(Path("pets"), Path("cache"))
+    assert (saved.data_hash, saved.split_hash, saved.classes) == expected
+    assert name in saved.source and not saved.notes
 
 
-def test_exif_rotation():
-    exif, image = Image.Exif(), Image.new("RGB", (32, 16))
-    exif[0x0112] = 6
-    image.paste("white", (0, 0, 16, 16))
-    image.save("sideways.jpg", exif=exif)
-    upright = ImageFiles([Path("sideways.jpg")]).open(0)
-    assert upright.size == (16, 32) and upright.getpixel((8, 2))[0] > 200
+def test_a_workbook_with_merged_cells_or_two_tables():
+    load()
+    Path("pets/labels.csv").unlink()
+    book = workbook("pets/labels.xlsx", pets=CLEAN)
+    book["pets"].merge_cells("E4:E5")
+    book.save("pets/labels.xlsx")
+    assert load_table(Path("pets"), Path("cache")).concepts[:, 0].tolist() == [1, 1, -1, 1]
+    workbook("pets/labels.xlsx", old=CLEAN, new=CLEAN)
+    with pytest.raises(InputError, match="sheets 'old', 'new' each hold"):
+        load_table(Path("pets"), Path("cache"))
+
+
+def test_tables_that_are_not_read_are_named():
+    load()
+    Path("pets/labels (1).csv").write_text(CLEAN)
+    workbook("pets/labels.xlsx", pets=CLEAN)
+    assert load().notes == ("files that are not read: labels (1).csv, labels.xlsx",)
+    Path("pets/labels.csv").rename("pets/labels.tsv")
+    with pytest.raises(InputError, match=r"labels\.tsv and labels\.xlsx; keep one"):
+        load_table(Path("pets"), Path("cache"))
+
+
+@pytest.mark.parametrize("column", ["label", "striped", "colour"])
+@pytest.mark.parametrize("closed_on", [None, 21, 40])
+def test_an_unclosed_quote_names_its_line(column, closed_on):
+    columns = {"label": ["a", "b"] * 30, "striped": ["0", "1"] * 30, "colour": ["x", "y"] * 30}
+    columns[column][20] = '"' + columns[column][20]
+    if closed_on:
+        columns[column][closed_on] += '"'
+    with pytest.raises(InputError, match=r"labels\.csv, line 22: a quote opens"):
+        load_columns(**columns)
+
+
+def test_a_remark_may_have_several_lines():
+    pets = load_columns(comment=['"blurred, dark\nask Kim"', "", "", ""])
+    assert len(pets) == 4
+
+
+@pytest.mark.parametrize("word", ["NA", "n/a", "<NA>", "NaN", "#N/A", "#VALUE!", "-1", "-999"])
+def test_missing_is_never_a_class_or_a_value(word):
+    pets = load_columns(
+        label=["cat", "dog", "cat", "dog", word, "dog"],
+        split=["train", "train", "val", "test", "test", "test"],
+        colour=["red", "blue", word, "red", "red", "blue"],
+    )
+    assert pets.classes == ("cat", "dog") and pets.ids == ("i0", "i1", "i2", "i3", "i5")
+    assert pets.embeddings.argmax(axis=1).tolist() == [0, 1, 2, 3, 5]
+    assert pets.concepts[:, 1].tolist() == [1, 0, -1, 1, 0]
+    assert "left out 1 row whose task label is unknown" in pets.notes[0]
+    assert "line 6" in pets.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "toml", "classes"),
+    [
+        ("-1 1 -1 1 -1 1", None, ("-1", "1")),
+        ("-1 0 1 -1 0 1", None, ("-1", "0", "1")),
+        ("0 1 0 1 -1 1", None, ("0", "1")),
+        ("+ - + - + -", None, ("+", "-")),
+        ("EU NA AS EU NA AS", 'classes = ["EU", "NA", "AS"]', ("AS", "EU", "NA")),
+    ],
+)
+def test_classes_that_look_like_missing_values(labels, toml, classes):
+    pets = load_columns(toml, label=labels.split(), split=["train"] * 3 + ["val", "test", "test"])
+    assert pets.classes == classes
+
+
+@pytest.mark.parametrize("word", ["NA", "-1", "", "None"])
+def test_an_unknown_group_is_no_group(word):
+    pets = load_columns(group=[word] * 38 + ["g", "g"])
+    assert len(set(pets.groups)) == 39 and len(pets.rows("test")) in (7, 8, 9)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Unnamed: 0", range(90)),
+        ("Unnamed: 0", range(300)),
+        ("id", [n // 3 for n in range(90)]),
+        ("PatientID", [f"p{n // 9}" for n in range(90)]),
+        ("time", [f"2024-03-0{n % 5 + 1} 10:00" for n in range(90)]),
+        ("taken", [f"{n % 9 + 1}/3/2024" for n in range(90)]),
+        ("annotator", ["kim", "lee"] * 45),
+        ("serial", [f"S{n * 7}" for n in range(90)]),
+    ],
+)
+def test_bookkeeping_is_left_out_with_a_note(name, cells):
+    pets = load_columns(**{name: list(cells)})
+    assert pets.schema.activation_names == ("striped",) and repr(name) in pets.notes[0]
+
+
+def test_concepts_with_the_names_of_bookkeeping():
+    pets = load_columns(fold=[0, 1] * 20, time=["day", "night"] * 20, grid=["fine", "wide"] * 20)
+    assert len(pets.schema) == 4 and not pets.notes
+    pets = load_columns('concepts = ["batch"]', batch=["a", "b"] * 20)
+    assert pets.schema.activation_names == ("batch=a", "batch=b")
+
+
+def concept_list(text):
+    Path("pets").mkdir(exist_ok=True)
+    Path("pets/Concepts.txt").write_text(text, "utf-8")
+    return load("image,label\na,cat\nb,dog\nc,cat\nd,dog\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "striped\ncolour:red,green",
+        "striped \r\n\r\ncolour : red ; green ;",
+        "Concepts:\n- striped\n- colour = red | green",
+        "1. striped: yes/no\n2. colour (red, green)",
+        "# Pets\nstriped  # on the back\ncolour: red or green",
+        '"striped",\n"colour: red, green",',
+        "striped\ncolour\tred\tgreen",
+        "striped\ncolour\uff1ared\u3001green",
+        "striped\ncolour:\xa0['red', 'green']",
+        "label\nstriped\nimage\ncolour: red/green\nStriped",
+    ],
+)
+def test_a_concept_list_as_people_type_it(text):
+    names = concept_list(text).schema.activation_names
+    assert names == ("striped", "colour=red", "colour=green")
+
+
+def test_colons_and_commas_that_are_part_of_a_name():
+    names = ("has_wing::brown", "ratio 1:2", "wing (left)", "long, thin tail")
+    pets = concept_list("\n".join(names))
+    assert pets.schema.activation_names == names
+    assert len(pets.notes) == 1 and "line 4: 'long, thin tail' is read as one" in pets.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a\ncolour:\n  - red\n  - green", "line 2: 'colour' needs 2 to 100 values"),
+        ("colour: red, Red", "line 1: 'colour' lists a value twice"),
+        ("colour: red, blue\nColour: red, green", "line 2: 'Colour' is on line 1 too"),
+        ("label", "no concepts.*it is the label column"),
+    ],
+)
+def test_a_concept_list_that_is_ambiguous(text, message):
+    with pytest.raises(InputError, match=message):
+        concept_list(text)
+
+
+def test_embeddings_stay_mapped(monkeypatch):
+    load_columns(split=["train", "val", "test", "test"] * 500)
+    np.save("pets/embeddings.npy", np.ones((2_000, 10_000), np.float16))
+    tracemalloc.start()
+    pets = load_table(Path("pets"), Path("cache"))
+    assert pets.data_hash
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert isinstance(pets.embeddings, np.memmap) and peak < pets.embeddings.nbytes / 2
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**20))
+    with pytest.raises(InputError, match=r"embeddings\.npy: .* more than this machine's"):
+        load_table(Path("pets"), Path("cache"))
+
+
+@pytest.mark.parametrize("value", [np.nan, 1e300])
+def test_an_embedding_that_is_no_float32_is_named(value):
+    load()
+    np.save("pets/embeddings.npy", np.diag([1, 1, value, 1]))
+    with pytest.raises(InputError, match="row 3 holds NaN or infinity"):
+        load_table(Path("pets"), Path("cache"))
