@@ -188,7 +188,7 @@ def test_shapes_mini_shows_its_factors():
         assert ((hues / 25.5).round() % 10 == mini.concepts[row, :3]).all()
     part = load("shapes-mini", max_images=100)
     assert (part.variant, len(part.rows("test"))) == ("subsample of 100", 30)
-    tuning = load("shapes-mini", validation=True)
+    tuning = mini.for_tuning()
     assert [tuning.ids[row] for row in tuning.rows("test")] == list(mini.ids[600:700]) and len(
         tuning
     ) == 700
