@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from benchmark._api import fit, load_model, run
+    from benchmark._estimator import ConceptClassifier
 
-__all__ = ["fit", "load_model", "run"]
+__all__ = ["ConceptClassifier", "fit", "load_model", "run"]
 __version__ = "0.1.0"
 
 
@@ -26,7 +27,12 @@ def _adopt_checkout(root: Path) -> None:
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module("benchmark._api"), name)
+    home = "benchmark._estimator" if name == "ConceptClassifier" else "benchmark._api"
+    return getattr(importlib.import_module(home), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
 
 
 _adopt_checkout(Path(__file__).resolve().parent.parent)

@@ -21,6 +21,8 @@ from ._schema import least_confidence as least_confidence
 from ._schema import readable as readable
 from ._splits import SPLITS as SPLITS
 from ._splits import shuffled as shuffled
+from ._table.cells import MAX_CATEGORIES as MAX_CATEGORIES
+from ._table.cells import categories as categories
 from ._table.cells import is_missing as is_missing
 from ._table.cells import token as token
 from ._table.cells import value_index as value_index

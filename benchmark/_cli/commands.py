@@ -59,18 +59,38 @@ def _list() -> int:
     return 0
 
 
-def _check_plugin(plugin: str) -> int:
-    from benchmark._plugins import PluginError, check_plugin
+def _check_plugin(plugin: str, **places: Any) -> int:
+    from benchmark._plugins import Entry, PluginError, check_plugin
+    from benchmark._runner import DatasetRef, resolve_options
 
-    failed = False
+    def not_offered(name: str, check: str, reason: str) -> None:
+        print(f"--   {name}: {check}: not offered ({reason})")
+
+    def load_dataset(entry: Entry) -> Any:
+        return DatasetRef(entry, options.data_dir / entry.name, options.cache_dir).load()
+
+    options, failed = resolve_options(**places), False
     try:
-        for name, check, failure in check_plugin(plugin):
+        for name, check, failure in check_plugin(plugin, not_offered, load_dataset):
             print(f"FAIL {name}: {check}: {failure}" if failure else f"ok   {name}: {check}")
             failed |= failure is not None
     except PluginError as error:
         print(f"FAIL {error}")
         return 1
     return int(failed)
+
+
+def _check_dataset(datasets: Sequence[str], **places: Any) -> int:
+    from benchmark._runner import find_dataset, resolve_options
+    from benchmark.datasets import check_health
+
+    options, reports = resolve_options(**places), []
+    for name in datasets:
+        reports.append(check_health(find_dataset(name, options).load(), options.cache_dir))
+        print(reports[-1])
+    for report in reports:
+        report.raise_if_refused()
+    return 0
 
 
 def _score(
@@ -109,6 +129,8 @@ def _score(
     supervision = supervision or {None: "full", 0: "none"}.get(budget, "budget")
     if budget is None:
         budget = len(loaded.rows("train")) if supervision == "full" else 0
+    if budget > (train := len(loaded.rows("train"))):
+        raise InputError(f"--budget {budget}: counts images, and {dataset} has {train} to train on")
     if budget < 0 or (budget == 0) != (supervision == "none"):
         raise InputError(f"--supervision {supervision} does not go with --budget {budget}")
     arrays = read_predictions(file, loaded, values == "probabilities")
@@ -130,6 +152,7 @@ def _score(
 COMMANDS: dict[str, Callable[..., int]] = {
     "run": _run,
     "list": _list,
+    "check-dataset": _check_dataset,
     "check-plugin": _check_plugin,
     "score": _score,
 }

@@ -18,9 +18,13 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message}; see `{self.prog} --help`\n")
 
 
-def _places(add: Any) -> None:
+def _sources(add: Any) -> None:
     add("--data-dir", type=Path, metavar="DIR", help="holds a folder per dataset (./data)")
     add("--cache-dir", type=Path, metavar="DIR", help="for embeddings (the user's cache folder)")
+
+
+def _places(add: Any) -> None:
+    _sources(add)
     add("--out", type=Path, metavar="DIR", help="for records and the report (./results)")
 
 
@@ -149,9 +153,15 @@ def make_parser() -> argparse.ArgumentParser:
     command("list", "list the datasets, methods and other plugins")
 
     add_reporting_commands(command)
-    command("check-plugin", "test a plugin against the contract").add_argument(
-        "plugin", metavar="FILE.py"
-    )
+    add = command("check-dataset", "read datasets, and print their health reports").add_argument
+    add("datasets", nargs="+", metavar="NAME_OR_PATH")
+    add("--max-images", type=int, metavar="N", help="a seeded subsample, as in run")
+    _sources(add)
+
+    add = command("check-plugin", "test a plugin against the contract").add_argument
+    add("plugin", metavar="FILE.py")
+    _sources(add)
+
     _score(command("score", "add predictions from elsewhere to a leaderboard"))
     add_expert_commands(command)
     return parser

@@ -1,7 +1,6 @@
 """From options to cells: which combinations run, and which are skipped."""
 
 import dataclasses
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,13 +18,12 @@ from benchmark._runner.selection import TUNING_FOLDER, Candidate, Selection, sel
 from benchmark._runner.settings import check_targets, note_idle_options, variants
 from benchmark._runner.shared_dataset import SharedDataset
 from benchmark._runner.tasks import Cell, Context, Stage
-from benchmark.datasets import UNKNOWN, ConceptDataset
+from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport, check_health
 from benchmark.methods import Need, Supervision, Weights
 
 MISSING = "missing"
 BUILT_IN_DATASET = "shapes-mini"
 _NOT_IN_ALL = {"shapes-shortcut"}
-_log = logging.getLogger("benchmark")
 
 
 @dataclass
@@ -38,7 +36,7 @@ class Plan:
     """Code that could not be loaded. The rest still runs."""
     built_ins: list[Record] = field(default_factory=list)
     """For each dataset and built-in method, with an `error` if the method cannot be imported."""
-    health: dict[str, list[str]] = field(default_factory=dict)
+    health: list[HealthReport] = field(default_factory=list)
 
 
 def _annotatable(dataset: ConceptDataset) -> int:
@@ -152,6 +150,9 @@ class Planner:
             self.plan.skipped.append(f"--backbone on {dataset.name}: it brings its own embeddings")
         if options.annotator == "second" and dataset.second_annotation is None and present:
             raise InputError(f"--annotator second: {dataset.name} has no second annotation")
+        if not self._dry:
+            self.plan.health.append(check_health(dataset, options.cache_dir))
+            self.plan.health[-1].raise_if_refused()
         context = self._context(ref, dataset, tuning=options.validation)
         tuning = self._context(ref, dataset, tuning=True) if options.select else None
         self._add_built_ins(context)

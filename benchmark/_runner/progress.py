@@ -19,10 +19,12 @@ from benchmark._results import (
 )
 from benchmark._runner.executors import Executor
 from benchmark._runner.plan import Plan
-from benchmark._runner.tasks import Cell, Stage
+from benchmark._runner.tasks import Cell, Inspection, Stage
 from benchmark._runner.waves import in_one_pass, waves
 from benchmark._runner.worker import Failure
+from benchmark.datasets import HealthReport
 from benchmark.leaderboard import report
+from benchmark.methods import Need
 
 _FIRST_TABLE_SECONDS = 40
 _SECONDS_BETWEEN_REPORTS = 30
@@ -58,11 +60,24 @@ class Progress:
         self._next_report = time.monotonic() + _FIRST_TABLE_SECONDS
         self.failures: list[Failure] = []
         earlier = read_run_log(out)
-        self._health = earlier.health
+        self._health, self._told = dict(earlier.health), 0
         self._timings = {
             (stage.dataset, stage.work, stage.model): stage.model_copy(update={"cache_hit": True})
             for stage in earlier.stages
         }
+
+    def tell_health(self) -> None:
+        """Of the datasets that have joined the plan since the last call."""
+        for health in self._plan.health[self._told :]:
+            self._tell(health)
+        self._told = len(self._plan.health)
+
+    def _tell(self, health: HealthReport) -> None:
+        self._health.pop(health.title, None)
+        if lines := health.lines():
+            self._health[health.title] = lines
+            level = logging.WARNING if health.findings else logging.INFO
+            _log.log(level, "%s", "\n  ".join([health.title, *lines]))
 
     def add(self, cells: list[Cell]) -> None:
         """Take on those of the cells that are new to this run and not finished."""
@@ -129,13 +144,13 @@ class Progress:
             skipped=self._plan.skipped,
             failures=self._plan.broken,
             stages=list(self._timings.values()),
-            health=self._health | self._plan.health,
+            health=self._health,
             reused=self._reused,
             planned=self._planned,
         )
         write_text(self._out / "run.json", log.model_dump_json(indent=1))
 
-    def _fail(self, task: Cell | Stage, failure: Failure) -> None:
+    def _fail(self, task: Cell | Stage | Inspection, failure: Failure) -> None:
         self.failures.append(failure)
         _log.error("%s failed: %s (see %s)", task.label, failure.message, task.log)
         with suppress(OSError):  # The disk may be what failed, and the message is out already.
@@ -158,6 +173,15 @@ class Progress:
         for timing in map(_joined, timings.values()):
             key = timing.dataset, timing.work, timing.model
             self._timings[key] = timing if timing.computed else self._timings.get(key, timing)
+        self._inspect([stage for stage in stages if self._stage_failures[stage] is None])
+
+    def _inspect(self, stages: list[Stage]) -> None:
+        encoded = (s for s in stages if s.need in (Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS))
+        for task, outcome in self._executor.run(list(map(Inspection, encoded)), stages=True):
+            if isinstance(outcome, Failure):
+                self._fail(task, outcome)
+            else:
+                self._tell(outcome)
 
     def _finish(self, cell: Cell, failure: Failure | None) -> None:
         self._due.remove(cell)

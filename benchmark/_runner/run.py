@@ -67,11 +67,13 @@ def execute(options: Options, show_first: Callable[[str], None] | None = None) -
         plan = planner.plan if names[early:] else planner.finish()
         with output_folder(options.out, REPORT_FILES):
             progress = Progress(executor, plan, options.out, show_first)
+            progress.tell_health()
             if names[early:]:
                 progress.add(plan.cells)
                 progress.run(first_wave_only=True)
                 planner.add_datasets(names[early:])
                 planner.finish()
+                progress.tell_health()
             for message in plan.broken:
                 _log.error("%s", message)
             _record_failed_imports(plan, options)

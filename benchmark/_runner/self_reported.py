@@ -1,5 +1,6 @@
 """`score`: predictions from any framework, joined to a dataset's test split by image id."""
 
+import logging
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -18,7 +19,9 @@ from benchmark._results import (
     truth_path,
 )
 from benchmark._runner.dataset_ref import describe
-from benchmark.datasets import ConceptDataset, Sheet, read_sheet, token
+from benchmark.datasets import ConceptDataset, Schema, Sheet, read_sheet, token
+
+_log = logging.getLogger("benchmark")
 
 
 def prediction_template(dataset: ConceptDataset) -> str:
@@ -30,7 +33,7 @@ def prediction_template(dataset: ConceptDataset) -> str:
 def _test_rows(sheet: Sheet, dataset: ConceptDataset) -> list[int]:
     known, problems, row_of = set(dataset.ids), [], dict[str, int]()
     for row, cell in enumerate(sheet.column("image")):
-        image = cell.replace("\\", "/")
+        image = cell if cell in known else cell.replace("\\", "/")
         if image not in known:
             problems.append(f"line {sheet.lines[row]}: {dataset.name} has no image {image!r}")
         elif row_of.setdefault(image, row) != row:
@@ -71,10 +74,30 @@ def _task(sheet: Sheet, rows: list[int], classes: tuple[str, ...]) -> Array:
     return np.eye(len(classes), dtype=np.float32)[[index[token(cells[row])] for row in rows]]
 
 
+def _check_logits(path: Path, scores: Array, schema: Schema) -> None:
+    """A binary concept is a yes where its score is over 0, which suits logits alone."""
+    binary = scores[:, [schema.concepts[owner].is_binary for owner in schema.owners]]
+    if scores.min() >= 0 and scores.max() <= 1:
+        fault = f"{path}: every value is between 0 and 1, as probabilities are and logits are not"
+        if binary.size:
+            raise InputError(f"{fault}; leave out --values scores, or subtract your threshold")
+        _log.warning("note: %s; without --values scores, calibration is scored too", fault)
+    elif binary.size and (binary.min() >= 0 or binary.max() <= 0):
+        _log.warning(
+            "note: %s: a score over 0 is a yes, and no binary concept's scores have both signs; "
+            "subtract your threshold",
+            path,
+        )
+
+
 def read_predictions(path: Path, dataset: ConceptDataset, probabilities: bool) -> Arrays:
     sheet, schema = read_sheet(path, ["image"]), dataset.schema
     rows = _test_rows(sheet, dataset)
     values = np.stack([_numbers(sheet, n, rows, probabilities) for n in schema.activation_names], 1)
+    if not probabilities:
+        _check_logits(path, values, schema)
+    if unused := sheet.other_columns(["image", "label", *schema.activation_names]):
+        _log.warning("note: %s: these columns are not used: %s", path, ", ".join(unused))
     # A logit over 0 is a probability over one half.
     chosen = schema.most_probable(values if probabilities else values + 0.5)
     arrays = {"concept_scores": values, "concept_decisions": schema.activations(chosen)}

@@ -22,6 +22,7 @@ from benchmark._results import (
 from benchmark._runner.environment import PeakMemory, environment
 from benchmark._runner.shared_dataset import SharedDataset
 from benchmark._runner.steps import StepTester
+from benchmark.datasets import HealthReport, check_embeddings
 from benchmark.methods import Need, Weights, choose_runtime
 
 _NOT_SCORED = "fitted, but not scored; run again to score the stored predictions"
@@ -84,6 +85,29 @@ class Stage:
             total=total,
             cache_hit=not computed,
         )
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Looks for embeddings that carry nothing or are wild, once all shards have stored theirs."""
+
+    stage: Stage
+
+    @property
+    def label(self) -> str:
+        return self.stage.label
+
+    @property
+    def log(self) -> Path:
+        return self.stage.log
+
+    def execute(self, device: str) -> HealthReport:
+        context, weights = self.stage.context, self.stage.weights
+        dataset = context.data.get()
+        assert dataset.images is not None
+        embeddings = context.models({"backbone": weights}, device).embed(dataset.images)
+        report = check_embeddings(dataset, embeddings)
+        return replace(report, title=f"{report.title}, encoded by {weights.name}")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

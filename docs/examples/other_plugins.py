@@ -32,14 +32,16 @@ class Thumbnail(Encoder):
         return np.stack([np.asarray(image.resize((8, 8))).ravel() / 255 for image in images])
 
 
-class DoubtfulImages(Acquisition):
+class UncertainImages(Acquisition):
     """Every concept of the images that the method is least sure about."""
 
-    name = "doubtful-images"
+    name = "uncertain-images"
 
-    def choose(self, this):
-        doubt = this.method.uncertainty(this.data.train.select(this.candidates), this.data.schema)
-        return this.all_concepts_of(this.candidates[np.argsort(-doubt.sum(axis=1))[: this.images]])
+    def choose(self, current):
+        data, candidates = current.data, current.candidates
+        uncertainty = current.method.uncertainty(data.train.select(candidates), data.schema)
+        order = np.argsort(-uncertainty.sum(axis=1))
+        return current.all_concepts_of(candidates[order][: current.images])
 
 
 def accuracy(test):

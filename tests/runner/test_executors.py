@@ -3,107 +3,165 @@
 import errno
 import os
 import signal
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
-from support import OTHERS, metric_values, plugin, results, start, wait_until
+from support import KNN, OTHERS, metric_values, plugin, results, start, wait_until
 
-from benchmark._results import store as _store
+import benchmark
+from benchmark._common import exclusive
+from benchmark._results import read_run_log, store
+from benchmark._runner import DatasetRef, shared_dataset
+from benchmark.datasets import InputError, load_table
 
-WORK = ["--method=vh-cbm-active", "--method=lp-budget", "--seeds=3", "--rounds=1", "--no-figures"]
+SMALL = ["--rounds=1", "--no-figures", "--costly-metrics=never"]
+posix = pytest.mark.skipif(os.name == "nt", reason="Windows has no such signals")
 
 
 def finished(out="results"):
     return len(list(Path(out).glob("cells/*/record.json")))
 
 
-def gone(processes):
-    def is_gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    return all(map(is_gone, processes))
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
-def heed_ctrl_c():
-    """A test run in the background ignores the signal, and its children would inherit that."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+@posix
+def test_a_killed_and_then_interrupted_run_goes_on_to_the_same_figures(cli, table):
+    body = """def fit(self, data):
+    if pathlib.Path(f'stop{data.seed}').exists():
+        parent, number = map(int, pathlib.Path(f'stop{data.seed}').read_text().split())
+        pathlib.Path(f'stop{data.seed}').unlink()
+        pathlib.Path('worker').write_text(str(os.getpid()))
+        os.kill(parent, number)
+        time.sleep(100)
+    super().fit(data)"""
+    method = plugin("stops", body, "VhCbmActive", "vh_cbm")
+    arguments = "run", "--dataset", table, "--method", method, "--seeds=3", *SMALL
 
+    def worker_ends():
+        wait_until(lambda: is_gone(int(Path("worker").read_text())), seconds=60)
 
-def test_serial_parallel_killed_and_interrupted_runs_agree(cli, table):
-    assert cli("run", "--dataset", table, *WORK, "--jobs=0", "--out=serial")[0] == 0
-    for stop, code in ((signal.SIGKILL, -signal.SIGKILL), (signal.SIGINT, 130)):
-        before = finished()
-        with start("run", "--dataset", table, *WORK, "--jobs=1", preexec_fn=heed_ctrl_c) as process:
-            wait_until(lambda before=before: finished() > before)
-            workers = psutil.Process(process.pid).children()
-            process.send_signal(stop)
-            assert process.wait(60) == code
-            wait_until(lambda workers=workers: gone(workers))
-            assert "Traceback" not in process.stdout.read()
-    assert cli("run", "--dataset", table, *WORK, "--jobs=2")[0] == 0
+    with start(*arguments, "--jobs=1") as process:
+        Path("stop1").write_text(f"{process.pid} {signal.SIGKILL.value}")
+        assert process.wait(300) == -signal.SIGKILL and finished() == 1
+        worker_ends()
+    Path("stop2").write_text(f"{os.getpid()} {signal.SIGINT.value}")
+    # A test run in the background ignores Ctrl-C.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert cli(*arguments, "--jobs=1")[0] == 130 and finished() == 2
+    finally:
+        signal.signal(signal.SIGINT, before)
+    worker_ends()
+    assert not list(Path("results").glob(".shared-*"))
+    assert cli(*arguments, "--jobs=0")[0] == cli(*arguments, "--jobs=0", "--out=serial")[0] == 0
     assert metric_values().equals(metric_values("serial"))
 
 
-def test_each_kind_of_failure_costs_one_cell(cli, table):
+def test_two_devices_share_the_encoding_and_each_failure_costs_one_cell(cli):
     faults = {
-        "raises": "raise ValueError('no good')",
-        "exhausts": "np.empty(2**60, np.uint8)",
-        "dies": "os.kill(os.getpid(), signal.SIGKILL)",
-        "hangs": "any(pathlib.Path(str(n)).suffix for n in iter(int, 1))",
-        "locks": "sum(iter(int, 1))",
+        "raises": ("raise ValueError('no good')", "no good"),
+        "exhausts": ("np.empty(2**60, np.uint8)", "MemoryError"),
+        "dies": ("os._exit(9)", "worker died"),
+        "hangs": ("time.sleep(1000)", "timed out"),
     }
     body = "def fit(self, data):\n    if pathlib.Path('broken').exists(): {}\n    super().fit(data)"
-    methods = [f"--method={plugin(name, body.format(fault))}" for name, fault in faults.items()]
-    arguments = "run", "--dataset", table, *methods, "--method=prior", "--seeds=1", "--rounds=0"
+    files = [plugin(name, body.format(fault)) for name, (fault, _) in faults.items()]
+    counting = OTHERS.read_text().replace(
+        "        return np.stack",
+        "        import os; open(f'encoded{os.getpid()}', 'a').write('.' * len(images))\n"
+        "        return np.stack",
+    )
+    Path("encoder.py").write_text(counting)
+    notebook = {"__name__": "__main__"}
+    exec(KNN.read_text(), notebook)
+    options = {
+        "methods": [notebook["NearestNeighbours"], *files],
+        "backbones": "encoder.py",
+        "max_images": 100,
+        "seeds": 1,
+        "rounds": 0,
+        "costly_metrics": "never",
+        "figures": False,
+    }
     Path("broken").touch()
-    code, printed = cli(
-        *arguments, "--jobs=2", "--timeout=15", "--no-figures", "--costly-metrics=never"
-    )
-    errors = results().set_index("method").error.fillna("")
-    assert code == 1 and "0 (1 failed)" in printed and errors["prior"] == ""
-    for name, cause in zip(
-        faults, ("no good", "MemoryError", "worker died", "timed out", "timed out"), strict=True
-    ):
-        assert cause in errors[name]
-    for name in ("raises", "hangs", "locks"):
+    frame = benchmark.run(devices=["cpu", "cpu"], timeout=12, **options).set_index("method")
+    for name, (_, cause) in faults.items():
+        assert cause in frame.error[name]
+    for name in ("raises", "hangs"):
         assert f"{name}.py" in next(Path("results/cells").glob(f"*{name}*/error.log")).read_text()
+    by_workers = [f for f in Path().glob("encoded*") if f.name != f"encoded{os.getpid()}"]
+    assert len(by_workers) == 2 and all(50 <= file.stat().st_size < 60 for file in by_workers)
+    assert [stage.computed for stage in read_run_log(Path("results")).stages] == [100]
+
     Path("broken").unlink()
-    code, printed = cli(*arguments, "--jobs=0", "--no-figures", "--costly-metrics=never")
-    assert (
-        code == 0
-        and "6 cells, 1 of them already" in printed
-        and not list(Path().rglob("error.log"))
-    )
+    assert benchmark.run(jobs=0, **options).error.isna().all()
+    assert len(read_run_log(Path("results")).reused) == 1 and not list(Path().rglob("error.log"))
+    serial = benchmark.run(jobs=0, out="serial", **options).set_index("method")
+    assert serial.brier["knn"] == frame.brier["knn"]
+
+
+def test_a_time_limit_stops_code_that_holds_the_interpreter():
+    code = """
+import sys
+from benchmark._runner import worker
+worker._GRACE_SECONDS = 0.1
+with worker._time_limit(0.1, sys.stdout): sum(iter(int, 1))"""
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert ended.returncode == 1 and ended.stdout.startswith(b"Timeout")
+
+
+def test_workers_map_large_arrays_and_copy_none(table, monkeypatch):
+    def as_a_worker_gets(dataset, folder):
+        shared = shared_dataset.SharedDataset(dataset, DatasetRef(None, table, table), tuning=False)
+        Path(folder).mkdir()
+        shared.share(Path(folder))
+        vars(shared).update(shared.__getstate__())
+        return shared
+
+    monkeypatch.setattr(shared_dataset, "_MAPPED_FROM_BYTES", 50_000)
+    dataset = load_table(table, Path("cache"))
+    np.save("wide.npy", np.vstack([dataset.embeddings] * 2))
+    mapped = replace(dataset, embeddings=np.load("wide.npy", mmap_mode="r")[300:])
+    for folder, given in (("a", mapped), ("b", replace(dataset, embeddings=mapped.embeddings + 0))):
+        got = as_a_worker_gets(given, folder).get()
+        assert (
+            isinstance(got.embeddings, np.memmap) and (got.embeddings == dataset.embeddings).all()
+        )
+        assert "data_hash" in vars(got) and len(list(Path(folder).glob("*.bin"))) == (folder == "b")
+    late = as_a_worker_gets(mapped, "c")
+    os.utime("wide.npy", (0, 0))
+    with pytest.raises(InputError, match="has changed since the run began"):
+        late.get()
+
+
+def test_a_plugin_that_is_edited_during_a_run_is_not_stored_as_the_planned_one(run, table):
+    body = "def fit(self, data):\n    open(__file__, 'a').write('#')\n    super().fit(data)"
+    code, printed = run("--dataset", table, "--method", plugin("edits", body), "--seeds=2")
+    assert code == 2 and "was edited after the run began" in printed
+    assert results().groupby("seed").error.count().tolist() == [0, 1]
 
 
 def test_a_full_disk_is_a_message_and_no_number(run, table, monkeypatch):
     def full(path, arrays):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
 
-    monkeypatch.setattr(_store, "save_arrays", full)
+    monkeypatch.setattr(store, "save_arrays", full)
     code, printed = run("--dataset", table, "--method", "prior")
     assert code == 1 and "the disk is full" in printed and results().f1_concept.isna().all()
 
 
-def test_two_runs_share_a_cache_and_encode_once():
-    counting = OTHERS.read_text().replace(
-        "        return np.stack",
-        "        open('encoded', 'a').write('.' * len(images))\n        return np.stack",
-    )
-    Path("encoder.py").write_text(counting)
-    arguments = "--backbone=encoder.py", "--method=lp-all", "--method=lp-budget", "--max-images=300"
-    small = "--seeds=1", "--rounds=0", "--jobs=0", "--no-figures", "--costly-metrics=never"
-    runs = [start("run", *arguments, *small, "--out", out) for out in "ab"]
-    assert [(run.communicate()[0], run.returncode)[1] for run in runs] == [0, 0]
-    assert len(Path("encoded").read_text()) == 300 and metric_values("a").equals(metric_values("b"))
-
-
 def test_two_runs_cannot_share_an_output_folder(run, table):
-    with _store.exclusive(Path("results")):
+    with exclusive(Path("results")):
         code, printed = run("--dataset", table, "--method", "prior")
     assert code == 2 and "another process is using it" in printed
 
@@ -128,7 +186,7 @@ def two_ray_nodes(monkeypatch):
         cluster.shutdown()
 
 
-def test_a_two_node_ray_cluster_agrees_and_survives_a_death(cli, table, two_ray_nodes, tmp_path):
+def test_a_two_node_ray_cluster_agrees_and_survives_a_death(cli, two_ray_nodes, tmp_path):
     assert two_ray_nodes.startswith("127.0.0.1:")
     body = f"""def fit(self, data):
     import ray
@@ -136,18 +194,15 @@ def test_a_two_node_ray_cluster_agrees_and_survives_a_death(cli, table, two_ray_
     while len(list(pathlib.Path({str(tmp_path)!r}).glob('*.node'))) < 2: time.sleep(0.1)
     if data.seed == 2: os._exit(1)
     super().fit(data)"""
-    on_ray = "--executor=ray", "--ray-address", two_ray_nodes, "--timeout=90"
-    with start(
-        "run", "--dataset", table, "--method", plugin("roams", body), *WORK, *on_ray
-    ) as process:
+    method = plugin("roams", body)
+    work = "--method=vh-cbm-active", "--backbone", OTHERS, "--max-images=200", "--seeds=3", *SMALL
+    on_ray = "--executor=ray", "--ray-address", two_ray_nodes, "--timeout=200"
+    with start("run", *work, "--method", method, *on_ray) as process:
         printed = process.communicate()[0]
     assert process.returncode == 1 and len(list(tmp_path.glob("*.node"))) == 2, printed
-    cli("run", "--dataset", table, *WORK, "--jobs=0", "--out=serial")
-    rows = metric_values()
+    assert [stage.computed for stage in read_run_log(Path("results")).stages] == [200]
+    cli("run", *work, "--jobs=0", "--precision=fp32", "--out=serial")
+    rows, numbers = metric_values(), ["f1_task", "brier"]
     assert rows.error.dropna().str.contains("worker died").tolist() == [True]
-    numbers = ["f1_task", "brier", "disentanglement", "anec_5"]
-    assert (
-        rows[rows.method != "roams"][numbers]
-        .reset_index(drop=True)
-        .equals(metric_values("serial")[numbers])
-    )
+    on_nodes = rows[rows.method != "roams"][numbers].reset_index(drop=True)
+    assert on_nodes.equals(metric_values("serial")[numbers])

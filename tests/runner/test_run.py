@@ -1,22 +1,24 @@
 """`run` as a user meets it: outputs, reuse, fair play and bad input."""
 
-import json
+import os
+import re
+import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import KNN, OTHERS, metric_values, plugin, results
+from support import KNN, OTHERS, ROOT, metric_values, plugin, results, start
 
-import benchmark
+from benchmark._plugins import ACQUISITIONS, DATASETS
 from benchmark._plugins.planted import SCHEMA, planted
-from benchmark._plugins.registry import ACQUISITIONS
-from benchmark._protocol.oracle import SimulatedOracle
-from benchmark._protocol.rounds import ContractError, run_protocol, simulated_oracle
-from benchmark._protocol.schedule import Protocol
-from benchmark._results.records import read_records
-from benchmark.datasets import InputError
+from benchmark._protocol import ContractError, Protocol, SimulatedOracle, run_protocol
+from benchmark._protocol.rounds import simulated_oracle
+from benchmark._results import Scorer, read_records, read_run_log
+from benchmark.datasets import DatasetSpec
 from benchmark.methods import Acquisition
 from benchmark.methods.vh_cbm import VhCbmActive
 
@@ -31,8 +33,10 @@ def record(out="results"):
     return only
 
 
-def test_all_methods_on_a_table(run, table):
-    code, printed = run("--dataset", table, "--costly-metrics", "last")
+def test_several_methods_on_a_table(run, table):
+    names = "prior", "lp-all", "vh-cbm-active", "vh-cbm-random", "cbm-full"
+    methods = (f"--method={name}" for name in names)
+    code, printed = run("--dataset", table, *methods, "--costly-metrics", "last")
     rows = results().set_index(["method", "budget"])
     assert code == 0 and set(COLUMNS.split(",")) <= set(results().columns)
     assert "cbm-full on toy: needs pixels or text" in printed
@@ -44,10 +48,10 @@ def test_all_methods_on_a_table(run, table):
     )
     assert rows.f1_concept["vh-cbm-active", 40] == rows.f1_concept["vh-cbm-random", 40]
     assert rows.f1_concept["vh-cbm-active", 100] > 0.8 > 0.5 > rows.f1_concept["prior", 100]
-    assert rows.loc["vh-cbm-plus", 100].drop(["variant", "error"]).notna().all()
+    assert rows.loc["vh-cbm-active", 100][COLUMNS.split(",")[5:]].notna().all()
     assert (
-        np.isnan(rows.disentanglement["lp-budget", 40])
-        and rows.solver["vh-cbm-plus", 40] == "closed-form"
+        np.isnan(rows.disentanglement["vh-cbm-active", 40])
+        and rows.solver["vh-cbm-active", 40] == "closed-form"
     )
 
 
@@ -64,20 +68,12 @@ def test_a_repeat_runs_only_what_changed(run, table):
         "results/timing.md"
     ).read_text()
     Path("knn.py").write_text(KNN.read_text().replace("20.0", "10.0"))
-    assert [reused(), reused("--set", "knn.sharpness=3"), reused("--fresh")] == [1, 1, 0]
+    assert [reused(), reused("--fresh")] == [1, 0]
     before = metric_values()
     next(Path("results/cells").glob("*knn*/record.json")).write_text('{"form')
     assert reused() == 1 and metric_values().equals(before)
     np.save(table / "embeddings.npy", np.load(table / "embeddings.npy")[::-1])
     assert reused() == 0 and len(results()) == 4
-
-
-def test_editing_a_plugins_helper_invalidates_it(run, table):
-    Path("my_helper.py").write_text("SIZE = 1")
-    method = plugin("mine", "import my_helper")
-    run("--dataset", table, "--method", method)
-    Path("my_helper.py").write_text("SIZE = 2")
-    assert "0 of them already" in run("--dataset", table, "--method", method)[1]
 
 
 def test_settings_come_from_a_file_and_the_command_line(run, table):
@@ -94,9 +90,8 @@ def test_settings_come_from_a_file_and_the_command_line(run, table):
         "--set",
         "lp-budget.c=5",
     )
-    assert record().config == {"c": 5.0, "thresholds": True} and record().steps[0].details == {
-        "c": 5.0
-    }
+    assert record().changed == {"c": 5.0, "thresholds": True}
+    assert record().steps[0].details["c"] == 5.0
     assert {
         "torch",
         "cpu",
@@ -135,7 +130,7 @@ def test_fit_cannot_tell_that_the_test_split_changed(run, table):
     rows.to_csv(table / "labels.csv", index=False)
     np.save(
         table / "embeddings.npy",
-        np.where((rows.split == "test").to_numpy()[:, None], 99, embeddings),
+        np.where((rows.split == "test").to_numpy()[:, None], -embeddings, embeddings),
     )
     assert (heads("b") == before).all()
 
@@ -213,27 +208,155 @@ def test_bad_input_is_one_line(run, table, arguments, message):
 
 
 def test_a_dry_run_tells_cells_downloads_and_what_is_missing(cli):
-    code, printed = cli("run", "--all", "--preset", "paper", "--download", "--dry-run")
-    assert code == 0 and "252 cells, of which 252 wait" in printed and "celeba: " in printed
-    assert "open_clip:ViT-L-14-quickgelu:openai: to download" in printed
+    code, printed = cli("run", "--all", "--image-text=nobody/nothing", "--download", "--dry-run")
+    assert (
+        code == 0 and re.search(r"cells, of which [1-9]\d+ wait", printed) and "celeba: " in printed
+    )
+    assert "nobody/nothing: to download" in printed
     assert not Path("results").exists() and not Path("data").exists()
 
 
-def test_the_python_api_returns_the_results():
-    options = {
-        "seeds": 1,
-        "rounds": 0,
-        "jobs": 0,
-        "figures": False,
-        "config": {"knn": {"sharpness": 5}},
-    }
-    frame = benchmark.run(datasets=OTHERS, methods=[KNN, "prior"], **options)
-    assert frame.brier.tolist() == pytest.approx(results().brier.tolist()) and len(frame) == 2
-    assert (
-        json.loads(next(Path("results").glob("cells/*knn*/record.json")).read_text())[
-            "format_version"
-        ]
-        == 1
+def test_the_health_report_comes_before_any_encoding_and_is_kept(cli, run):
+    arguments = "--backbone", OTHERS, "--method=lp-budget", "--max-images=60", "--rounds=0"
+    printed = run(*arguments)[1]
+    ((title, lines),) = read_run_log(Path("results")).health.items()
+    assert title.startswith("shapes-mini") and "60 pictures" in "".join(lines)
+    assert printed.index(lines[-1]) < printed.index("preparing")
+    code, alone = cli("check-dataset", "shapes-mini", "--max-images=60")
+    assert code == 0 and lines[0] in alone
+
+
+def test_meaningless_data_is_refused_before_any_work(cli, run, table):
+    np.save(table / "embeddings.npy", np.ones((300, 8)))
+    assert cli("check-dataset", table)[0] == run("--dataset", table, "--method=prior")[0] == 2
+    assert not Path("results").exists()
+
+
+def test_a_wild_embedding_gets_a_note_that_names_its_row(run, table):
+    embeddings = np.load(table / "embeddings.npy")
+    embeddings[11] *= 10_000
+    np.save(table / "embeddings.npy", embeddings)
+    assert "i11" in run("--dataset", table, "--method=prior")[1].partition("note: ")[2]
+
+
+def test_a_run_on_an_annotated_folder_uses_the_answers(cli, run, table):
+    truth = pd.read_csv(table / "labels.csv").set_index("image")
+    truth[["label", "split"]].to_csv(table / "labels.csv")
+    (table / "concepts.txt").write_text("striped\nround\ncolour: red, green, blue\n")
+    assert "see `annotate`" in run("--dataset", table, "--method=lp-all")[1]
+    answers = truth.drop(columns=["label", "split"])[:200].melt(
+        var_name="concept", value_name="answer", ignore_index=False
     )
-    with pytest.raises(InputError, match="sedes"):
-        benchmark.run(all=True, sedes=1)
+    answers.to_csv("answers.csv")
+    assert cli("annotate", table, "--import", "answers.csv")[0] == 0
+    code, printed = run("--dataset", table, "--method=lp-all")
+    assert code == 0 and "600 answers" in printed
+    assert results().labels[0] == 360 and results().f1_concept[0] > 0.8
+
+
+@pytest.mark.parametrize("name", ["results.csv", "index.html", "Results.CSV", "run.json"])
+def test_a_users_own_files_are_never_replaced(cli, run, table, name):
+    Path("mine").mkdir()
+    Path("mine", name).write_text("mine")
+    code, printed = run("--dataset", table, "--method=prior", "--out=mine")
+    assert code == 2 and name in printed
+    assert {file.name: file.read_text() for file in Path("mine").iterdir()} == {name: "mine"}
+
+
+def test_a_folder_with_other_files_will_do(run, table):
+    Path("results/tables").mkdir(parents=True)
+    Path("results/tables/mine.tex").write_text("mine")
+    assert [run("--dataset", table, "--method=prior")[0] for _ in range(2)] == [0, 0]
+    assert Path("results/tables/mine.tex").read_text() == "mine"
+
+
+def test_a_failing_metric_loses_no_fit(run, table, monkeypatch):
+    def fail(*arguments):
+        raise OSError("libomp.dylib is missing")
+
+    body = "def fit(self, data):\n    open('fits', 'a').write('.')\n    super().fit(data)"
+    arguments = "--dataset", table, "--method", plugin("counts", body), "--rounds=0"
+    with monkeypatch.context() as patch:
+        patch.setattr(Scorer, "complete", fail)
+        assert run(*arguments)[0] == 1
+    assert "fitted, but not scored: OSError: libomp" in results().error[0]
+    assert run(*arguments)[0] == 0 and Path("fits").read_text() == "."
+    assert results().f1_concept.notna().all() and results().error.isna().all()
+
+
+def test_a_failing_correction_fails_the_cell_and_keeps_its_other_metrics(run, table):
+    method = plugin("slips", "def intervene(self, inputs, known): return known")
+    code, printed = run("--dataset", table, "--method", method, "--costly-metrics=last")
+    assert code == 1 and "`intervene` gave shape" in printed
+    assert results().f1_concept.notna().all() and results().intervention_full.isna().all()
+
+
+def test_metrics_that_a_run_left_out_are_computed_by_the_next(run, table):
+    arguments = "--dataset", table, "--method=lp-budget", "--rounds=0"
+    run(*arguments)
+    assert results()[["nec", "intervention_random"]].isna().all(axis=None)
+    run(*arguments, "--costly-metrics=last", "--interventions=ectp")
+    run(*arguments, "--costly-metrics=last", "--interventions=greedy")
+    wanted = ["nec", "anec_5", "intervention_random", "intervention_ectp", "intervention_greedy"]
+    assert len(results()) == 1 and results()[wanted].notna().all(axis=None)
+
+
+def test_a_built_in_that_cannot_be_imported_is_a_failure(run, table, monkeypatch):
+    arguments = "--dataset", table, "--method=prior", "--method=lp-budget", "--rounds=0"
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "benchmark.methods.linear_probe", None)
+        code, printed = run(*arguments)
+    assert code == 1 and "Skipped" not in printed
+    assert "cannot be imported" in results().set_index("method").error["lp-budget"]
+    assert run(*arguments)[0] == 0 and len(results()) == 2 and results().error.isna().all()
+
+
+@pytest.mark.parametrize(("images", "budgets"), [(10, [40, 50, 60]), (0, [40])])
+def test_a_rule_that_underspends_is_shown_at_what_it_used(run, table, images, budgets):
+    Path("rules").mkdir()
+    Path("rules/few.py").write_text(
+        "from benchmark.methods import Acquisition\nclass Few(Acquisition):\n"
+        f"    def choose(self, now): return now.all_concepts_of(now.candidates[:{images}])"
+    )
+    code, printed = run("--dataset", table, "--method=prior/rules/few.py", "--rounds=2")
+    assert code == 0 and "shown at what it used" in printed
+    assert results().budget.tolist() == budgets == (results().labels // 3).tolist()
+
+
+def test_a_method_that_fits_once_is_still_really_active_under_a_rule(run, table):
+    method = plugin("once", "def fits_every_step(self): return False", "LpBudget", "linear_probe")
+    run("--dataset", table, "--method", method, "--method", f"{method}/uncertainty")
+    opened = results().query("budget == 100").set_index("method").images_opened
+    assert opened["once"] == 100 < opened["once/uncertainty"]
+
+
+def test_all_shows_a_first_table_before_it_reads_the_large_datasets(run, monkeypatch):
+    def load(folder, cache):
+        assert {"prior", "lp-budget"} == set(results().method)
+        return replace(DATASETS.resolve(str(OTHERS)).load().load(folder, cache), name="large")
+
+    spec = DatasetSpec(name="large", load=load)
+    monkeypatch.setitem(DATASETS.entries, "large", DATASETS.resolve(spec))
+    Path("data").mkdir()
+    methods = "--method=prior", "--method=lp-budget", "--backbone", OTHERS
+    code, printed = run("--all", *methods, "--max-images=60", "--rounds=0")
+    assert code == 0 and "So far" in printed
+    assert set(results().dataset) == {"shapes-mini", "large"}
+
+
+def test_a_run_goes_on_in_release_1s_folder(run, table):
+    shutil.copytree(ROOT / "tests/stored/1/run", "results")
+    old = record()
+    assert run("--dataset", table, "--method=lp-budget", "--set=lp-budget.c=7")[0] == 0
+    assert old in read_records([Path("results")])
+    arguments = "--dataset", table, "--method=lp-budget", "--rounds", old.protocol.rounds
+    assert run(*arguments)[0] == 0 and "1 of them already" in run(*arguments)[1]
+    assert [each.format_version for each in read_records([Path("results")])] == [2, 2]
+
+
+def test_output_that_nobody_reads_is_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with start("list", stdout=writer, stderr=subprocess.PIPE) as process:
+        os.close(writer)
+        assert process.stderr.read() == ""

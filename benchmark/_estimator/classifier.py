@@ -1,0 +1,201 @@
+"""A concept bottleneck model as a scikit-learn estimator."""
+
+import random
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from benchmark._common import Array, InputError
+from benchmark._estimator.concept_table import read_concepts, read_known
+from benchmark._plugins import METHODS, checked_config, load_method, new_config
+from benchmark._protocol import checked_intervention, checked_prediction, fit_seeded
+from benchmark.datasets import UNKNOWN, Concept, Schema
+from benchmark.methods import (
+    Inputs,
+    Method,
+    Need,
+    Prediction,
+    Supervision,
+    TrainingData,
+    choose_runtime,
+)
+
+_MET_BY_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS}
+_BLOCK_ROWS = 256
+
+
+@contextmanager
+def _callers_generators_kept() -> Iterator[None]:
+    """A fit seeds the global generators, which the calling program may be using."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng():
+            yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+
+
+def _held_out(labels: Array, annotated: Array, share: float, seed: int) -> Array:
+    """A mask with `share` of each class, taken from images without concept labels if it can be."""
+    order = np.random.RandomState(seed).permutation(len(labels))
+    order = order[np.argsort(annotated[order], kind="stable")]
+    held = np.zeros(len(labels), dtype=bool)
+    for label in np.unique(labels):
+        members = order[labels[order] == label]
+        held[members[: int(share * len(members))]] = True
+    return held
+
+
+def _in_blocks(count: int, compute: Callable[[Array], Array]) -> Array:
+    """`compute(rows)` on blocks of one size, so that an image is rounded alike in any batch."""
+    padded = np.arange(-(-count // _BLOCK_ROWS) * _BLOCK_ROWS) % count
+    return np.concatenate([compute(rows) for rows in padded.reshape(-1, _BLOCK_ROWS)])[:count]
+
+
+class ConceptClassifier(ClassifierMixin, BaseEstimator):
+    """Predicts concepts from embeddings, and the class from the concepts.
+
+    `method` is a built-in's name, a plugin's file or a `Method` class, and `config` its settings.
+    `validation_share` of each class is held out for the method to tune its head on.
+
+    >>> X = np.random.RandomState(0).randn(200, 4)
+    >>> C = (X[:, :2] > 0).astype(float)
+    >>> y = C.prod(axis=1)
+    >>> C[50:] = np.nan  # Only 50 images have concept labels.
+    >>> model = ConceptClassifier(method="vh-cbm-plus").fit(X, y, concepts=C)
+    >>> model.predict_concepts(X).shape
+    (200, 2)
+    >>> model.predict(X[:2], known=[[1, 1], [0, np.nan]]).tolist()
+    [1.0, 0.0]
+
+    After `fit` it has `classes_`, `concept_names_`, `activation_names_` (the columns of
+    `predict_concepts`) and the fitted `method_`.
+    """
+
+    def __init__(
+        self,
+        method: str | Path | type[Method] = "vh-cbm-plus",
+        *,
+        config: dict[str, Any] | None = None,
+        validation_share: float = 0.125,
+        device: str = "cpu",
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.config = config
+        self.validation_share = validation_share
+        self.device = device
+        self.random_state = random_state
+
+    def _new_method(self) -> tuple[Method, str]:
+        """With its device."""
+        try:
+            entry = METHODS.resolve(
+                str(self.method) if isinstance(self.method, Path) else self.method
+            )
+            method = load_method(entry)
+            config = checked_config(entry.name, method, dict(self.config or {}))
+            device = choose_runtime(self.device, "fp32").device
+        except InputError as error:
+            raise ValueError(str(error)) from error
+        if lacking := set(map(Need, method.needs)) - _MET_BY_EMBEDDINGS:
+            raise ValueError(f"{entry.name} needs {', '.join(sorted(lacking))}; X has embeddings")
+        return method(new_config(method, config)), device
+
+    def fit(self, X: Any, y: Any, concepts: Any = None) -> Self:
+        """X is (images, dimensions), y (images,), and `concepts` (images, concepts).
+
+        In `concepts`, an array or a DataFrame, NaN is unknown. A column of 0 and 1, booleans or yes
+        and no is a binary concept, and any other is a categorical one.
+        """
+        if not 0 <= self.validation_share < 1:
+            raise ValueError(f"validation_share is {self.validation_share}, not from 0 to under 1")
+        method, device = self._new_method()
+        X, y = validate_data(self, X, y, dtype=np.float32, ensure_min_samples=2)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        classes = tuple(map(str, self.classes_))
+        if len(classes) < 2:
+            raise ValueError("y has one class; a classifier needs two")
+        if concepts is None:
+            warnings.warn("`concepts` is not given, so the class is the only concept", stacklevel=2)
+            schema = Schema((Concept.categorical("class", tuple(f"is {c}" for c in classes)),))
+            annotations = labels[:, None].astype(np.int16)
+        else:
+            schema, annotations = read_concepts(concepts, len(X))
+        if method.supervision == Supervision.NONE:
+            annotations = np.full_like(annotations, UNKNOWN)
+        elif (annotations == UNKNOWN).all():
+            raise ValueError("`concepts` holds only NaN; some images need concept labels")
+
+        given = self.random_state
+        seed = given if isinstance(given, int) else int(check_random_state(given).randint(2**31))
+        annotated = (annotations != UNKNOWN).any(axis=1)
+        held = _held_out(labels, annotated, self.validation_share, seed)
+        inputs = Inputs(count=len(X), embeddings=X)
+        data = TrainingData(
+            schema=schema,
+            classes=classes,
+            train=inputs.select(np.flatnonzero(~held)),
+            labels=labels[~held],
+            annotations=annotations[~held],
+            val=inputs.select(np.flatnonzero(held)),
+            val_labels=labels[held],
+            seed=seed,
+            device=device,
+        )
+        with _callers_generators_kept():
+            self.method_ = fit_seeded(method, data)
+        self.schema_, self.activation_names_ = schema, list(schema.activation_names)
+        self.concept_names_ = [concept.name for concept in schema.concepts]
+        return self
+
+    def _inputs(self, X: Any) -> Inputs:
+        check_is_fitted(self, "method_")
+        X = validate_data(self, X, dtype=np.float32, reset=False)
+        return Inputs(count=len(X), embeddings=X)
+
+    def _prediction(self, inputs: Inputs) -> Prediction:
+        returned = self.method_.predict(inputs)
+        return checked_prediction(returned, len(inputs), self.schema_, len(self.classes_))
+
+    def predict_proba(self, X: Any, known: Any = None) -> Array:
+        """(images, classes). `known` has the form of `concepts`, and corrects each image's own."""
+        inputs = self._inputs(X)
+        indices = None if known is None else read_known(known, len(inputs), self.schema_)
+
+        def of_block(rows: Array) -> Array:
+            block, classes = inputs.select(rows), len(self.classes_)
+            if indices is None:
+                return self._prediction(block).task_probabilities
+            return checked_intervention(self.method_, block, indices[rows], classes)
+
+        precise = _in_blocks(len(inputs), of_block).astype(np.float64)
+        return np.asarray(precise / precise.sum(axis=1, keepdims=True))
+
+    def predict(self, X: Any, known: Any = None) -> Array:
+        """(images,) members of `classes_`."""
+        best = self.predict_proba(X, known).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def predict_concepts(self, X: Any) -> Array:
+        """(images, activations) probabilities, in the order of `activation_names_`."""
+        inputs = self._inputs(X)
+
+        def of_block(rows: Array) -> Array:
+            probabilities = self._prediction(inputs.select(rows)).concept_probabilities
+            if probabilities is None:
+                raise ValueError("this method gives no concept probabilities")
+            return probabilities
+
+        return _in_blocks(len(inputs), of_block)

@@ -1,0 +1,81 @@
+"""`benchmark.run` with release 1's arguments, and with classes and objects as from a notebook."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import KNN, OTHERS, results
+
+import benchmark
+from benchmark._plugins import METHODS
+from benchmark.datasets import InputError, load_table
+from benchmark.methods import Acquisition
+from benchmark.methods.prior import Prior
+from benchmark.metrics import Metric
+
+SMALL = {"seeds": 1, "rounds": 0, "jobs": 0, "figures": False, "costly_metrics": "never"}
+
+
+def notebook(source):
+    """The namespace of a cell, whose code is in no file."""
+    cell = {"__name__": "__main__"}
+    exec(source, cell)
+    return cell
+
+
+def test_release_1s_arguments_return_the_results():
+    config = {"knn": {"sharpness": 5}, "lp-all": {"c": 1}}
+    frame = benchmark.run(datasets=OTHERS, methods=[KNN, "prior"], config=config, **SMALL)
+    assert frame.brier.tolist() == pytest.approx(results().brier.tolist()) and len(frame) == 2
+    with pytest.raises(InputError, match="sedes"):
+        benchmark.run(all=True, sedes=1)
+
+
+def test_classes_and_objects_give_what_files_give(table):
+    class FirstImages(Acquisition):
+        def choose(self, current):
+            return current.all_concepts_of(current.candidates[: current.images])
+
+    cell, options = notebook(KNN.read_text()), SMALL | {"rounds": 1}
+    by_object = benchmark.run(
+        datasets=load_table(table, Path("cache")),
+        methods=[cell["NearestNeighbours"], Prior],
+        acquisition=FirstImages,
+        metrics=Metric(name="top", compute=lambda test: test.scores.max(), higher_is_better=None),
+        **options,
+    )
+    by_file = benchmark.run(datasets=table, methods=[KNN, "prior"], out="files", **options)
+    assert set(by_object.method) == {"knn/FirstImages", "prior/FirstImages"}
+    assert by_object.brier.tolist() == by_file.brier.tolist() and (by_object.top > 0).all()
+
+
+def test_a_notebooks_class_is_known_by_its_code_and_what_that_uses():
+    def code(source):
+        return METHODS.resolve(notebook(source)["NearestNeighbours"]).code_hash
+
+    source = KNN.read_text().replace("1e-9", "floor()") + "\nTINY = 1e-9\ndef floor(): return TINY"
+    edits = [("20.0", "10.0"), ("+ 0.5", "+ 0.6"), ("= 1e-9", "= 1e-8"), ("n TINY", "n -TINY")]
+    assert code(source) == code(f"\n\n{source}\nUNUSED = 1")
+    assert len({code(source), *(code(source.replace(*edit)) for edit in edits)}) == 5
+
+
+def test_a_dataset_object_is_known_by_its_content(table):
+    dataset = load_table(table, Path("cache"))
+    first = benchmark.run(datasets=dataset, methods="lp-budget", **SMALL).brier
+    noise = replace(dataset, embeddings=np.random.RandomState(0).randn(len(dataset), 4))
+    (second,) = benchmark.run(datasets=noise, methods="lp-budget", **SMALL).brier
+    assert second > first[0] + 0.05
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"methods": [Prior()]}, "give the class Prior itself"),
+        ({"methods": [dict]}, "is no method"),
+        ({"methods": "prior", "datasets": [{"X": 1}]}, "is no dataset"),
+    ],
+)
+def test_a_wrong_object_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        benchmark.run(**options, **SMALL)
