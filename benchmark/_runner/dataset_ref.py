@@ -1,12 +1,13 @@
 """From a dataset's name or path to the dataset, and what a record says about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmark._common import MissingDataError, one_line, raise_problems, suggestion
+from benchmark._expert import with_answers
 from benchmark._plugins import DATASETS, Entry, PluginError
 from benchmark._results import DatasetInfo
 from benchmark._runner.options import Options
@@ -15,8 +16,11 @@ from benchmark.datasets import (
     UNKNOWN,
     ConceptDataset,
     DatasetSpec,
+    Finding,
+    HealthReport,
     ImageFiles,
     InputError,
+    check_health,
     faults_unless_verified,
     load_table,
 )
@@ -33,7 +37,7 @@ class DatasetRef:
 
     def load(self, download: bool = False) -> ConceptDataset:
         if self.source is None:
-            dataset = load_table(self.folder, self.cache)
+            dataset = with_answers(load_table(self.folder, self.cache), self.folder)
         elif isinstance(self.source, Entry):
             dataset = self._load_named(self.source, download)
         else:
@@ -80,6 +84,15 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
             hint = suggestion(name, DATASETS.entries)
             raise InputError(f"{name!r} is neither a dataset's name nor a path; {hint}")
     return DatasetRef(source, folder, options.cache_dir, options.max_images)
+
+
+def health_of(dataset: ConceptDataset, cache: Path) -> HealthReport:
+    """A dataset without a test split may run: it can be timed, or scored with --validation."""
+    if len(dataset.rows("test")):
+        return check_health(dataset, cache)
+    report = check_health(dataset, cache, scored=False)
+    note = Finding("splits", "no image is in the test split, so only --validation gives figures")
+    return replace(report, findings=(*report.findings, note))
 
 
 def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:

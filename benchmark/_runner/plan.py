@@ -10,7 +10,7 @@ from benchmark._common import InputError, MissingDataError, digest
 from benchmark._inputs import DetectorSettings, locate_model, read_class_concepts
 from benchmark._plugins import DATASETS, METRICS, PluginError, code_hash
 from benchmark._results import Record, Scorer
-from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset
+from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset, health_of
 from benchmark._runner.entrants import ROLES, Entrant, find_entrants
 from benchmark._runner.identity import Setup
 from benchmark._runner.options import Options
@@ -18,7 +18,7 @@ from benchmark._runner.selection import TUNING_FOLDER, Candidate, Selection, sel
 from benchmark._runner.settings import check_targets, note_idle_options, variants
 from benchmark._runner.shared_dataset import SharedDataset
 from benchmark._runner.tasks import Cell, Context, Stage
-from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport, check_health
+from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport
 from benchmark.methods import Need, Supervision, Weights
 
 MISSING = "missing"
@@ -151,7 +151,7 @@ class Planner:
         if options.annotator == "second" and dataset.second_annotation is None and present:
             raise InputError(f"--annotator second: {dataset.name} has no second annotation")
         if not self._dry:
-            self.plan.health.append(check_health(dataset, options.cache_dir))
+            self.plan.health.append(health_of(dataset, options.cache_dir))
             self.plan.health[-1].raise_if_refused()
         context = self._context(ref, dataset, tuning=options.validation)
         tuning = self._context(ref, dataset, tuning=True) if options.select else None

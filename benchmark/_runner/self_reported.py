@@ -31,20 +31,19 @@ def prediction_template(dataset: ConceptDataset) -> str:
 
 
 def _test_rows(sheet: Sheet, dataset: ConceptDataset) -> list[int]:
-    known, problems, row_of = set(dataset.ids), [], dict[str, int]()
-    for row, cell in enumerate(sheet.column("image")):
-        image = cell if cell in known else cell.replace("\\", "/")
-        if image not in known:
-            problems.append(f"line {sheet.lines[row]}: {dataset.name} has no image {image!r}")
-        elif row_of.setdefault(image, row) != row:
-            problems.append(f"line {sheet.lines[row]}: a second row for {image!r}")
-    wanted = [dataset.ids[row] for row in dataset.rows("test")]
-    if absent := [image for image in wanted if image not in row_of]:
+    problems, line_of = [], dict[int, int]()
+    for line, image in enumerate(sheet.column("image")):
+        if (row := dataset.find(image)) is None:
+            problems.append(f"line {sheet.lines[line]}: {dataset.name} has no image {image!r}")
+        elif line_of.setdefault(row, line) != line:
+            problems.append(f"line {sheet.lines[line]}: a second row for {image!r}")
+    wanted = dataset.rows("test").tolist()
+    if absent := [dataset.ids[row] for row in wanted if row not in line_of]:
         problems.append(
             f"{len(absent)} test images have no row, such as {absent[0]!r}; see --template"
         )
     raise_problems(sheet.path, problems)
-    return [row_of[image] for image in wanted]
+    return [line_of[row] for row in wanted]
 
 
 def _numbers(sheet: Sheet, name: str, rows: list[int], probabilities: bool) -> Array:
