@@ -8,6 +8,7 @@ METHODS = {
     "vh-cbm-active": "benchmark.methods.vh_cbm:VhCbmActive",
     "vh-cbm-random": "benchmark.methods.vh_cbm:VhCbmRandom",
     "vh-cbm-plus": "benchmark.methods.vh_cbm_plus:VhCbmPlus",
+    "vh-cbm-focus": "benchmark.methods.vh_cbm_focus:VhCbmFocus",
     "lp-budget": "benchmark.methods.linear_probe:LpBudget",
     "lp-all": "benchmark.methods.linear_probe:LpAll",
     "kernel-ridge": "benchmark.methods.kernel_ridge:KernelRidge",

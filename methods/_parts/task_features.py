@@ -7,12 +7,14 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from benchmark._common import Array
+from benchmark.methods._state import storable
 
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _GAINS = np.geomspace(2, 40, 10)
 _SCORED_ROWS = 2_000
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class TaskPredictor:
     """A ridge regression to one-hot labels, whose leave-one-out predictions have a closed form."""

@@ -1,0 +1,1 @@
+"""The parts of vh-cbm-focus: views, a Gaussian process per concept, and the head."""

@@ -1,0 +1,157 @@
+"""VH-CBM that finds where to look, keeps class and appearance apart, and trusts corrections."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from scipy.special import softmax
+
+from benchmark._common import Array
+from benchmark.datasets import UNKNOWN, Schema
+from benchmark.methods._contract import Inputs, Need, Prediction, TrainingData
+from benchmark.methods._focus.concepts import ConceptModel
+from benchmark.methods._focus.head import fit_head_to_values
+from benchmark.methods._focus.views import REGIONS, tokens_of, training_views
+from benchmark.methods._heads.dense import fit_head
+from benchmark.methods._method import Method
+from benchmark.methods._parts.task_features import TaskPredictor
+from benchmark.methods._parts.thresholds import decide, f1_thresholds
+from benchmark.methods._true_scores import TrueScores
+
+_LIKELY_CLASSES = 8
+_LEAST_PROBABILITY = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class _Mixture:
+    """p(concepts | image) = Σ_y p(y | image) Π_c p(c | image, y), over the likeliest classes."""
+
+    shares: Array
+    """(images, components)."""
+    components: Array
+    """(images, components, activations) probabilities."""
+
+    def mean(self) -> Array:
+        return np.asarray((self.shares[:, None] @ self.components)[:, 0].clip(0, 1))
+
+    def given(self, truth: Array, schema: Schema) -> "_Mixture":
+        """Bayes' rule, for (images, activations) `truth`: 0, 1, or NaN where unknown."""
+        binary = np.array([concept.is_binary for concept in schema.concepts])[schema.owners]
+        present, absent = truth == 1, (truth == 0) & binary
+        chances = np.where(present[:, None], self.components, 1 - self.components)
+        counted = (present | absent)[:, :, None].astype(np.float32)
+        evidence = (np.log(np.maximum(chances, _LEAST_PROBABILITY)) @ counted)[:, :, 0]
+        log_shares = np.log(np.maximum(self.shares, np.finfo(np.float32).tiny))
+        return _Mixture(softmax(log_shares + evidence, axis=1), self.components)
+
+
+class VhCbmFocus(Method):
+    name = "vh-cbm-focus"
+    needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
+    acquisition = "coverage"
+
+    @dataclass(frozen=True)
+    class Config:
+        regions: Annotated[int, Field(ge=0, le=32)] = REGIONS
+        """Kinds of region. 1 is the mean of all tokens, and 0 the embedding alone."""
+        class_term: bool = True
+        per_concept: bool = True
+        """False gives all concepts the same kernel weights."""
+        thresholds: bool = True
+        head_on_values: bool = True
+        """False fits the head to the predicted probabilities."""
+        propagate: bool = True
+        """Whether a correction updates the other concepts."""
+
+    def fit(self, data: TrainingData) -> None:
+        config, self._schema = self.config, data.schema
+        # 1. Describe each image by its embedding and its regions, and predict its class.
+        self._views, features = training_views(data.train, config.regions, data.seed)
+        self._task, class_probabilities = TaskPredictor.fit(
+            features, data.labels, len(data.classes)
+        )
+        # 2. Fit a GP per concept to the annotated images and their true classes.
+        self._concepts = concepts = ConceptModel.fit(
+            features,
+            self._views.slices,
+            data,
+            class_term=config.class_term,
+            per_concept=config.per_concept,
+        )
+        outputs, val_outputs = concepts.outputs(features), concepts.outputs(self._views(data.val))
+        predicted = self._mix(outputs, class_probabilities).mean()
+        self._thresholds = np.full(data.schema.width, 0.5)
+        if config.thresholds:
+            self._thresholds = f1_thresholds(predicted)
+        # 3. Fit the task head to concept values that are drawn from the GPs.
+        if config.head_on_values:
+            train = concepts.probabilities(outputs, data.labels)
+            val = concepts.probabilities(val_outputs, data.val_labels)
+            self.head = fit_head_to_values(train, val, data)
+        else:
+            self.head = fit_head(predicted, self._mixture(data.val).mean(), data)
+
+    def _mix(self, outputs: Array, class_probabilities: Array) -> _Mixture:
+        likeliest = np.argsort(-class_probabilities, axis=1, kind="stable")[:, :_LIKELY_CLASSES]
+        shares = np.take_along_axis(class_probabilities, likeliest, axis=1).astype(np.float32)
+        components = self._concepts.probabilities(outputs[:, None], likeliest)
+        return _Mixture(shares / shares.sum(axis=1, keepdims=True), components)
+
+    def _features(self, inputs: Inputs) -> Array:
+        return self._for_latest("features", inputs, self._views)
+
+    def _mixture(self, inputs: Inputs) -> _Mixture:
+        features = self._features(inputs)
+        return self._mix(self._concepts.outputs(features), self._task(features))
+
+    def predict(self, inputs: Inputs) -> Prediction:
+        assert self.head is not None
+        probabilities = self._for_latest("mixture", inputs, self._mixture).mean()
+        return Prediction(
+            concept_scores=probabilities,
+            concept_probabilities=probabilities,
+            concept_decisions=decide(probabilities, self._thresholds, self._schema),
+            task_probabilities=self.head.probabilities(probabilities),
+        )
+
+    def intervene(self, inputs: Inputs, known: Array) -> Array:
+        """Known concepts take their true values, and the others follow through the class."""
+        assert self.head is not None
+        mixture = self._for_latest("mixture", inputs, self._mixture)
+        if self.config.propagate and (known != UNKNOWN).any():
+            mixture = mixture.given(self._schema.activations(known), self._schema)
+        return self.head.probabilities(self._correction_scores().correct(mixture.mean(), known))
+
+    def _correction_scores(self) -> TrueScores:
+        absent = np.zeros(self._schema.width, dtype=np.float32)
+        return TrueScores(self._schema, absent, absent + 1)
+
+    def score_std(self, inputs: Inputs) -> Array:
+        """(images, activations): the posterior spread of the logits, in the likeliest class."""
+        features, concepts = self._features(inputs), self._concepts
+        labels = self._task(features).argmax(axis=1)
+        variance = concepts.variance(features, labels)[:, self._schema.owners]
+        return np.asarray(concepts.link.slope[labels] * np.sqrt(concepts.error_scale * variance))
+
+    def posterior_samples(self, inputs: Inputs, draws: int, seed: int) -> Array:
+        features = self._features(inputs)
+        outputs, class_probabilities = self._concepts.outputs(features), self._task(features)
+        labels = class_probabilities.argmax(axis=1)
+        drawn = outputs + self._concepts.deviations(features, labels, draws, seed)
+        return np.stack([self._mix(each, class_probabilities).mean() for each in drawn])
+
+    def heat_maps(self, inputs: Inputs) -> Array | None:
+        """Each region's pooling weights, times its share of what the regions add to the concept."""
+        if self._views.regions is None:
+            return None
+        weights = self._views.regions.pooling_weights(tokens_of(inputs))
+        maps = np.einsum("cr,nryx->ncyx", self._concepts.view_shares()[:, 1:], weights)
+        return np.asarray(maps / maps.sum(axis=(2, 3), keepdims=True), dtype=np.float32)
+
+    def details(self) -> dict[str, Any]:
+        weights = self._concepts.kernel_weights.astype(float).round(3)
+        return {
+            "regions": len(self._views.projections) - 1,
+            "class_weight": weights[:, -2].tolist(),
+        }
