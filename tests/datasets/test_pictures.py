@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageOps
-from pydicom import Dataset, uid
+from pydicom import Dataset, encaps, uid
 
 from benchmark.datasets import ImageFiles, InputError, check_health, load_table
 
@@ -147,7 +147,6 @@ def test_dicom(samples, settings, expected):
 
 def test_dicom_without_its_preamble():
     bare = Dataset(write_dicom("scan.dcm", ramp(4_095)))
-    del bare.file_meta
     bare.save_as("scan.dcm", implicit_vr=True)
     assert b"DICM" not in Path("scan.dcm").read_bytes()
     assert np.abs(pixels("scan.dcm")[..., 0] - SHADES).max() <= 1
@@ -184,3 +183,12 @@ def test_a_class_for_each_format_and_a_damaged_survey():
     assert len(data) == 4 and data.images.levels == (0, 4_095)
     report = str(check_health(data, Path("cache")))
     assert "3 pictures of more than 8 bits" in report and "1 file: lab/a.tif" in report
+
+
+def test_the_dicom_extra_reads_jpeg_ls():
+    pytest.importorskip("gdcm")
+    file = write_dicom("scan.dcm", ramp(4_095), syntax=uid.RLELossless)
+    file.file_meta.TransferSyntaxUID = uid.JPEGLSLossless
+    file.PixelData = encaps.encapsulate([bytes(imagecodecs.jpegls_encode(ramp(4_095)))])
+    file.save_as("scan.dcm")
+    assert np.abs(pixels("scan.dcm")[..., 0] - SHADES).max() <= 1
