@@ -1,7 +1,6 @@
 """The commands for one's own images: annotate, fit and predict."""
 
 import dataclasses
-import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +10,6 @@ from benchmark._common import InputError
 
 if TYPE_CHECKING:
     from benchmark._expert import Project
-
-_log = logging.getLogger("benchmark")
 
 
 def _assignments(
@@ -34,11 +31,6 @@ def _open(folder: Path, *, settings: Sequence[str] = (), **options: Any) -> "Pro
     given = _assignments(settings, "KEY", str.partition)
     config = {key: setting_value(text) for key, text in given.items()}
     return Project.open(folder, config=config, **options)
-
-
-def _print_notes(project: "Project") -> None:
-    for note in project.notes():
-        _log.warning("note: %s", note)
 
 
 def _annotate(
@@ -63,7 +55,6 @@ def _annotate(
     if answered:
         imported = expert.import_answers(project.answers, answered)
         print(f"Saved {imported.saved:,} new or corrected answers.", *imported.notes, sep="\n")
-    _print_notes(project)
     if export:
         count = expert.export_questions(project, export, rounds)
         print(f"Wrote {count:,} questions to {export}." if count else "No question is left.")
@@ -86,7 +77,6 @@ def _fit(folder: Path, *, out: Path = Path("model"), **options: Any) -> int:
 
     refuse_to_overwrite(out)
     project = _open(folder, **options)
-    _print_notes(project)
     model = Model._fit(project)
     model.save(out)
     print(current_quality(project).as_text())

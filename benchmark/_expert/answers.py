@@ -71,8 +71,7 @@ class Answers:
         self.table = table
         self.row_of = {image: row for row, image in enumerate(table.ids)}
         self.column_of = {concept.name: n for n, concept in enumerate(table.schema.concepts)}
-        digests = None if table.images is None else table.images.digests
-        self.journal = Journal(folder / JOURNAL_NAME, PictureIndex(table.ids, digests))
+        self.journal = Journal(folder / JOURNAL_NAME, PictureIndex.of(table))
 
     def knows(self, image: str, concept: str) -> bool:
         return image in self.row_of and concept in self.column_of
@@ -91,25 +90,32 @@ class Answers:
     def open_questions(self) -> Iterator[Question]:
         return (q for asked in self.journal.rounds for q in asked if self.unanswered(q))
 
-    def notes(self) -> list[str]:
-        """What is stored and cannot be used as it is."""
+    @property
+    def conflicts(self) -> int:
+        return sum(self.knows(*pair) for pair in self.journal.tally.conflicts)
+
+    def lost_notes(self) -> list[str]:
+        """The answers that no longer fit the dataset."""
         journal, notes = self.journal, []
         if unused := sum(not self.knows(*pair) for pair in journal.answers):
             notes.append(
-                f"{unused:,} answers are about images or concepts that are gone; kept, not used."
+                f"Answers about pictures or concepts that are gone: {unused:,}; kept, not used."
             )
         if journal.edited:
             notes.append(
-                f"{len(journal.edited):,} pictures, such as {min(journal.edited)}, have changed "
-                "since they were asked about. If they show the same things, "
-                "`annotate --accept-edited` uses their answers again."
-            )
-        if conflicts := sum(self.knows(*pair) for pair in journal.tally.conflicts):
-            notes.append(
-                f"People disagree on {conflicts:,} questions, which are not used until they are "
-                "decided under Review on the page of `annotate`."
+                f"Pictures edited since they were asked about: {len(journal.edited):,}, such as "
+                f"{min(journal.edited)}. If they show the same things, annotate --accept-edited "
+                "uses their answers again."
             )
         return notes
+
+    def notes(self) -> list[str]:
+        """All that is stored and cannot be used as it is."""
+        undecided = (
+            f"Questions on which people disagree: {self.conflicts:,}. They are not used until "
+            "they are decided, under Review on the page of annotate."
+        )
+        return self.lost_notes() + [undecided] * bool(self.conflicts)
 
     def snapshot(self, *, train_on_unasked: bool = True) -> Snapshot:
         """With `train_on_unasked`, answers that no round asked for can move images to training."""

@@ -20,7 +20,7 @@ def jpeg(image: Image.Image, longest_side: int) -> bytes:
 def describe(concept: Concept) -> dict[str, Any]:
     return {
         "name": concept.name,
-        "wording": concept.prompts[0] if concept.is_binary else concept.name,
+        "wording": concept.prompts[0] if concept.is_binary else concept.name.replace("_", " "),
         "is_binary": concept.is_binary,
         "values": concept.values,
     }

@@ -55,7 +55,7 @@ def _value(concept: Concept, entry: Entry) -> str | None:
 def import_answers(answers: Answers, path: Path) -> Imported:
     """Take all of a file's answers, or none if any is wrong."""
     concepts = {concept_key(concept.name): concept for concept in answers.table.schema.concepts}
-    file, images = read_answers(path, concepts), ImageNames(answers.table.ids)
+    file, images = read_answers(path, concepts), ImageNames(answers.table)
     given: dict[str, dict[Pair, str | None]] = defaultdict(dict)
     problems, missing = [], []
     for entry in (entry for entry in file.entries if entry.answer):
@@ -78,8 +78,10 @@ def import_answers(answers: Answers, path: Path) -> Imported:
             'answer. Those questions stay open; write ? for "can\'t tell".'
         )
     with answers.journal.writing():
+        earlier_notes = answers.notes()
         events = [event for name, own in given.items() for event in _events(answers, name, own)]
         answers.journal.append(*events)
+        notes += [note for note in answers.notes() if note not in earlier_notes]
     return Imported(sum(len(event.answers) for event in events), notes)
 
 

@@ -20,7 +20,7 @@ from benchmark._expert.recipe import needs_of, running
 from benchmark._expert.reference import Reference, examples_of, sample_rows
 from benchmark._inputs import Models, check_unchanged, default_cache, picture_inputs
 from benchmark._plugins import METHODS, load_method, new_config
-from benchmark.datasets import ImageFiles, Schema, images_under
+from benchmark.datasets import ImageFiles, Schema, images_under, printable
 from benchmark.methods import (
     SAME_PROBABILITY,
     Inputs,
@@ -135,8 +135,8 @@ class Model:
             inputs, names = self._given(images), list(map(str, range(len(images))))
             known = known_values(corrections, schema, names)
         else:
-            files = ImageFiles(_paths(images))
-            names = list(map(str, files.paths))
+            files = ImageFiles(_paths(images), levels=self._card.levels)
+            names = [printable(str(path)) for path in files.paths]
             known = known_values(corrections, schema, names)  # Before the wait for the encoder.
             inputs = self._encoded(files, device, Path(cache_dir or default_cache()))
         return Explanation(

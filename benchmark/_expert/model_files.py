@@ -18,6 +18,7 @@ from benchmark.methods import Weights
 FORMAT_VERSION = 2
 _FORMAT = "cbm-benchmark model"
 _CARD = "model.json"
+_VERSION_1_LEVELS = 0, 65_535
 
 
 class Card(BaseModel):
@@ -58,7 +59,7 @@ def write_model(folder: Path, card: Card, tensors: dict[str, Array]) -> None:
         scratch.write_bytes(content)
     fields = card.model_copy(update={"tensors": name}).model_dump()
     # Pydantic would write a state's infinities as null.
-    write_text(folder / _CARD, json.dumps(fields, indent=1, ensure_ascii=False))
+    write_text(folder / _CARD, json.dumps(fields, indent=1))
     for earlier in folder.glob(f"tensors-{'[0-9a-f]' * 32}.safetensors"):
         if earlier.name != name:
             earlier.unlink()
@@ -69,6 +70,8 @@ def read_model(folder: Path) -> tuple[Card, dict[str, Array]]:
         stored = json.loads((folder / _CARD).read_bytes())
         if stored["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder}: is a model from a later release; upgrade")
+        if stored["format_version"] == 1:
+            stored["levels"] = _VERSION_1_LEVELS
         card = Card.model_validate(stored)
     path = folder / Path(card.tensors).name
     with reading(path, "copy the model again, or fit it again"):

@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Self
 from urllib.parse import unquote
 
-from benchmark._common import InputError
+from benchmark._common import InputError, file_digest
+from benchmark.datasets import ConceptDataset, ImageFiles, fold
 
-_UPLOAD_PREFIX = re.compile(r"(?<=/)[0-9a-f]{8}-(?=[^/]*$)")
+_UPLOADED = re.compile(r"/upload/\d+/[0-9a-f]{8}-([^/]+)$")
 
 
 class PictureIndex:
@@ -19,6 +21,14 @@ class PictureIndex:
         self._copies: dict[str, list[str]] = defaultdict(list)
         for image, digest in self._digest_of.items():
             self._copies[digest].append(image)
+
+    @classmethod
+    def of(cls, dataset: ConceptDataset) -> Self:
+        images = dataset.images
+        if isinstance(images, ImageFiles) and images.levels:
+            # Their own digests cover the levels, which change when a brighter picture is added.
+            return cls(dataset.ids, [file_digest(path) for path in images.paths])
+        return cls(dataset.ids, None if images is None else images.digests)
 
     def digests(self, images: Iterable[str]) -> dict[str, str]:
         return {image: self._digest_of[image] for image in images if image in self._digest_of}
@@ -39,28 +49,20 @@ class PictureIndex:
 
 
 class ImageNames:
-    """A dataset's image ids by how their paths end."""
+    """A dataset's image ids, by the names that spreadsheets and Label Studio give back."""
 
-    def __init__(self, ids: Sequence[str]) -> None:
-        self._ids = set(ids)
+    def __init__(self, dataset: ConceptDataset) -> None:
+        self._dataset = dataset
         self._by_file: dict[str, list[str]] = defaultdict(list)
-        for image in ids:
+        for image in dataset.ids:
             self._by_file[_file_key(image)].append(image)
 
     def find(self, name: str) -> str:
-        """`name` is an id, a longer path or an address that ends in one, or a file's name alone."""
-        path = name.replace("\\", "/")
-        if path in self._ids:
-            return path
-        if "://" in path or path.startswith("/data/"):
-            # Label Studio serves /data/local-files/?d=PATH and /data/upload/PROJECT/HASH-FILE.
-            path = unquote(path.partition("?d=")[2] or path.partition("?")[0])
-            if "/upload/" in path:
-                path = _UPLOAD_PREFIX.sub("", path).rpartition("/")[2]
-        found = self._by_file.get(_file_key(path), [])
-        if "/" in path:
-            ending = [image for image in found if f"/{path}".endswith(f"/{image}")]
-            found = sorted(ending, key=len)[-1:]
+        """`name` is an id, an absolute path or address that ends in one, or a file's name alone."""
+        for spelling in _spellings(name):
+            if (row := self._dataset.find(spelling)) is not None:
+                return self._dataset.ids[row]
+        found = [] if "/" in (path := _path(name)) else self._by_file.get(_file_key(path), [])
         if len(found) > 1:
             raise InputError(f"{name!r} may be {found[0]!r} or {found[1]!r}; give its folder too")
         if not found:
@@ -68,6 +70,27 @@ class ImageNames:
         return found[0]
 
 
+def _is_address(name: str) -> bool:
+    return "://" in name or name.startswith(("/data/local-files/", "/data/upload/"))
+
+
+def _path(name: str) -> str:
+    """Label Studio serves /data/local-files/?d=PATH and /data/upload/PROJECT/HASH-FILE."""
+    path = name.replace("\\", "/")
+    if not _is_address(name):
+        return path
+    path = unquote(path.partition("?d=")[2] or path.partition("?")[0])
+    uploaded = _UPLOADED.search(path)
+    return uploaded[1] if uploaded else path
+
+
+def _spellings(name: str) -> Iterator[str]:
+    yield name
+    parts = _path(name).split("/")
+    if _is_address(name) or PureWindowsPath(name).root:
+        yield from ("/".join(parts[start:]) for start in range(len(parts)))
+
+
 def _file_key(path: str) -> str:
     """An upload to Label Studio turns spaces into underscores, and drops other marks."""
-    return re.sub(r"[^-\w.]", "", path.rpartition("/")[2].replace(" ", "_"))
+    return re.sub(r"[^-\w.]", "", fold(path.rpartition("/")[2]).replace(" ", "_"))

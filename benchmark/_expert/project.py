@@ -1,6 +1,7 @@
 """A user's dataset, its answers, and the method that learns from them."""
 
 import hashlib
+import logging
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +15,7 @@ from benchmark._expert.answers import Answers, Snapshot, answers_folder
 from benchmark._expert.recipe import DEFAULT_METHOD, PRESET, Recipe, running
 from benchmark._inputs import DetectorSettings, Models, default_cache, split_inputs
 from benchmark._protocol import checked_prediction, fit_seeded
-from benchmark.datasets import UNKNOWN, ConceptDataset, load_table
+from benchmark.datasets import UNKNOWN, ConceptDataset, check_health, load_table
 from benchmark.methods import (
     Inputs,
     Method,
@@ -27,6 +28,7 @@ from benchmark.methods import (
 SEED = 0
 # The quality screen compares up to four fits, and all but one are those of its last visit.
 _FITS_KEPT = 5
+_log = logging.getLogger("benchmark")
 
 
 def table_hash(*tables: Array) -> str:
@@ -60,16 +62,16 @@ class Project:
         place, cache = answers_folder(folder, answers), Path(cache_dir or default_cache())
         recipe = Recipe.resolve(str(method), config or {}, acquisition)
         given = Answers(load_table(folder, cache), place)
-        given.snapshot()  # Refuses answers that no longer fit, before anything is encoded.
+        health = check_health(given.snapshot().dataset, cache, scored=False)
+        health.raise_if_refused()
+        for note in (*(finding.text for finding in health.findings), *given.notes()):
+            _log.warning("note: %s", note)
         named = {"backbone": backbone, "cnn": cnn, "detector": detector}
         detecting = DetectorSettings(PRESET["detector_size"], PRESET["detector_images"])
         models = Models(
             recipe.weights(given.table, named), choose_runtime(device), cache, detecting
         )
         return cls(given, recipe, models)
-
-    def notes(self) -> list[str]:
-        return [*self.answers.table.notes, *self.answers.notes()]
 
     def inputs(self, dataset: ConceptDataset) -> tuple[TrainingData, Inputs]:
         """The training data, as yet without annotations, and the test inputs."""

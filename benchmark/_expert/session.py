@@ -167,7 +167,7 @@ class Session:
                 images=len(self._journal.rounds[number - 1]) if number else 0,
                 images_left=Counter(each.round for each in waiting)[number],
                 answers=len(self._journal.answers),
-                conflicts=sum(self._answers.knows(*p) for p in self._journal.tally.conflicts),
+                conflicts=self._answers.conflicts,
                 others=sorted({each.caller.annotator for each in self._others(tab) if each.held}),
                 next_size=self._settings.images(is_first=not self._journal.answers),
                 next_concepts=[
@@ -180,7 +180,7 @@ class Session:
                     if asked
                 ],
                 changes=self._journal.changes,
-                notes=self._answers.notes(),
+                notes=self._answers.lost_notes(),
             )
 
     def _guess(self, tab: _Tab, pair: Pair, source: _Open) -> str | None:

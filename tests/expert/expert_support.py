@@ -1,5 +1,6 @@
 """A folder of photographs with known answers, and scripted experts who give them."""
 
+import logging
 import re
 import threading
 from contextlib import contextmanager
@@ -93,6 +94,7 @@ class Tab:
 @contextmanager
 def serving(app):
     """The page's address, served from a thread of this process."""
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, app, threaded=True)
     threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
     try:

@@ -141,7 +141,7 @@ def test_label_studios_exports(lab):
         JOURNAL.unlink(missing_ok=True)
         printed = lab.annotate("--import", name)[1]
         assert "Saved 3 " in printed and "'remarks' is no concept" in printed
-        assert "disagree on 1" in printed and lab.stored[one, "colour"] == "red"
+        assert "disagree: 1." in printed and lab.stored[one, "colour"] == "red"
         assert Journal(JOURNAL).tally.standing((two, "colour")) == {"1": "green", "2": "blue"}
         assert "Saved 0 " in lab.annotate("--import", name)[1]
 

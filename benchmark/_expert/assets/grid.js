@@ -56,12 +56,13 @@ export async function showGrid() {
   [tiles, concept, current] = [next, concepts.get(first.concept), 0];
   element("grid").dataset.concept = concept.name;
   element("grid-question").textContent = asQuestion(concept);
-  const keys = concept.is_binary ? "Y, N" : `1 to ${Math.min(concept.values.length, 9)}`;
+  const keys = concept.is_binary ? "Y, N" : "The digits";
   element("grid-help").textContent = `${first.value === null ? BLANK : GUESSED} ${keys} and ? answer the marked picture, and the arrows move.`;
   element("grid-guide").replaceChildren(...guide(concept));
   element("tiles").replaceChildren(...tiles.map((tile) => tile.node));
   element("fill").replaceChildren(make("span", { className: "note" }, "Set the rest to"), valueButtons(concept, undefined, fillRest));
   draw();
+  scrollTo(0, 0);
 }
 
 export function hideGrid() {
@@ -69,6 +70,11 @@ export function hideGrid() {
 }
 
 function confirm() {
+  const last = tiles.at(-1).node;
+  if (last.firstChild.getBoundingClientRect().bottom > element("grid-actions").getBoundingClientRect().top) {
+    last.scrollIntoView({ block: "end" }); // No guess is confirmed unseen.
+    return;
+  }
   const seen = tiles;
   const answers = answered().map((tile) => [tile.image, concept.name, tile.value]);
   inTurn(() => tiles === seen && answers.length && send("answer", { answers }));
