@@ -1,7 +1,7 @@
 """VH-CBM (Debole et al., 2026): a few expert labels, spread through frozen embeddings by GPs."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -13,7 +13,12 @@ from benchmark.datasets import Schema, least_confidence
 from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
-from benchmark.methods._heads.dense import expected_task_probabilities, fit_sampled_head
+from benchmark.methods._heads.sampled import (
+    DRAWS,
+    expected_task_probabilities,
+    fit_sampled_head,
+    prediction_draws,
+)
 from benchmark.methods._method import SAME_PROBABILITY, Method
 from benchmark.methods._parts.numerics import array, concept_probabilities, gp_device, tensor
 from benchmark.methods._parts.scaling import Standardiser
@@ -24,20 +29,37 @@ if TYPE_CHECKING:
     from benchmark.methods._gp.variational import VariationalGp
 
 _BLOCK_ROWS = 8_192
+MOST_TRAINING_IMAGES, MOST_VALIDATION_IMAGES = 65_536, 16_384
+
+
+def _thinned(data: TrainingData) -> TrainingData:
+    """Very large splits cut to a seeded sample, which keeps every annotated image."""
+    random = np.random.RandomState(data.seed)
+    if len(data.train) > MOST_TRAINING_IMAGES:
+        sample = random.permutation(len(data.train))[:MOST_TRAINING_IMAGES]
+        rows = np.union1d(sample, data.annotated_rows)
+        train, annotations = data.train.select(rows), data.annotations[rows]
+        data = replace(data, train=train, labels=data.labels[rows], annotations=annotations)
+    if len(data.val) > MOST_VALIDATION_IMAGES:
+        rows = np.sort(random.permutation(len(data.val))[:MOST_VALIDATION_IMAGES])
+        data = replace(data, val=data.val.select(rows), val_labels=data.val_labels[rows])
+    return data
 
 
 class VhCbm(Method):
     """What the variants share. Each says how to fit the GPs, and may move their `_points`."""
 
     _gp: "ClosedFormGp | VariationalGp"
+    _draws = DRAWS
 
     def fit(self, data: TrainingData) -> None:
         self._schema, self._device = data.schema, gp_device(data.device)
+        data = _thinned(data)
         # 1. Standardise and normalise the embeddings.
         self._scaler = Standardiser.fit(data.train.embeddings)
         # 2. Fit a GP per concept to the annotated images.
         self._gp = self._fit_gp(data)
-        # 3. Fit the task head to scores sampled from the GPs, on all training images.
+        # 3. Fit the task head to scores sampled from the GPs, on the training images.
         self._fit_head(self._training_scores(data), data)
 
     @abstractmethod
@@ -48,6 +70,7 @@ class VhCbm(Method):
 
     def _fit_head(self, train: ScoreDistribution, data: TrainingData) -> None:
         self.head = fit_sampled_head(train, self.score_distribution(data.val), data)
+        self._draws = prediction_draws(self.head)
 
     def _points(self, inputs: Inputs) -> Tensor:
         """(images, dimensions): where the GPs' kernel sees the images."""
@@ -71,14 +94,14 @@ class VhCbm(Method):
         return Prediction(
             concept_scores=array(scores.mean),
             concept_probabilities=array(scores.probabilities()),
-            task_probabilities=expected_task_probabilities(scores, self.head),
+            task_probabilities=expected_task_probabilities(scores, self.head, self._draws),
         )
 
     def intervene(self, inputs: Inputs, known: Array) -> Array:
         assert self.head is not None
         scores = self._for_latest("scores", inputs, self.score_distribution)
         corrected = scores.corrected(known, self._correction_scores())
-        return expected_task_probabilities(corrected, self.head)
+        return expected_task_probabilities(corrected, self.head, self._draws)
 
     def _correction_scores(self) -> TrueScores:
         return TrueScores.of_logits(self._schema)
@@ -105,7 +128,8 @@ class VhCbm(Method):
 
     def get_state(self) -> State:
         assert self.head is not None
-        return State(self._gp.state() | vars(self._scaler) | vars(self.head))
+        draws = {"draws": np.array([self._draws])}
+        return State(self._gp.state() | vars(self._scaler) | vars(self.head) | draws)
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
         arrays, self._schema = state.arrays, schema
@@ -113,6 +137,7 @@ class VhCbm(Method):
         solver = ClosedFormGp if "points" in arrays else _variational_gp()
         self._gp = solver.from_state(arrays, schema)
         self.head = Head(arrays["weight"], arrays["bias"])
+        self._draws = int(arrays["draws"].item()) if "draws" in arrays else DRAWS
 
 
 def _variational_gp() -> "type[VariationalGp]":

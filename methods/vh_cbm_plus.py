@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from benchmark._common import Array
@@ -13,7 +14,7 @@ from benchmark.methods._contract import Inputs, Prediction, TrainingData
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._gp.selection import select_kernel
-from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._parts.numerics import array
 from benchmark.methods._parts.task_features import TaskPredictor
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
 from benchmark.methods._state import State
@@ -24,7 +25,8 @@ _TASK_WEIGHTS = (0.5, 1.5)
 
 def _join(points: Array, task: Array, weight: float, device: str) -> Tensor:
     """Distances in the joined space add, so its RBF kernel is the product of the two parts'."""
-    return tensor(np.hstack([points, weight * task]) / math.sqrt(1 + weight**2 / 2), device)
+    joined = torch.from_numpy(np.hstack([points, weight * task], dtype=np.float32))
+    return joined.div_(math.sqrt(1 + weight**2 / 2)).to(device)
 
 
 class VhCbmPlus(VhCbm):
@@ -47,12 +49,16 @@ class VhCbmPlus(VhCbm):
             for weight in (_TASK_WEIGHTS if self.config.task_features else (0.0,))
         }
         self._task_weight = min(searches, key=lambda weight: searches[weight][1])
-        self._train = _join(points, task, self._task_weight, self._device)
+        annotated = _join(points[rows], task[rows], self._task_weight, self._device)
+        self._left_out_points = _join(points, task, self._task_weight, self._device)
         kernel, _ = searches[self._task_weight]
-        return ClosedFormGp.fit(self._train[rows], labels, data.schema, kernel)
+        return ClosedFormGp.fit(annotated, labels, data.schema, kernel)
 
     def _training_scores(self, data: TrainingData) -> ScoreDistribution:
-        return self._gp.predict(self._train)
+        # With task features that have not seen the image's own label, as a test image's have not.
+        scores = self._gp.predict(self._left_out_points)
+        del self._left_out_points
+        return scores
 
     def _fit_head(self, train: ScoreDistribution, data: TrainingData) -> None:
         super()._fit_head(train, data)

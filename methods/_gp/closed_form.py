@@ -23,6 +23,8 @@ class ClosedFormGp:
     annotations: Array
     mixing: Mixing
     spread: float
+    """The factor on the latent variances."""
+    exact_variances: bool = True
 
     @classmethod
     def fit(
@@ -32,12 +34,11 @@ class ClosedFormGp:
         observed = channels.observe(annotations, points.device)
         kernel = kernel or select_kernel(points, annotations, schema)[0]
         posterior = condition(kernel, points, *observed)
-        return cls(
-            posterior, annotations, *fit_mixing(channels, *posterior.leave_one_out(), *observed)
-        )
+        mixing, spread = fit_mixing(channels, *posterior.leave_one_out(), *observed)
+        return cls(posterior, annotations, mixing, spread, not posterior.is_costly)
 
     def predict(self, points: Tensor) -> ScoreDistribution:
-        mean, variance = self.posterior.predict(points)
+        mean, variance = self.posterior.predict(points, self.exact_variances)
         return self.mixing(mean, variance.mul_(self.spread))
 
     def latent_samples(self, points: Tensor, draws: int, seed: int) -> Tensor:
@@ -52,6 +53,7 @@ class ClosedFormGp:
             "lengthscale": self.posterior.kernel.lengthscale,
             "kernel_variance": self.posterior.kernel.variance,
             "spread": self.spread,
+            "variances": "exact" if self.exact_variances else "diagonal updates",
         }
 
     def state(self) -> dict[str, Array]:
@@ -60,6 +62,7 @@ class ClosedFormGp:
             "points": array(self.posterior.points),
             "annotations": self.annotations,
             "scalars": np.array([kernel.lengthscale, kernel.variance, self.spread]),
+            "exact_variances": np.array([self.exact_variances]),
             **{f"mixing_{n}": array(matrix) for n, matrix in enumerate(self.mixing.matrices)},
             **{f"offset_{n}": array(offset) for n, offset in enumerate(self.mixing.offsets)},
         }
@@ -74,4 +77,6 @@ class ClosedFormGp:
             [tensor(state[f"{part}_{n}"]) for n in range(len(channels.groups))]
             for part in ("mixing", "offset")
         )
-        return cls(posterior, state["annotations"], Mixing(channels, matrices, offsets), spread)
+        exact = "exact_variances" not in state or state["exact_variances"].all()
+        mixing = Mixing(channels, matrices, offsets)
+        return cls(posterior, state["annotations"], mixing, spread, bool(exact))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -14,6 +15,11 @@ INDUCING_POINTS = 512
 # A constant mean needs a prior only so that a concept without labels has one at all.
 MEAN_PRIOR_PRECISION = 1e-6
 _SMALLEST_VARIANCE = 1e-8
+_SAME_PRECISION = 1e-9
+_LEAST_KEPT = 1e-6
+"""Of a point's posterior precision, once its own label's is taken away."""
+_COSTLY_UPDATES = 2**16
+"""Entries in all channels' update matrices. Each costs a multiplication for every image."""
 _JITTERS = (1e-8, 1e-7, 1e-6)
 
 
@@ -25,9 +31,17 @@ class Kernel:
     variance: float
 
     def __call__(self, left: Tensor, right: Tensor) -> Tensor:
-        left, right = left.double() / self.lengthscale, right.double() / self.lengthscale
-        exponent = torch.addmm(left.square().sum(1, keepdim=True) / -2, left, right.T)
-        return exponent.sub_(right.square().sum(1) / 2).clamp_(max=0).exp_().mul_(self.variance)
+        return self.at(squared_distances(left.double(), right.double()))
+
+    def at(self, distances: Tensor) -> Tensor:
+        """In float64, from squared distances."""
+        return (distances.double() / (-2 * self.lengthscale**2)).exp_().mul_(self.variance)
+
+
+def squared_distances(left: Tensor, right: Tensor) -> Tensor:
+    lengths = [torch.linalg.vector_norm(each, dim=1).square() for each in (left, right)]
+    distances = torch.addmm(lengths[0][:, None], left, right.T, alpha=-2)
+    return distances.add_(lengths[1]).clamp_(min=0)
 
 
 def safe_cholesky(matrix: Tensor) -> Tensor:
@@ -63,6 +77,7 @@ class Posterior(ABC):
             (precisions * (ones - fit_ones)).sum(0) + MEAN_PRIOR_PRECISION
         )
         self._coefficients = of_targets - self.constant * of_ones
+        self._fitted = fit_targets + self.constant * (1 - fit_ones)
 
     @abstractmethod
     def _factorise(self) -> Tensor:
@@ -74,19 +89,33 @@ class Posterior(ABC):
 
     @abstractmethod
     def _variance(self, covariances: Tensor) -> Tensor:
-        """(rows, channels) from the (anchors, rows) prior covariances."""
+        """(channels, rows) from the (anchors, rows) prior covariances."""
 
-    def predict(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The (rows, channels) means and variances of the latent functions, in float32."""
+    def predict(self, inputs: Tensor, exact: bool = True) -> tuple[Tensor, Tensor]:
+        """The (rows, channels) means and variances of the latent functions, in float32.
+
+        Unless `exact`, distances are taken in float32 and variances may be approximate.
+        """
         shape = self._targets.shape[1], len(inputs)
-        mean, variance = (torch.empty(shape, device=inputs.device).T for _ in range(2))
+        mean, variance = (torch.empty(shape, device=inputs.device) for _ in range(2))
         step = 512 if inputs.device.type == "cpu" else 8_192
+        precision = torch.float64 if exact else torch.float32
+        anchors = self.anchors.to(precision)
+        variance_of = self._variance if exact else self._approximate_variance
         for start in range(0, len(inputs), step):
             rows = slice(start, start + step)
-            covariances = self.kernel(self.anchors, inputs[rows])
-            mean[rows] = torch.addmm(self.constant, covariances.T, self._coefficients)
-            variance[rows] = self._variance(covariances).clamp_(min=_SMALLEST_VARIANCE)
-        return mean, variance
+            covariances = self.kernel.at(squared_distances(anchors, inputs[rows].to(precision)))
+            mean[:, rows] = torch.addmm(self.constant[:, None], self._coefficients.T, covariances)
+            variance[:, rows] = variance_of(covariances)
+        return mean.T, variance.clamp_(min=_SMALLEST_VARIANCE).T
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether approximate variances would save most of a prediction's time."""
+        return False
+
+    def _approximate_variance(self, covariances: Tensor) -> Tensor:
+        return self._variance(covariances)
 
     def deviations(self, inputs: Tensor, draws: int, seed: int) -> Tensor:
         """(draws, rows, channels) joint samples less their mean, by Matheron's rule.
@@ -116,11 +145,9 @@ class Posterior(ABC):
         """A function's values at the annotated points, from those at the anchors."""
         return at_anchors
 
+    @abstractmethod
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         """Each point's mean and variance with its own label divided out of the posterior."""
-        mean, variance = (moment.double() for moment in self.predict(self.points))
-        kept = (1 - self._precisions * variance).clamp(min=1e-6)
-        return (self._targets + (mean - self._targets) / kept).float(), (variance / kept).float()
 
 
 @dataclass(frozen=True)
@@ -155,16 +182,17 @@ class ExactPosterior(Posterior):
             noise * identity - noise**2 * inverse
             for noise, inverse in zip(self._NOISES, self._inverses, strict=True)
         ]
-        self._gram = gram
-        self._updates = list(self._low_rank_updates())
+        changes = torch.stack([self._precisions.T - 1 / noise for noise in self._NOISES])
+        ranks, bases = (changes.abs() > _SAME_PRECISION).sum(dim=2).cpu().min(dim=0)
+        self._channels_of = [torch.nonzero(bases == base)[:, 0] for base in (0, 1)]
+        self._updates = list(self._low_rank_updates(changes, ranks))
         return self.points
 
-    def _low_rank_updates(self) -> Iterator[_Update]:
-        changes = torch.stack([self._precisions.T - 1 / noise for noise in self._NOISES])
-        differs = changes.abs() > 1e-9
-        ranks, bases = (values.cpu() for values in differs.sum(dim=2).min(dim=0))
+    def _low_rank_updates(self, changes: Tensor, ranks: Tensor) -> Iterator[_Update]:
+        """`changes` is Δ, (bases, channels, points)."""
+        differs = changes.abs() > _SAME_PRECISION
         for base, covariance in enumerate(self._covariances):
-            waiting = torch.nonzero(bases == base)[:, 0]
+            waiting = self._channels_of[base]
             waiting = waiting[ranks[waiting].argsort(descending=True, stable=True)]
             while len(waiting):
                 rank = max(int(ranks[waiting[0]]), 1)
@@ -174,37 +202,77 @@ class ExactPosterior(Posterior):
                 real = differs[base, channels].gather(1, rows)
                 pairs = real[:, :, None] & real[:, None, :]
                 diagonal = torch.where(real, 1 / changes[base, channels].gather(1, rows), 1.0)
-                inner = covariance[rows[:, :, None], rows[:, None, :]] * pairs
-                matrix = torch.linalg.inv_ex(inner + torch.diag_embed(diagonal)).inverse * pairs
+                inner = covariance[rows].gather(2, rows[:, None].expand(-1, rank, -1)).mul_(pairs)
+                inner.diagonal(dim1=1, dim2=2).add_(diagonal)
+                matrix = torch.linalg.inv_ex(inner).inverse.mul_(pairs)
                 yield _Update(base, channels, rows, matrix)
 
     def _solve(self, targets: Tensor) -> tuple[Tensor, Tensor]:
-        weighted = (self._precisions * targets).T
-        fitted = torch.empty_like(weighted)
+        weighted = (self._precisions * targets).T.contiguous()
+        under_base = self._times_base_covariance(weighted)
         for update in self._updates:
-            covariance, own = self._covariances[update.base], weighted[update.channels]
-            correction = update.matrix @ (own @ covariance).gather(1, update.rows)[:, :, None]
-            fitted[update.channels] = (
-                own.scatter_add(1, update.rows, -correction[:, :, 0]) @ covariance
-            )
-        return self._precisions * (targets - fitted.T), fitted.T
+            own = update.channels[:, None], update.rows
+            weighted[own] -= (update.matrix @ under_base[own][:, :, None])[:, :, 0]
+        fitted = self._times_base_covariance(weighted).T
+        return self._precisions * (targets - fitted), fitted
 
-    def _variance(self, covariances: Tensor) -> Tensor:
-        spans, variances = [], []
+    def _times_base_covariance(self, values: Tensor) -> Tensor:
+        """Each row of the (channels, points) values times its own channel's Σ."""
+        products = torch.empty_like(values)
+        for channels, covariance in zip(self._channels_of, self._covariances, strict=True):
+            products[channels] = values[channels] @ covariance
+        return products
+
+    def _under_bases(self, covariances: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """For each base, the (rows,) variances and the (points, rows) covariances Σ[:, rows]."""
+        variances, spans = [], []
         for noise, inverse in zip(self._NOISES, self._inverses, strict=True):
             # The large terms cancel here, in float64. What is left is small enough for float32.
             weights = inverse @ covariances
             variances.append((self.kernel.variance - (weights * covariances).sum(0)).float())
             spans.append(weights.float().mul_(noise))
-        variance = covariances.new_empty(
-            self._targets.shape[1], covariances.shape[1], dtype=torch.float32
-        )
+        return variances, spans
+
+    def _updated(self, variances: list[Tensor], spans: list[Tensor]) -> Tensor:
+        variance = variances[0].new_empty(self._targets.shape[1], len(variances[0]))
         for update in self._updates:
             span = spans[update.base].index_select(0, update.rows.flatten())
             span = span.view(*update.rows.shape, -1)
-            change = (update.matrix.float() @ span).mul_(span).sum(dim=1)
+            change = (update.matrix.to(span.dtype) @ span).mul_(span).sum(dim=1)
             variance[update.channels] = variances[update.base] - change
-        return variance.T
+        return variance
+
+    def _variance(self, covariances: Tensor) -> Tensor:
+        return self._updated(*self._under_bases(covariances))
+
+    @property
+    def is_costly(self) -> bool:
+        return sum(update.matrix.numel() for update in self._updates) > _COSTLY_UPDATES
+
+    @cached_property
+    def _update_diagonals(self) -> Tensor:
+        """(channels, points)."""
+        diagonals = torch.zeros(self._targets.T.shape, device=self.points.device)
+        for update in self._updates:
+            diagonal = update.matrix.diagonal(dim1=1, dim2=2)
+            diagonals[update.channels[:, None], update.rows] = diagonal.float()
+        return diagonals
+
+    def _approximate_variance(self, covariances: Tensor) -> Tensor:
+        """With only the diagonal of each update, which makes all channels one matrix product."""
+        variances, spans = self._under_bases(covariances)
+        variance = variances[0].new_empty(self._targets.shape[1], len(variances[0]))
+        for channels, base, span in zip(self._channels_of, variances, spans, strict=True):
+            variance[channels] = base - self._update_diagonals[channels] @ span.square_()
+        # No channel knows more than one that has the smaller noise at every point.
+        return variance.clamp_(min=variances[1])
+
+    def leave_one_out(self) -> tuple[Tensor, Tensor]:
+        spans = [covariance.float() for covariance in self._covariances]
+        variance = self._updated([span.diagonal() for span in spans], spans).T.double()
+        kept = (1 - self._precisions * variance).clamp(min=_LEAST_KEPT)
+        mean = self._targets + (self._fitted - self._targets) / kept
+        return mean.float(), (variance.clamp(min=_SMALLEST_VARIANCE) / kept).float()
 
 
 class InducingPosterior(Posterior):
@@ -214,15 +282,17 @@ class InducingPosterior(Posterior):
         count = min(INDUCING_POINTS, len(self.points))
         anchors = self.points[torch.linspace(0, len(self.points) - 1, count).round().long()]
         identity = torch.eye(count, dtype=torch.float64, device=anchors.device)
-        root = safe_cholesky(self.kernel(anchors, anchors) + 1e-8 * self.kernel.variance * identity)
+        root = safe_cholesky(
+            self.kernel(anchors, anchors) + _JITTERS[0] * self.kernel.variance * identity
+        )
         self._whiten = torch.linalg.solve_triangular(root, identity, upper=False)
         self._features = self._whiten @ self.kernel(anchors, self.points)
         shared = [self._features @ self._features.T / noise for noise in ExactPosterior._NOISES]
         self._covariances = identity.new_empty(self._targets.shape[1], count, count)
         for channel, precisions in enumerate(self._precisions.T):
             changes = torch.stack([precisions - 1 / noise for noise in ExactPosterior._NOISES])
-            base = int((changes.abs() > 1e-9).sum(dim=1).argmin())
-            rows = changes[base].abs() > 1e-9
+            base = int((changes.abs() > _SAME_PRECISION).sum(dim=1).argmin())
+            rows = changes[base].abs() > _SAME_PRECISION
             changed = self._features[:, rows]
             precision = identity + shared[base] + (changed * changes[base, rows]) @ changed.T
             self._covariances[channel] = torch.cholesky_inverse(safe_cholesky(precision))
@@ -240,7 +310,7 @@ class InducingPosterior(Posterior):
         explained = [
             (part @ features).mul_(features).sum(1) for part in self._covariances.split(size)
         ]
-        return torch.cat(explained).add_(unexplained).T.float()
+        return torch.cat(explained).add_(unexplained).float()
 
     def _at_points(self, at_anchors: Tensor) -> Tensor:
         return self._features.T @ (self._whiten @ at_anchors)
@@ -249,7 +319,7 @@ class InducingPosterior(Posterior):
         # A label informs only the part of its point that the inducing points explain.
         mean, variance = (moment.double() for moment in self.predict(self.points))
         unexplained = (self.kernel.variance - self._features.square().sum(dim=0))[:, None]
-        kept = (1 - self._precisions * (variance - unexplained)).clamp(min=1e-6)
+        kept = (1 - self._precisions * (variance - unexplained)).clamp(min=_LEAST_KEPT)
         variance = (variance - unexplained) / kept + unexplained
         return (self._targets + (mean - self._targets) / kept).float(), variance.float()
 

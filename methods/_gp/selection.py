@@ -21,9 +21,13 @@ _SIGNALS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0, 256.0)
 _START = (3, 4)
 _SEARCH_CONCEPTS, _SEARCH_ROWS = 24, 600
 _GAINS = (0.3, 0.4, 0.5, 0.63, 0.8, 1.0, 1.25, 1.6)
-# Prior precisions, in the units of one annotation's log loss. Fixed once, on validation splits.
-SHRINKAGE = {"diagonal": 10.0, "off_diagonal": 50.0, "offset": 1.0}
+# The mixing's priors, in the units of one annotation's log loss. Fixed once, on validation splits.
+_TYPICAL_GAIN = 0.7
+_TYPICAL_SPREAD_LOGIT = -2.0
 _LEAST_SPREAD = 1e-3
+_GAIN_PRECISION, _SPREAD_PRECISION = 10.0, 0.1
+_DIAGONAL_PRECISION, _OFF_DIAGONAL_PRECISION, _OFFSET_PRECISION = 10.0, 50.0, 1.0
+_MIXING_STEPS = 30
 
 
 def _search_sample(annotations: Array, schema: Schema) -> tuple[Array, Array, Schema]:
@@ -77,58 +81,55 @@ def select_kernel(points: Tensor, annotations: Array, schema: Schema) -> tuple[K
 def fit_mixing(
     channels: Channels, mean: Tensor, variance: Tensor, targets: Tensor, precisions: Tensor
 ) -> tuple[Mixing, float]:
-    """Each concept's A, shrunk towards one shared gain, and a factor for the latent variances.
+    """Each concept's A and offset b, and a factor s for the latent variances.
 
-    `mean` and `variance` are leave-one-out moments. A kernel that interpolates well leaves
-    variances far wider than the errors really are; the factor, at most 1, corrects that.
+    `mean` (m) and `variance` are leave-one-out moments. A kernel that interpolates well leaves
+    variances far wider than the errors really are; s, at most 1, corrects that. The objective is
+
+        −Σ_labels log softmax((Aᵀ m + b) / √(1 + π s v / 8))[label]  +  Σ_θ precision(θ) θ² / 2.
+
+    The first term is MacKay's approximation of the expected softmax, where v is the mean variance
+    of a difference of two logits. A = 0.7 eᵍ (I + Δ) shrinks every concept towards one shared gain,
+    s = sigmoid(u − 2), and θ runs over g, u and the entries of each Δ and b.
     """
     device, middle = mean.device, (CHOSEN_TARGET + OTHER_TARGET) / 2
     chosen = _chosen(targets, precisions)
-    labels = float(chosen.sum().clamp(min=1))
     # Each is (concepts, values, images).
     groups = [
         [each.T[own] for each in (mean - middle, variance, chosen)] for _, own in channels.groups
     ]
-    shapes = [own.shape for _, own in channels.groups]
+    # The free numbers are θ · √precision, which keeps the problem well scaled. All concepts inform
+    # g and u, so theirs are scaled up further.
+    shapes, shared_scale = [own.shape for _, own in channels.groups], math.sqrt(len(channels.sizes))
     shared = torch.zeros(2, device=device, requires_grad=True)
     changes = [torch.zeros(*shape, shape[1], device=device, requires_grad=True) for shape in shapes]
     shifts = [torch.zeros(shape, device=device, requires_grad=True) for shape in shapes]
 
     def unpack() -> tuple[list[Tensor], list[Tensor], Tensor]:
-        # Parameters are in units of their prior spread, which keeps the problem well scaled.
-        gain, spread = (
-            shared * torch.tensor([1.0, 10.0], device=device) / math.sqrt(len(channels.sizes))
-        ).unbind()
+        gain = _TYPICAL_GAIN * (shared[0] / shared_scale / math.sqrt(_GAIN_PRECISION)).exp()
+        logit = _TYPICAL_SPREAD_LOGIT + shared[1] / shared_scale / math.sqrt(_SPREAD_PRECISION)
         matrices = []
         for change in changes:
             identity = torch.eye(change.shape[1], device=device)
-            precision = (
-                identity * SHRINKAGE["diagonal"] + (1 - identity) * SHRINKAGE["off_diagonal"]
-            )
-            matrices.append(0.7 * gain.exp() * (identity + change / precision.sqrt()))
-        offsets = [shift / math.sqrt(SHRINKAGE["offset"]) for shift in shifts]
-        return matrices, offsets, _LEAST_SPREAD + (1 - _LEAST_SPREAD) * (spread - 2).sigmoid()
+            precision = torch.where(identity == 1, _DIAGONAL_PRECISION, _OFF_DIAGONAL_PRECISION)
+            matrices.append(gain * (identity + change / precision.sqrt()))
+        offsets = [shift / math.sqrt(_OFFSET_PRECISION) for shift in shifts]
+        return matrices, offsets, _LEAST_SPREAD + (1 - _LEAST_SPREAD) * logit.sigmoid()
 
     def loss() -> Tensor:
         matrices, offsets, spread = unpack()
-        total = (
-            sum(p.square().sum() for p in [*changes, *shifts]) / 2
-            + shared.square().sum() / len(channels.sizes) * 5
-        )
+        total = sum(free.square().sum() for free in [shared / shared_scale, *changes, *shifts]) / 2
         for (centred, variances, hits), matrix, offset in zip(
             groups, matrices, offsets, strict=True
         ):
             logits = matrix.mT @ centred + offset[:, :, None]
             contrast = (matrix - matrix.mean(dim=2, keepdim=True)).square().sum(dim=2)[:, None]
-            # MacKay's approximation, with the mean variance of a difference of two logits.
-            difference = 2 * spread / (matrix.shape[1] - 1) * contrast @ variances
-            total = (
-                total
-                - (hits * (logits / (1 + math.pi / 8 * difference).sqrt()).log_softmax(1)).sum()
-            )
-        return total / labels
+            of_difference = 2 / (matrix.shape[1] - 1) * spread * contrast @ variances
+            flattened = logits * (1 + math.pi / 8 * of_difference).rsqrt()
+            total = total - (hits * flattened.log_softmax(dim=1)).sum()
+        return torch.as_tensor(total)
 
-    minimise(loss, [shared, *changes, *shifts], steps=25, tolerance=1e-6)
+    minimise(loss, [shared, *changes, *shifts], _MIXING_STEPS, tolerance=1e-6 * float(chosen.sum()))
     with torch.no_grad():
         matrices, offsets, spread = unpack()
         offsets = [o - middle * m.sum(dim=1) for o, m in zip(offsets, matrices, strict=True)]

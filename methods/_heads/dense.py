@@ -1,4 +1,8 @@
-"""Dense linear task heads, with the ridge penalty chosen on the validation split's task labels."""
+"""Dense linear task heads, with the ridge penalty chosen on the validation split's task labels.
+
+With S draws of each image's standardised scores, the objective is the paper's equation 5 and a
+penalty:  mean over images of −log (1/S) Σₛ softmax(W scoresₛ + b)[label]  +  ridge ‖W‖² / 2.
+"""
 
 import math
 
@@ -7,12 +11,19 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
-from benchmark.methods._gp.scores import ScoreDistribution, fixed_normals
-from benchmark.methods._parts.numerics import array, minimise, tensor
+from benchmark.methods._parts.lbfgs import lbfgs
+from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._parts.scaling import ROUNDING
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+_BIAS_PENALTY = 0.01
+"""As a share of the ridge, on the bias's distance from the classes' log frequencies."""
 _TYPICAL_CURVATURE = 0.05
-_PREDICTION_DRAWS = 16
+_MOST_STEPS = 30
+# A head that is estimated from few images per weight gains nothing from being solved exactly.
+_LEAST_TOLERANCE, _TOLERANCE_PER_WEIGHT_AND_IMAGE = 2e-5, 2e-4
+_LEAST_PROBABILITY = 1e-30
+_BLOCK_LOGITS = 2**17
 
 
 def sampled_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -21,48 +32,81 @@ def sampled_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return of_label.logsumexp(dim=0).mean().neg().add(math.log(len(logits)))
 
 
+class _Misfit:
+    """`sampled_loss` and its gradient in the weights, a cache-sized block of images at a time."""
+
+    def __init__(self, features: Tensor, labels: Tensor, prior: Tensor) -> None:
+        """`features` is (draws, images, features), and `prior` (classes, 1) is added to logits."""
+        self._draws, self._images, self._prior = len(features), len(labels), prior
+        size = max(_BLOCK_LOGITS // (self._draws * len(prior)), 1)
+        size = size if features.device.type == "cpu" else len(labels)
+        self._blocks = [
+            (block.flatten(0, 1).contiguous(), own.repeat(self._draws)[None])
+            for block, own in zip(features.split(size, dim=1), labels.split(size), strict=True)
+        ]
+
+    def __call__(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        total, gradient = weights.new_zeros(()), torch.zeros_like(weights)
+        for features, labels in self._blocks:
+            probabilities = torch.addmm(self._prior, weights, features.T).softmax(dim=0)
+            of_label = probabilities.gather(0, labels).view(self._draws, -1) + _LEAST_PROBABILITY
+            total -= of_label.mean(dim=0).log().sum()
+            errors = probabilities.scatter_add_(0, labels, total.new_full(labels.shape, -1))
+            if self._draws > 1:
+                # A draw counts by its share of the label's probability.
+                errors *= (of_label / of_label.sum(dim=0)).flatten()
+            gradient.addmm_(errors, features)
+        return total / self._images, gradient / self._images
+
+
 def fit_to_draws(
     draws: Tensor, labels: Tensor, val_draws: Tensor, val_labels: Tensor, classes: int
 ) -> Head:
     """Draws are (draws, images, activations). Walks down the ridges until validation worsens."""
-    rows = draws.flatten(0, 1)
-    mean, spread = rows.mean(dim=0), rows.std(dim=0, correction=0)
-    spread = torch.where(spread > 1e-5 * mean.abs(), spread, torch.inf)
-    standard = (rows - mean) / spread
+    rows, device = draws.flatten(0, 1), draws.device
+    mean = rows.mean(dim=0)
+    centred = rows - mean
+    covariance = (centred.T @ centred / len(rows)).cpu().double()
+    spread = covariance.diagonal().sqrt()
+    spread = torch.where(spread > ROUNDING * mean.abs().cpu(), spread, torch.inf)
     # In the eigenbasis a diagonal rescaling evens out the curvature, so L-BFGS needs few steps.
-    strengths, basis = torch.linalg.eigh((standard.T @ standard / len(rows)).cpu().double())
-    strengths, basis = strengths.clamp(min=0).float().to(rows.device), basis.float().to(rows.device)
-    rotated = (standard @ basis).view_as(draws).mT.contiguous()
-    val_rotated = ((val_draws - mean) / spread @ basis).mT
+    strengths, basis = torch.linalg.eigh(covariance / spread.outer(spread))
+    strengths = torch.cat([strengths.clamp(min=0), strengths.new_ones(1)]).float().to(device)
+    rotation = (basis / spread[:, None]).float().to(device)
+
+    def features(scores: Tensor) -> Tensor:
+        """The last is a constant 1, for the bias."""
+        return torch.nn.functional.pad((scores - mean) @ rotation, (0, 1), value=1)
+
     prior = (torch.bincount(labels, minlength=classes) + 0.5).log()[:, None]
+    misfit, val_features = _Misfit(features(draws), labels, prior), features(val_draws).mT
+    weights = rows.new_zeros(classes, len(strengths))
+    tolerance = _TOLERANCE_PER_WEIGHT_AND_IMAGE * weights.numel() / len(labels)
 
-    def refine(ridge: float, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        unit = (_TYPICAL_CURVATURE * strengths + ridge * classes).rsqrt() * math.sqrt(classes)
-        bias_unit = math.sqrt(classes / _TYPICAL_CURVATURE)
-        free, shift = (
-            (weight / unit).requires_grad_(),
-            ((bias - prior) / bias_unit).requires_grad_(),
-        )
+    def refine(ridge: float, start: Tensor) -> Tensor:
+        penalty = torch.full_like(strengths, ridge)
+        penalty[-1] *= _BIAS_PENALTY
+        unit = (_TYPICAL_CURVATURE / classes * strengths + penalty).rsqrt()
 
-        def loss() -> Tensor:
-            weights, shifts = free * unit, shift * bias_unit
-            logits = torch.baddbmm(prior + shifts, weights.expand(len(rotated), -1, -1), rotated)
-            penalty = weights.square().sum() + 0.01 * shifts.square().sum()
-            return torch.as_tensor(sampled_loss(logits, labels) + ridge / 2 * penalty)
+        def objective(free: Tensor) -> tuple[float, Tensor]:
+            trial = free.view_as(start) * unit
+            value, gradient = misfit(trial)
+            value += (penalty * trial.square()).sum() / 2
+            return float(value), ((gradient + penalty * trial) * unit).flatten()
 
-        minimise(loss, [free, shift], steps=30, tolerance=2e-5)
-        return free.detach() * unit, prior + shift.detach() * bias_unit
+        enough = max(tolerance * math.sqrt(ridge / _RIDGES[0]), _LEAST_TOLERANCE)
+        return lbfgs(objective, (start / unit).flatten(), _MOST_STEPS, enough).view_as(start) * unit
 
-    weight, bias, lowest = rows.new_zeros(classes, rows.shape[1]), prior, math.inf
+    lowest = math.inf
     # Without a validation split there is nothing to choose by, so a middling ridge is used.
     for ridge in _RIDGES if len(val_labels) else _RIDGES[1:2]:
-        candidate = refine(ridge, weight, bias)
-        loss = float(sampled_loss(candidate[0] @ val_rotated + candidate[1], val_labels))
+        candidate = refine(ridge, weights)
+        loss = float(sampled_loss(candidate @ val_features + prior, val_labels))
         if loss > lowest:
             break
-        (weight, bias), lowest = candidate, loss
-    raw = basis @ weight.T / spread[:, None]
-    return Head(array(raw), array(bias[:, 0] - mean @ raw))
+        weights, lowest = candidate, loss
+    raw = rotation @ weights[:, :-1].T
+    return Head(array(raw), array(prior[:, 0] + weights[:, -1] - mean @ raw))
 
 
 def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:
@@ -74,27 +118,3 @@ def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:
         tensor(data.val_labels, data.device),
         len(data.classes),
     )
-
-
-def fit_sampled_head(train: ScoreDistribution, val: ScoreDistribution, data: TrainingData) -> Head:
-    """As `fit_head`, on scores sampled from the GP. Small datasets get more draws per image."""
-    generator, device = torch.Generator().manual_seed(data.seed), train.mean.device
-    cost = len(data.labels) * (len(data.classes) + data.schema.width)
-    pairs = min(max(2**18 // cost, 1), 8)
-
-    def draw(scores: ScoreDistribution) -> Tensor:
-        noises = (torch.randn(scores.latent_std.shape, generator=generator) for _ in range(pairs))
-        half = torch.stack([scores.deviation(noise.to(device)) for noise in noises])
-        return scores.mean + torch.cat([half, -half])
-
-    labels, val_labels = tensor(data.labels, device), tensor(data.val_labels, device)
-    return fit_to_draws(draw(train), labels, draw(val), val_labels, len(data.classes))
-
-
-def expected_task_probabilities(scores: ScoreDistribution, head: Head) -> Array:
-    device = scores.mean.device
-    weight, bias = tensor(head.weight, device), tensor(head.bias, device)
-    total = scores.mean.new_zeros(len(scores.mean), len(bias))
-    for noise in fixed_normals(_PREDICTION_DRAWS, scores.latent_std.shape[1]).to(device):
-        total += torch.addmm(bias, scores.mean + scores.deviation(noise), weight).softmax(dim=1)
-    return array(total / _PREDICTION_DRAWS)

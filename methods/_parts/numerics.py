@@ -10,6 +10,7 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
+from benchmark.methods._parts.lbfgs import lbfgs
 
 
 def tensor(values: Array, device: str | torch.device = "cpu") -> Tensor:
@@ -25,23 +26,23 @@ def array(values: Tensor) -> Array:
 def minimise(
     loss: Callable[[], Tensor], parameters: Sequence[Tensor], steps: int, tolerance: float = 1e-6
 ) -> None:
-    """L-BFGS in place, until a step changes the loss by less than `tolerance`."""
-    optimiser = torch.optim.LBFGS(
-        parameters,
-        max_iter=steps,
-        history_size=10,
-        tolerance_grad=1e-9,
-        tolerance_change=tolerance,
-        line_search_fn="strong_wolfe",
-    )
+    """`lbfgs` in place, with the gradient by autograd."""
 
-    def evaluate() -> Tensor:
-        optimiser.zero_grad()
+    @torch.no_grad()
+    def move_to(position: Tensor) -> None:
+        parts = position.split([parameter.numel() for parameter in parameters])
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.copy_(part.view(parameter.shape))
+
+    @torch.enable_grad()
+    def objective(position: Tensor) -> tuple[float, Tensor]:
+        move_to(position)
         value = loss()
-        value.backward()
-        return value.detach()
+        gradients = torch.autograd.grad(value, parameters, materialize_grads=True)
+        return value.item(), torch.cat([gradient.flatten() for gradient in gradients])
 
-    optimiser.step(evaluate)
+    start = torch.cat([parameter.detach().flatten() for parameter in parameters])
+    move_to(lbfgs(objective, start, steps, tolerance))
 
 
 def concept_losses(logits: Tensor, targets: Tensor, schema: Schema) -> Tensor:

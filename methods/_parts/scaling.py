@@ -8,7 +8,10 @@ import numpy as np
 from benchmark._common import Array
 from benchmark.methods._state import storable
 
-_BLOCK_ROWS = 4_096
+ROUNDING = 1e-5
+"""A column whose spread is a smaller share of its mean is constant, but for rounding errors."""
+_BLOCK_ROWS = 256
+_LEAST_LENGTH = 1e-12
 
 
 @storable
@@ -19,20 +22,31 @@ class Standardiser:
 
     @classmethod
     def fit(cls, values: Array) -> Self:
-        mean = values.mean(axis=0, dtype=np.float64)
-        blocks = np.array_split(values, range(_BLOCK_ROWS, len(values), _BLOCK_ROWS))
-        spread = np.sqrt(sum(np.square(block - mean).sum(axis=0) for block in blocks) / len(values))
-        # A constant column has only rounding error to scale up.
-        scale = np.where(spread > 1e-6 * np.abs(mean), spread, 1.0)
+        # One pass, so that a mapped file is read once. The shift keeps the sums from cancelling.
+        shift = values[:_BLOCK_ROWS].mean(axis=0, dtype=np.float64)
+        sums, squares = np.zeros((2, *shift.shape))
+        for start in range(0, len(values), _BLOCK_ROWS):
+            block = values[start : start + _BLOCK_ROWS] - shift
+            sums += block.sum(axis=0)
+            squares += np.einsum("i...,i...->...", block, block)
+        offset = sums / len(values)
+        mean, spread = shift + offset, np.sqrt(np.maximum(squares / len(values) - offset**2, 0))
+        scale = np.where(spread > ROUNDING * np.abs(mean), spread, 1.0)
         return cls(mean.astype(np.float32), scale.astype(np.float32))
 
     def __call__(self, values: Array) -> Array:
-        return np.asarray((values - self.mean) / self.scale, dtype=np.float32)
+        centred = np.asarray(values - self.mean, dtype=np.float32)
+        return np.asarray(np.divide(centred, self.scale, out=centred))
 
     def to_sphere(self, values: Array) -> Array:
         """Standardised, then each row scaled to length 1."""
-        return unit_rows(self(values))
+        standard = self(values)
+        return np.asarray(np.divide(standard, _lengths(standard), out=standard))
+
+
+def _lengths(values: Array) -> Array:
+    return np.asarray(np.maximum(np.sqrt(np.vecdot(values, values)), _LEAST_LENGTH)[:, None])
 
 
 def unit_rows(values: Array) -> Array:
-    return np.asarray(values / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-12))
+    return np.asarray(values / _lengths(values))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from benchmark._common import Array
 from benchmark.methods._state import storable
@@ -27,22 +27,27 @@ class TaskPredictor:
         """The predictor, and each training image's features as predicted without its own label."""
         targets = np.eye(classes, dtype=np.float32)[labels]
         centre, shares = points.mean(axis=0), targets.mean(axis=0)
-        strengths, basis = np.linalg.eigh((points - centre).T @ (points - centre))
-        rotated = (points - centre) @ basis
+        centred = points - centre
+        strengths, basis = np.linalg.eigh(centred.T @ centred)
+        rotated = centred @ basis
         evidence = rotated.T @ (targets - shares)
 
         def left_out(ridge: float, rows: slice) -> Array:
-            shrunk = rotated[rows] / (strengths + ridge)
-            leverage = (shrunk * rotated[rows]).sum(axis=1, keepdims=True) + 1 / (len(points) + 1)
-            residuals = targets[rows] - shares - shrunk @ evidence
-            return np.asarray(targets[rows] - residuals / (1 - leverage))
+            """y − (y − ŷ) / (1 − leverage): each row's prediction by a fit to the others."""
+            shrink = 1 / (strengths + ridge)
+            leverage = np.square(rotated[rows]) @ shrink + 1 / (len(points) + 1)
+            residuals = targets[rows] - shares - rotated[rows] @ (shrink[:, None] * evidence)
+            return np.asarray(targets[rows] - residuals / (1 - leverage[:, None]))
 
         sample = slice(None, None, -(-len(points) // _SCORED_ROWS))
         losses = {}
         for ridge in _RIDGES:
             outputs = left_out(ridge, sample)
+            outputs -= outputs.max(axis=1, keepdims=True)
+            of_labels = np.vdot(outputs, targets[sample])
             for gain in _GAINS.tolist():
-                losses[ridge, gain] = -(log_softmax(gain * outputs, axis=1) * targets[sample]).sum()
+                log_loss = np.log(np.exp(gain * outputs).sum(axis=1)).sum() - gain * of_labels
+                losses[ridge, gain] = log_loss
         ridge, gain = min(losses, key=losses.__getitem__)
         weight = basis @ (evidence / (strengths + ridge)[:, None])
         predictor = cls(gain * weight, gain * (shares - centre @ weight))

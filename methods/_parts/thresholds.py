@@ -4,8 +4,10 @@ import numpy as np
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
+from benchmark.metrics import two_sided_f1
 
-_CANDIDATES = np.linspace(0.05, 0.7, 27)
+_CANDIDATES, _STEP = np.linspace(0.05, 0.7, 27, retstep=True)
+_TIE_BREAK = 1e-4
 
 
 def f1_thresholds(probabilities: Array) -> Array:
@@ -14,18 +16,20 @@ def f1_thresholds(probabilities: Array) -> Array:
     They are the model's own, on training images, so this costs no label and is not misled by
     annotations that were picked for being hard.
     """
-    count, positives = len(probabilities), probabilities.sum(axis=0)
-    expected = []
-    for threshold in _CANDIDATES:
-        claimed = probabilities > threshold
-        hits = (probabilities * claimed).sum(axis=0)
-        errors = claimed.sum(axis=0) + positives - 2 * hits
-        rejections = count - hits - errors
-        expected.append(sum(right / (2 * right + errors + 1e-9) for right in (hits, rejections)))
-    # Among equals, the threshold nearest to one half.
-    return np.asarray(
-        _CANDIDATES[np.argmax(expected - 1e-4 * np.abs(_CANDIDATES - 0.5)[:, None], axis=0)]
+    count, width = probabilities.shape
+    # Each probability's slot is the number of candidates below it, counted apart for each column.
+    slots = np.ceil((probabilities - _CANDIDATES[0]) / _STEP).clip(0, len(_CANDIDATES)).astype(int)
+    slots, shape = (slots * width + np.arange(width)).ravel(), (len(_CANDIDATES) + 1, width)
+    images, mass = (
+        np.bincount(slots, weights, shape[0] * width).reshape(shape).cumsum(axis=0)
+        for weights in (None, probabilities.ravel())
     )
+    missed = mass[:-1]
+    hits, rejections = mass[-1] - missed, images[:-1] - missed
+    expected = two_sided_f1(hits, rejections, errors=count - hits - rejections)
+    # Among equals, the threshold nearest to one half.
+    preference = _TIE_BREAK * np.abs(_CANDIDATES - 0.5)[:, None]
+    return np.asarray(_CANDIDATES[np.argmax(expected - preference, axis=0)])
 
 
 def decide(probabilities: Array, thresholds: Array, schema: Schema) -> Array:
