@@ -68,6 +68,10 @@ def _within_class_auc(test: Evaluation) -> Array:
     )
 
 
+def _f1_most_probable(test: Evaluation) -> Array:
+    return metrics.per_concept(metrics.concept_f1, test.truth, test._most_probable)
+
+
 def _macro_f1(test: Evaluation) -> float:
     return metrics.macro_f1(test.truth, test.decisions, test.owners)
 
@@ -122,6 +126,8 @@ BUILT_IN = (
     _per_activation("average_precision", "AP(C)", metrics.average_precision, "scores", True),
     _per_activation("brier", "Brier", metrics.brier_score, "probabilities", False),
     _per_activation("log_loss", "Log loss", metrics.log_loss, "probabilities", False),
+    Metric(name="f1_most_probable", title="F1(C), argmax", compute=_f1_most_probable,
+           higher_is_better=True, needs=("probabilities",)),
     Metric(name="f1_macro", title="Macro F1(C)", compute=_macro_f1, higher_is_better=True,
            needs=("decisions",)),
     _because(_TWO_VARYING,

@@ -61,12 +61,14 @@ def checked_bottleneck(
 
 
 def class_codes(labels: ArrayLike, images: int) -> Array:
-    """(images,) classes of any type, as integers from 0."""
+    """(images,) classes of any type, as small integers that are not negative."""
     classes = np.asarray(labels)
     if classes.shape != (images,):
         raise ValueError(f"expected a class for each of {images} images, not shape {classes.shape}")
     if (classes != classes).any():
         raise ValueError("the classes hold NaN; leave out the images without a class")
+    if classes.dtype.kind == "i" and images and 0 <= classes.min() <= classes.max() < images:
+        return classes.astype(np.int64, copy=False)
     return np.unique(classes, return_inverse=True)[1]
 
 
@@ -79,7 +81,7 @@ def fitted_rows(count: int, seed: int) -> Array:
     return np.random.RandomState(seed).permutation(count) < math.ceil(FITTED_SHARE * count)
 
 
-def _columns(table: Array) -> Array:
+def columns_of(table: Array) -> Array:
     """The transpose, copied in blocks that fit the processor's cache."""
     if table.T.flags.c_contiguous:
         return table.T
@@ -106,7 +108,7 @@ def mean_over_activations(
     actual, predicted = checked(truth, prediction, kind)
     values = []
     for positive, known, column in zip(
-        _columns(actual == 1), _columns(actual == actual), _columns(predicted), strict=True
+        columns_of(actual == 1), columns_of(actual == actual), columns_of(predicted), strict=True
     ):
         if known.any():
             rows = slice(None) if known.all() else known
@@ -128,6 +130,8 @@ def per_concept(
     [1.0, nan]
     """
     pairs = zip(
-        _columns(_table(truth, "truth")), _columns(_table(prediction, "prediction")), strict=True
+        columns_of(_table(truth, "truth")),
+        columns_of(_table(prediction, "prediction")),
+        strict=True,
     )
     return np.array([metric(actual, predicted, **options) for actual, predicted in pairs])

@@ -1,44 +1,51 @@
-"""Disentanglement, completeness and informativeness (Eastwood and Williams, 2018)."""
+"""Disentanglement, completeness and informativeness (Eastwood and Williams, 2018).
+
+A forest regresses each true activation j on all scores. R[i, j] is score i's share of that
+forest's splits, and ρᵢ is row i's share of R. With entropies H in the base of the row's length,
+
+    disentanglement = Σᵢ ρᵢ (1 − H(row i of R)),
+
+and completeness is the same over the columns.
+"""
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_info
 
 from benchmark._common import Array
 from benchmark.metrics._columns import checked, defined_mean, fitted_rows
+from benchmark.metrics._forest import MIN_LEAF, Forests
 
 Importance = Literal["splits", "impurity"]
 
 DEPTH = 3
-TREES = 10
-MIN_LEAF = 5
+# Each score's bin edges: quantiles, edges near both ends, and edges near its best threshold.
 _QUANTILES = 63
-# How often a bootstrap draws a row, given that it does: a Poisson count of at least 1.
-_DRAWS = np.array([n for n in range(1, 7) for _ in range(720 // math.factorial(n))], np.float32)
+_END_EDGES, _END_SHARE = 24, 1 / 32
+_NEAR_EDGES, _NEAR_SHARE = 12, 1 / 16
 
 
 @dataclass(frozen=True)
 class Dci:
     importances: Array
-    """(scores, true activations). A column sums to 1, or is 0 if no tree could split."""
+    """R, (scores, true activations). A column sums to 1, or is 0 if no tree could split."""
     usable: Array
     """Which true activations vary, and so have a forest."""
     informativeness: float
 
     @property
     def disentanglement(self) -> float:
-        return _focus(self.importances[:, self.usable])
+        return _concentration(self.importances[:, self.usable])
 
     @property
     def completeness(self) -> float:
-        return _focus(self.importances[:, self.usable].T)
+        return _concentration(self.importances[:, self.usable].T)
 
 
-def _focus(importances: Array) -> float:
+def _concentration(importances: Array) -> float:
     """Σ_i ρ_i (1 − H(row i)), the entropy in the base of the row's length."""
     if importances.shape[1] < 2 or not len(importances):
         return math.nan
@@ -50,6 +57,15 @@ def _focus(importances: Array) -> float:
     return float(max(0.0, 1 - entropy / math.log(importances.shape[1])))
 
 
+def _tracked(truth: Array, scores: Array) -> Array:
+    """(images, scores): the centred true activation that each score correlates with most."""
+    prevalence = np.nansum(truth, axis=0) / np.maximum((truth >= 0).sum(axis=0), 1)
+    centred = np.nan_to_num(truth - prevalence)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    covariances = (scores - scores.mean(axis=0)).T @ centred
+    return np.asarray(centred[:, np.abs(covariances).argmax(axis=1)])
+
+
 def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
     """Scores as small integers, so that one histogram layout serves every forest.
 
@@ -58,45 +74,25 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
     the best threshold for the activation that it tracks most closely. It gets fine edges at both
     ends too, where an exact tree cuts off a few outliers with a score that is otherwise useless.
     """
-    seen = scores[fitted]
-    centred = truth[fitted] - np.nansum(truth[fitted], 0) / np.maximum(
-        (truth[fitted] >= 0).sum(0), 1
-    )
-    centred = np.nan_to_num(centred) / np.maximum(np.sqrt(np.nansum(centred**2, axis=0)), 1e-12)
-    tracked = np.abs((seen - seen.mean(axis=0)).T @ centred).argmax(axis=1)
-    below = np.arange(1, len(seen))
-    quantiles = np.linspace(0, len(seen) - 1, _QUANTILES + 1, dtype=int)
-    ends = np.geomspace(MIN_LEAF - 1, max(len(seen) // 32, MIN_LEAF), 24, dtype=int)
-    fixed = np.concatenate([quantiles, ends, len(seen) - 2 - ends])
-    nearby = np.unique(np.geomspace(1, max(len(seen) // 16, 2), 12, dtype=int))
-    codes = np.empty(scores.shape, dtype=np.float32, order="F")
-    for column, (values, activation) in enumerate(zip(seen.T, tracked, strict=True)):
-        order = values.argsort()
-        ordered = values[order]
-        gains = np.cumsum(centred[order, activation])[:-1] ** 2 / (below * below[::-1])
+    seen, count = scores[fitted], int(fitted.sum())
+    # An edge at place p lies between the scores of ranks p and p + 1.
+    last_place, on_left = count - 2, np.arange(1, count)
+    quantiles = np.linspace(0, count - 1, _QUANTILES + 1, dtype=int)
+    ends = np.geomspace(MIN_LEAF - 1, max(int(count * _END_SHARE), MIN_LEAF), _END_EDGES, dtype=int)
+    near = np.geomspace(1, max(int(count * _NEAR_SHARE), 2), _NEAR_EDGES, dtype=int)
+    codes = np.empty(scores.shape, dtype=np.uint8)
+    for column, target in enumerate(_tracked(truth[fitted], seen).T):
+        order = seen[:, column].argsort()
+        ordered = seen[order, column]
+        gains = np.cumsum(target[order])[:-1] ** 2 / (on_left * (count - on_left))
         best = int(np.argmax(gains * (ordered[1:] > ordered[:-1])))
-        places = np.concatenate([fixed, [best], best - nearby, best + nearby])
-        places = places.clip(0, len(seen) - 2)
+        places = np.concatenate(
+            [quantiles, ends, last_place - ends, [best], best - near, best + near]
+        )
+        places = places.clip(0, last_place)
         edges = np.unique((ordered[places] + ordered[places + 1]) / 2)
         codes[:, column] = edges.searchsorted(scores[:, column])
     return codes
-
-
-def _forest(table: Any, target: Array, settings: dict[str, Any]) -> Any:
-    """Trees on bootstrap samples, whose sum estimates `target`, which has mean zero.
-
-    LightGBM's own forest mode samples without replacement, and so splits differently. Here its
-    bagging picks the rows that are drawn at all, the weights say how often, and each tree gets
-    the target itself as its gradient, so that nothing is boosted.
-    """
-    import lightgbm
-
-    random, forest = np.random.RandomState(settings["seed"]), lightgbm.Booster(settings, table)
-    for _ in range(TREES):
-        draws = _DRAWS[random.randint(len(_DRAWS), size=len(target))]
-        gradients = (-draws * target.astype(np.float32), draws)
-        forest.update(fobj=lambda *_, given=gradients: given)
-    return forest
 
 
 def dci(
@@ -107,57 +103,30 @@ def dci(
     seed: int = 0,
 ) -> Dci:
     """Fit a random-forest regressor from the scores to each true activation."""
-    import lightgbm
-
+    if importance not in ("splits", "impurity"):
+        raise ValueError(f"importance must be 'splits' or 'impurity', not {importance!r}")
+    if depth < 1:
+        raise ValueError(f"depth must be at least 1, not {depth}")
     actual, scores = checked(truth, prediction, "scores", same_width=False)
     actual, scores = actual.astype(np.float64), scores.astype(np.float64)
-    kind = {"splits": "split", "impurity": "gain"}[importance]
     fitted = fitted_rows(len(actual), seed)
     usable = (actual[fitted] == 1).any(axis=0) & (actual[fitted] == 0).any(axis=0)
     importances = np.zeros((scores.shape[1], actual.shape[1]))
     if not usable.any():
         return Dci(importances, usable, math.nan)
 
-    settings = {
-        "objective": "none",
-        "learning_rate": 1 / TREES,
-        "bagging_fraction": 1 - 1 / math.e,
-        "bagging_freq": 1,
-        "max_depth": depth,
-        "num_leaves": 2**depth,
-        "min_data_in_leaf": min(MIN_LEAF, max(1, fitted.sum() // 20)),
-        "min_data_in_bin": 1,
-        "min_gain_to_split": 1e-5,
-        "feature_pre_filter": False,
-        "force_col_wise": True,
-        "deterministic": True,
-        "num_threads": min(
-            pool["num_threads"] for pool in threadpool_info() or [{"num_threads": 1}]
-        ),
-        "seed": seed,
-        "verbose": -1,
-    }
-    codes = _binned(actual, scores, fitted)
-    varying = np.flatnonzero(np.ptp(codes[fitted], axis=0) > 0)
-    codes = np.ascontiguousarray(codes[:, varying])
-    errors, rows, table = [], np.zeros_like(fitted), None
+    codes, errors, forests = _binned(actual, scores, fitted), [], None
     for column in np.flatnonzero(usable):
         target, known = actual[:, column], ~np.isnan(actual[:, column])
+        if forests is None or not np.array_equal(forests.fitted, known & fitted):
+            forests = Forests(codes, known & fitted, depth, seed)
+        forest = forests.fit(target == 1)
+        credit = forest.splits if importance == "splits" else forest.gains
+        importances[:, column] = credit / (credit.sum() or 1)
         held_out = known & ~fitted
-        estimate = np.full(held_out.sum(), target[known & fitted].mean())
-        if len(varying):
-            if table is None or (rows != known & fitted).any():
-                rows = known & fitted
-                table = lightgbm.Dataset(codes[rows], target[rows], params=settings).construct()
-            forest = _forest(table, target[rows] - target[rows].mean(), settings)
-            counts = forest.feature_importance(kind)
-            importances[varying, column] = counts / (counts.sum() or 1)
-            if held_out.any():
-                estimate += forest.predict(codes[held_out], num_threads=1)
-        if held_out.any() and target[held_out].std() > 0:
-            errors.append(
-                np.sqrt(np.mean((estimate - target[held_out]) ** 2)) / target[held_out].std()
-            )
+        if held_out.any() and (spread := target[held_out].std()) > 0:
+            residuals = forest.estimates[held_out] - target[held_out]
+            errors.append(np.sqrt(np.mean(residuals**2)) / spread)
     return Dci(importances, usable, defined_mean(errors))
 
 
@@ -169,7 +138,14 @@ def disentanglement(
     importance: Importance = "splits",
     seed: int = 0,
 ) -> float:
-    """How far each score serves a single true activation, from 0 to 1."""
+    """How far each score serves a single true activation, from 0 to 1.
+
+    `truth` is (images, activations), and `prediction` is (images, scores) in any order.
+
+    >>> truth = np.random.RandomState(0).randint(2, size=(200, 3))
+    >>> disentanglement(truth, truth[:, ::-1])
+    1.0
+    """
     return dci(truth, prediction, depth, importance, seed).disentanglement
 
 
@@ -181,12 +157,26 @@ def completeness(
     importance: Importance = "splits",
     seed: int = 0,
 ) -> float:
-    """How far each true activation is captured by a single score, from 0 to 1."""
+    """How far each true activation is captured by a single score, from 0 to 1.
+
+    `truth` is (images, activations), and `prediction` is (images, scores) in any order.
+
+    >>> truth = np.random.RandomState(0).randint(2, size=(200, 3))
+    >>> completeness(truth, truth[:, ::-1])
+    1.0
+    """
     return dci(truth, prediction, depth, importance, seed).completeness
 
 
 def informativeness(
     truth: ArrayLike, prediction: ArrayLike, *, depth: int = DEPTH, seed: int = 0
 ) -> float:
-    """The forests' held-out RMS error over the truth's standard deviation. Lower is better."""
+    """The forests' held-out RMS error over the truth's standard deviation. Lower is better.
+
+    `truth` is (images, activations), and `prediction` is (images, scores) in any order.
+
+    >>> truth = np.random.RandomState(0).randint(2, size=(200, 3))
+    >>> round(informativeness(truth, truth), 3)
+    0.0
+    """
     return dci(truth, prediction, depth, seed=seed).informativeness

@@ -66,6 +66,17 @@ class Evaluation:
         return self.scores if self.concept_vectors is None else self.concept_vectors
 
     @cached_property
+    def _most_probable(self) -> Array:
+        """(images, activations) decisions for each concept's most probable value."""
+        assert self.probabilities is not None
+        decisions = self.probabilities > 0.5
+        for concept in np.flatnonzero(np.bincount(self.owners) > 1):
+            columns = np.flatnonzero(self.owners == concept)
+            chosen = columns[self.probabilities[:, columns].argmax(axis=1)]
+            decisions[:, columns] = chosen[:, None] == columns
+        return np.asarray(decisions)
+
+    @cached_property
     def _purity(self) -> Purity:
         return Purity(self.truth)
 

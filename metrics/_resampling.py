@@ -3,7 +3,7 @@
 A resample is a column of (images, resamples) weights: how often each image was drawn.
 """
 
-from collections import defaultdict
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,10 +14,9 @@ from benchmark.metrics._calibration import BINS, bin_edges
 from benchmark.metrics._classification import (
     f1_from_counts,
     f1_over_values,
-    pairs_within_classes,
     ranks_within_classes,
 )
-from benchmark.metrics._columns import defined_mean
+from benchmark.metrics._columns import columns_of, defined_mean
 from benchmark.metrics._evaluation import Evaluation
 
 RESAMPLES = 200
@@ -57,75 +56,107 @@ def _task_f1(labels: Array, predicted: Array, classes: int, weights: Array) -> A
     return np.asarray(by_class.sum(axis=0) / (support > 0).sum(axis=0))
 
 
-def _wins(yes: Array, no: Array, scores: Array, weights: Array) -> Array:
-    """The (positive, negative) pairs in which the positive scores higher, ties counting half."""
-    marks = np.unique(scores[yes])
-    slots = _slots(scores, marks)
-    hits = _totals(weights, slots // 2, yes, len(marks) + 1)[:-1]
-    misses = _totals(weights, slots, no, 2 * len(marks) + 1)
-    between, tied = misses[:-1:2], misses[1::2]
-    return np.asarray((hits * ((between + tied).cumsum(axis=0) - tied / 2)).sum(0, np.float64))
+def _auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tuple[float, Array]:
+    """The AUC over the pairs that share a class, and its slope in each image's weight.
+
+    The slope is (the image's well-ordered pairs − AUC · its pairs) / all pairs (DeLong et al.).
+    """
+    sizes = classes.max() + 1
+    positives, negatives = (np.bincount(classes, rows, sizes) for rows in (yes, no))
+    if not (pairs := positives @ negatives):
+        return math.nan, np.zeros(len(yes))
+    keys = scores if sizes == 1 else ranks_within_classes(scores, classes)
+    order = keys.argsort()
+    ordered, place = keys[order], np.empty(len(keys), dtype=np.intp)
+    place[order] = np.append(0, np.cumsum(ordered[1:] != ordered[:-1]))
+
+    def below(rows: Array, in_class: Array) -> Array:
+        """For each image, how many of `rows` in its class score lower, ties counting half."""
+        tied = np.bincount(place, rows)
+        return np.asarray(
+            (tied.cumsum() - tied / 2)[place] - (in_class.cumsum() - in_class)[classes]
+        )
+
+    wins = yes * below(no, negatives)
+    auc = wins.sum() / pairs
+    of_positives = wins - auc * yes * negatives[classes]
+    of_negatives = no * ((1 - auc) * positives[classes] - below(yes, positives))
+    return float(auc), (of_positives + of_negatives) / pairs
 
 
-def _within_class_auc(yes: Array, no: Array, scores: Array, labels: Array, weights: Array) -> Array:
-    if not pairs_within_classes(yes, no, labels):
-        return np.full(weights.shape[1], np.nan)
-    positives, negatives = (
-        _totals(weights, labels, rows, labels.max() + 1).astype(np.float64) for rows in (yes, no)
-    )
-    # Ranked class by class, a positive also beats every negative of an earlier class.
-    across_classes = (positives * (negatives.cumsum(axis=0) - negatives)).sum(axis=0)
-    wins = _wins(yes, no, ranks_within_classes(scores, labels), weights) - across_classes
-    pairs = (positives * negatives).sum(axis=0)
-    return np.where(pairs > 0, wins / pairs, np.nan)
+def _auc(test: Evaluation, classes: Array, weights: Array) -> Array:
+    """(resamples,), to first order in the weights, which needs no sorting for each resample."""
+    values, slopes = [], np.zeros(len(classes))
+    for truth, scores in zip(columns_of(test.truth), columns_of(test.scores), strict=True):
+        value, slope = _auc_influence(truth == 1, truth == 0, scores, classes)
+        values.append(value)
+        slopes += slope
+    defined = max(np.count_nonzero(~np.isnan(values)), 1)
+    return np.asarray(defined_mean(values) + (slopes / defined).astype(np.float32) @ weights)
 
 
-def _calibration(
-    yes: Array, known: Array, probabilities: Array, weights: Array
-) -> Iterator[tuple[str, Array]]:
+def _counts(table: Array, weights: Array) -> Array:
+    """(activations, resamples) weighted sums of an (images, activations) table."""
+    return np.asarray(table.astype(np.float32).T @ weights)
+
+
+def _outcomes(truth: Array, decisions: Array, weights: Array) -> Array:
+    """(activations, 4, resamples) counts of TN, FP, FN and TP."""
+    cases = ((truth == true) & (decisions == said) for true in (0, 1) for said in (0, 1))
+    return np.stack([_counts(case, weights) for case in cases], axis=1)
+
+
+def _calibration(truth: Array, probabilities: Array, weights: Array) -> tuple[Array, ...]:
+    """One activation's ECE1, ECE2, ECCE-R and ECCE-MAD."""
+    yes, known = truth == 1, ~np.isnan(truth)
     gap = (yes - probabilities) * known
     bins = bin_edges(BINS).searchsorted(probabilities)
     gaps, sizes = (_totals(weights, bins, amounts, BINS) for amounts in (gap, known))
     count = sizes.sum(axis=0)
-    yield "ece1", np.abs(gaps).sum(axis=0) / count
-    yield "ece2", (gaps**2 / np.maximum(sizes, 1)).sum(axis=0) / count
-    yield "brier", np.square(gap, dtype=np.float32) @ weights / count
+    ece1 = np.abs(gaps).sum(axis=0) / count
+    ece2 = (gaps**2 / np.maximum(sizes, 1)).sum(axis=0) / count
     # C_k only rises at a positive, so its extremes lie just before or after one, or at the end.
     marks = np.unique(probabilities[yes])
     path = _totals(weights, _slots(probabilities, marks), gap, 2 * len(marks) + 1).cumsum(axis=0)
     high, low = path.max(axis=0, initial=0) / count, path.min(axis=0, initial=0) / count
-    yield "ecce_r", high - low
-    yield "ecce_mad", np.maximum(high, -low)
+    return ece1, ece2, high - low, np.maximum(high, -low)
 
 
-def _of_concept(test: Evaluation, columns: Array, weights: Array) -> Iterator[tuple[str, Array]]:
-    """(resamples,) values: one for each of the concept's activations, and its own macro F1."""
-    outcomes = []
-    for column in columns:
-        yes, no = test.truth[:, column] == 1, test.truth[:, column] == 0
-        scores = np.ascontiguousarray(test.scores[:, column])
-        counts = _totals(weights, 2 * yes + (test.decisions[:, column] == 1), yes | no, 4)
-        outcomes.append(counts)
-        yield "f1_concept", f1_over_values(counts[None])
-        pairs = counts[:2].sum(axis=0, dtype=np.float64) * counts[2:].sum(axis=0)
-        yield "roc_auc_concept", _wins(yes, no, scores, weights) / pairs
-        yield "within_class_auc", _within_class_auc(yes, no, scores, test.labels, weights)
-        if test.probabilities is not None:
-            yield from _calibration(yes, yes | no, test.probabilities[:, column].copy(), weights)
-    yield "f1_macro", f1_over_values(np.stack(outcomes))
+def _by_activation(
+    test: Evaluation, weights: Array, calibration: bool
+) -> Iterator[tuple[str, Array]]:
+    """(activations or concepts, resamples) values."""
+    outcomes = _outcomes(test.truth, test.decisions, weights)
+    yield "f1_concept", f1_over_values(outcomes.swapaxes(0, 1)[None])
+    by_concept = [outcomes[test.owners == concept] for concept in np.unique(test.owners)]
+    yield "f1_macro", np.array([f1_over_values(each) for each in by_concept])
+    if test.probabilities is None:
+        return
+    if not np.array_equal(test._most_probable, test.decisions):
+        outcomes = _outcomes(test.truth, test._most_probable, weights)
+    yield "f1_most_probable", f1_over_values(outcomes.swapaxes(0, 1)[None])
+    errors = np.nan_to_num(np.square(test.truth - test.probabilities))
+    yield "brier", _counts(errors, weights) / _counts(~np.isnan(test.truth), weights)
+    if calibration:
+        pairs = zip(columns_of(test.truth), columns_of(test.probabilities), strict=True)
+        values = np.array([_calibration(*pair, weights) for pair in pairs])
+        yield from zip(("ece1", "ece2", "ecce_r", "ecce_mad"), values.swapaxes(0, 1), strict=True)
 
 
-def resampled_metrics(test: Evaluation, weights: Array) -> dict[str, Array]:
-    """For each metric that can be resampled, its (resamples,) values."""
-    parts: dict[str, list[Array]] = defaultdict(list)
+def resampled_metrics(
+    test: Evaluation, weights: Array, calibration: bool = True
+) -> dict[str, Array]:
+    """For each metric that can be resampled, its (resamples,) values.
+
+    The four calibration errors cost more than all the others, and can be left out.
+    """
     with np.errstate(invalid="ignore", divide="ignore"):
-        for concept in np.unique(test.owners):
-            for name, values in _of_concept(test, np.flatnonzero(test.owners == concept), weights):
-                parts[name].append(values)
-    results = {
-        name: np.array([defined_mean(resample) for resample in np.transpose(values)])
-        for name, values in parts.items()
-    }
+        results = {
+            name: np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
+            for name, values in _by_activation(test, weights, calibration)
+        }
+    results["roc_auc_concept"] = _auc(test, np.zeros_like(test.labels), weights)
+    results["within_class_auc"] = _auc(test, test.labels, weights)
     if test.task_probabilities is not None:
         predicted, classes = test.task_probabilities.argmax(1), test.task_probabilities.shape[1]
         results["f1_task"] = _task_f1(test.labels, predicted, classes, weights)

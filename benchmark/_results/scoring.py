@@ -2,14 +2,14 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from benchmark._common import Array, one_line
-from benchmark._plugins import Entry, PluginError, source_hash
+from benchmark._plugins import Entry, PluginError, code_hash
 from benchmark._protocol import POLICIES, InterventionPlan
 from benchmark._results.predictions import Arrays, evaluation, of_step
 from benchmark._results.records import MetricInfo, Record, Score, Step
@@ -27,6 +27,8 @@ from benchmark.metrics import (
 )
 
 _FROM_THE_FIT = {"head", "sparse_head_predictions", "random_scores", "intervention_shares"}
+_RESAMPLED_WITH = {"f1_concept", "f1_most_probable"}
+"""The metrics whose scoring brings the resamples; a record of release 1 lacks only the second."""
 _LAST_STEP_ONLY = "computed at the last budget only; see --costly-metrics"
 
 
@@ -64,9 +66,7 @@ def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
     mean = defined_mean(values.ravel())
     return Score(
         value=mean if math.isfinite(mean) else None,
-        reason=None
-        if math.isfinite(mean)
-        else "undefined: the test labels are constant or unknown",
+        reason=None if math.isfinite(mean) else metric.why_undefined(test),
         left_out=int(np.isnan(values).sum()) if values.ndim else 0,
         per_concept=_numbers(values) if values.ndim and keep_per_concept else None,
     )
@@ -112,7 +112,7 @@ class Scorer:
 
     @cached_property
     def info(self) -> dict[str, MetricInfo]:
-        hashes = {entry.name: source_hash(entry) for entry in self.plugins}
+        hashes = {entry.name: code_hash(entry) for entry in self.plugins}
         return {
             name: MetricInfo(
                 title=metric.title or name,
@@ -157,14 +157,22 @@ class Scorer:
 
     def complete(self, record: Record, truth: Arrays, predictions: Arrays) -> Record:
         """The record with the metrics that it lacks. Those that it has are kept."""
-        steps = [self._step(record, step, truth, predictions) for step in record.steps]
+        weights = cache(lambda: resample_weights(truth["groups"]))
+        steps = [self._step(record, step, truth, predictions, weights) for step in record.steps]
         frozen = {name for name, each in self.metrics.items() if self._is_frozen(record, each)}
         info = record.metric_info | {k: v for k, v in self.info.items() if k not in frozen}
         return record.model_copy(
             update={"steps": steps, "metric_info": info, "metrics_version": METRICS_VERSION}
         )
 
-    def _step(self, record: Record, step: Step, truth: Arrays, predictions: Arrays) -> Step:
+    def _step(
+        self,
+        record: Record,
+        step: Step,
+        truth: Arrays,
+        predictions: Arrays,
+        weights: Callable[[], Array],
+    ) -> Step:
         started, last = time.perf_counter(), step is record.steps[-1]
         arrays = of_step(predictions, step.budget)
         test = evaluation(truth, arrays, record.dataset.dci_depth)
@@ -184,8 +192,8 @@ class Scorer:
                 scores[metric.name] = Score(value=None, reason=reason)
         if last and len(test.labels) and "disentanglement" in scores and record.predicts_concepts:
             curves, ceiling = curves | _curves(test, costly), _ceiling(test) if costly else None
-        if last and len(test.labels) and "f1_concept" in scores:
-            for name, values in resampled_metrics(test, resample_weights(truth["groups"])).items():
+        if len(test.labels) and scores.keys() & _RESAMPLED_WITH:
+            for name, values in resampled_metrics(test, weights(), calibration=last).items():
                 if name not in scores or scores[name].value is None:
                     continue
                 scores[name] = scores[name].model_copy(update={"resampled": _numbers(values)})

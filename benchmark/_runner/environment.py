@@ -17,7 +17,6 @@ _PACKAGES = (
     "torch",
     "numpy",
     "scikit-learn",
-    "lightgbm",
     "transformers",
     "timm",
     "gpytorch",

@@ -132,11 +132,13 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
     weights = resample_weights(np.arange(200) // 4, resamples=3)
     assert (weights[::4] == weights[3::4]).all()
     resampled = resampled_metrics(evaluation(np.arange(200)), weights)
-    assert len(resampled) == 10
+    assert len(resampled) == 11
     for metric in (metric for metric in BUILT_IN if metric.name in resampled):
         drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
         expected = [np.mean(metric.compute(each)) for each in drawn]
-        assert resampled[metric.name] == pytest.approx(expected, abs=1e-5)
+        # AUCs are resampled to first order, against a spread of 0.03 between these resamples.
+        tolerance = 0.01 if "auc" in metric.name else 1e-5
+        assert resampled[metric.name] == pytest.approx(expected, abs=tolerance), metric.name
 
 
 @pytest.mark.parametrize("seeds", [1, 3])

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmark import metrics
-from benchmark.metrics._dci import _focus, fitted_rows
+from benchmark.metrics._dci import _concentration, fitted_rows
 
 RANDOM = np.random.RandomState(0)
 TRUTH = RANDOM.randint(2, size=(2_000, 8))
@@ -26,7 +26,7 @@ def test_perfect_concepts_are_disentangled_and_mixed_ones_are_not(importance, ji
 
 
 def test_dci_formula_and_edges():
-    assert _focus(np.array([[1, 0.5], [0, 0.5]])) == pytest.approx(1 - 0.75 * 0.918296)
+    assert _concentration(np.array([[1, 0.5], [0, 0.5]])) == pytest.approx(1 - 0.75 * 0.918296)
     assert metrics.disentanglement(TRUTH, np.ones(TRUTH.shape)) == 0
     assert math.isnan(metrics.disentanglement(TRUTH[:, 0], NOISE[:, 0]))
     with_gaps = np.hstack([np.where(NOISE > 1, np.nan, TRUTH), np.zeros((2_000, 1))])
@@ -46,7 +46,7 @@ def test_forests_split_as_exact_ones_do_where_noise_takes_the_last_splits():
         used = np.concatenate([tree.tree_.feature for tree in forest.fit(scores[rows], column)])
         shares.append(np.bincount(used[used >= 0], minlength=20) / (used >= 0).sum())
     assert metrics.disentanglement(truth, scores) == pytest.approx(
-        _focus(np.transpose(shares)), abs=0.02
+        _concentration(np.transpose(shares)), abs=0.02
     )
 
 
