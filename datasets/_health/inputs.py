@@ -36,8 +36,8 @@ def picture_findings(dataset: ConceptDataset, cache: Path) -> Iterator[Finding]:
     if survey.faults:
         yield from (Finding("pictures", fault, refused=True) for fault in survey.faults)
         return
-    levels = images.levels or survey.levels
-    if levels and survey.deep.any():
+    levels = images.scale if survey.deep.any() else None
+    if levels:
         yield Finding(
             "reading",
             f"{counted(survey.deep.sum(), 'picture')} of more than 8 bits: "

@@ -58,6 +58,12 @@ def _is_shown(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in _LITTER
 
 
+def _is_output(names: set[str]) -> bool:
+    """A class's folder that was also given as `--out` is still a class."""
+    marked = any(marks <= names for marks in _OUTPUT_MARKS)
+    return marked and not any(Path(name).suffix.lower() in IMAGE_SUFFIXES for name in names)
+
+
 def search(root: Path) -> Found:
     """Every folder is entered once. Real ones come before links, so they keep their own names."""
     found, waiting = Found(), deque([root] if root.is_dir() else [])
@@ -69,8 +75,7 @@ def search(root: Path) -> Found:
             continue
         seen.add(folder.resolve())
         entries = _entries(folder)
-        names = {entry.name for entry in entries}
-        if folder != root and any(marks <= names for marks in _OUTPUT_MARKS):
+        if folder != root and _is_output({entry.name for entry in entries}):
             found.outputs.append(folder)
             continue
         found.folders.append(folder)

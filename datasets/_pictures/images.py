@@ -3,7 +3,6 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,12 @@ from PIL import Image, ImageOps
 
 from benchmark._common import Array, InputError, digest, file_digest, reading
 from benchmark.datasets._pictures.decoding import Decoded, Deep, Levels, as_rgb, decode, kind_of
-from benchmark.datasets._pictures.levels import FULL_16_BITS, shared_levels, value_range
+from benchmark.datasets._pictures.levels import (
+    FULL_16_BITS,
+    SharedScale,
+    shared_levels,
+    value_range,
+)
 from benchmark.datasets._pictures.survey import Survey, cached_survey, take_survey
 
 
@@ -49,14 +53,14 @@ class ImageFiles(Images):
     """The share of the shorter side that is cut from every edge."""
     levels: Levels | None = None
     """Black and white for pictures of more than 8 bits. By default, the range that they use."""
-    _part_of: "ImageFiles | None" = field(default=None, repr=False)
+    _inherited: SharedScale | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def open(self, row: int) -> Image.Image:
         decoded = decode(self.paths[row])
-        picture = decoded.rgb(self._scale if isinstance(decoded.content, Deep) else None)
+        picture = decoded.rgb(self.scale if isinstance(decoded.content, Deep) else None)
         if not self.frame:
             return picture
         return ImageOps.crop(picture, round(self.frame * min(picture.size)))
@@ -64,8 +68,8 @@ class ImageFiles(Images):
     def select(self, rows: Array) -> "ImageFiles":
         paths = [self.paths[row] for row in rows]
         # A part keeps the whole's scale, or a test picture would not look like a training one.
-        whole = None if self.levels else self._part_of or self
-        return ImageFiles(paths, self.frame, self.levels, whole)
+        inherited = None if self.levels else self._dataset_scale
+        return ImageFiles(paths, self.frame, self.levels, inherited)
 
     def digest(self, row: int) -> str:
         return self._with_settings(self.paths[row], _content_digest(self.paths[row]))
@@ -84,7 +88,10 @@ class ImageFiles(Images):
             contents = self._contents
         except InputError:
             return take_survey(self.paths)
-        return cached_survey(self.paths, contents, cache)
+        survey = cached_survey(self.paths, contents, cache)
+        if self._inherited is None and not survey.faults:
+            self._dataset_scale.record(survey.levels)
+        return survey
 
     def with_levels(self, survey: Survey) -> "ImageFiles":
         return replace(self, levels=survey.levels) if survey.levels else self
@@ -94,22 +101,18 @@ class ImageFiles(Images):
         return tuple(map(_content_digest, self.paths))
 
     def _with_settings(self, path: Path, content: str) -> str:
-        if kind_of(path) != "plain" and self._scale not in (None, FULL_16_BITS):
-            content = digest(content, self._scale)
+        if kind_of(path) != "plain" and self.scale not in (None, FULL_16_BITS):
+            content = digest(content, self.scale)
         return digest(content, self.frame) if self.frame else content
 
     @cached_property
-    def _scale(self) -> Levels | None:
-        if self.levels:
-            return self.levels
-        if self._part_of is not None:
-            return self._part_of._scale
-        ranges = []
-        for path in self.paths:
-            with suppress(InputError, OSError):  # `faults` reports these.
-                if kind_of(path) != "plain" and isinstance(deep := decode(path).content, Deep):
-                    ranges.append(value_range(deep.samples))
-        return shared_levels(ranges)
+    def _dataset_scale(self) -> SharedScale:
+        return self._inherited or SharedScale(self.paths)
+
+    @property
+    def scale(self) -> Levels | None:
+        """The levels in use. None if no picture has more than 8 bits."""
+        return self.levels or self._dataset_scale.levels()
 
 
 def _content_digest(path: Path) -> str:

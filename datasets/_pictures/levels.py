@@ -1,11 +1,13 @@
 """One scale for all of a dataset's pictures of more than 8 bits, so that brightness compares."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark.datasets._pictures.decoding import Levels
+from benchmark._common import Array, InputError
+from benchmark.datasets._pictures.decoding import Deep, Levels, decode, kind_of
 
 FULL_16_BITS = (0.0, 65_535.0)
 _SENSOR_WHITES = (1.0, *(2.0**bits - 1 for bits in (8, 10, 12, 14, 16)))
@@ -28,3 +30,24 @@ def shared_levels(ranges: Sequence[Levels]) -> Levels | None:
         if least >= 0 and greatest <= white and (white == 1 or greatest.is_integer()):
             return 0.0, white
     return (least, greatest) if greatest > least else (least, least + 1)
+
+
+class SharedScale:
+    """The levels of a set of files, which its parts share. They are found only when needed."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._unread = paths
+        self._levels: Levels | None = None
+
+    def record(self, levels: Levels | None) -> None:
+        self._levels, self._unread = levels, ()
+
+    def levels(self) -> Levels | None:
+        if paths := self._unread:
+            ranges = []
+            for path in paths:
+                with suppress(InputError, OSError):  # The survey reports these.
+                    if kind_of(path) != "plain" and isinstance(deep := decode(path).content, Deep):
+                        ranges.append(value_range(deep.samples))
+            self.record(shared_levels(ranges))
+        return self._levels

@@ -106,6 +106,8 @@ def _passed_over(root: Path, found: Found, used: Collection[Path]) -> list[str]:
     }
     if empty := [f for f in found.folders if f not in holding and f.parent in holding]:
         notes.append(f"folders that give no picture: {names(empty)}")
+    if outputs := [folder for folder in found.outputs if search(folder).pictures]:
+        notes.append(f"passed over this program's own output: {names(outputs)}")
     if found.repeated:
         notes.append(f"passed over links that would repeat pictures: {names(found.repeated)}")
     return notes

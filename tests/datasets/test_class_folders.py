@@ -82,7 +82,9 @@ def test_our_own_output_is_no_class(marks):
     arrange(["cat", "dog", "monday/figures"])
     for mark in marks.split():
         Path("pets/monday", mark).touch()
-    assert load().classes == ("cat", "dog")
+        Path("pets/cat", mark).touch()
+    pets = load()
+    assert pets.classes == ("cat", "dog") and "own output: monday" in pets.notes[-1]
 
 
 def test_what_is_passed_over_is_counted():

@@ -11,6 +11,7 @@ import tifffile
 from PIL import Image, ImageOps
 from pydicom import Dataset, encaps, uid
 
+from benchmark._common import file_digest
 from benchmark.datasets import ImageFiles, InputError, check_health, load_table
 
 RAMP = np.linspace(0, 1, 256).reshape(16, 16)
@@ -114,6 +115,14 @@ def test_the_scale_is_the_datasets_and_part_of_a_pictures_identity():
     assert np.max(both.open(0)) == np.max(part.open(0)) == 15 and np.max(alone.open(0)) == 255
     assert both.digests[0] == part.digest(0) != alone.digest(0)
     assert ImageFiles([Path("dim.png")], levels=(0.0, 4_095.0)).digests == part.digests
+
+
+def test_surveyed_files_are_not_decoded_again_for_their_scale(monkeypatch):
+    Image.new("RGB", (4, 4)).save("a.tif")
+    images = ImageFiles([Path("a.tif")])
+    images.survey(Path("cache"))
+    monkeypatch.setattr(tifffile, "TiffFile", lambda path: pytest.fail("decoded again"))
+    assert images.select(np.array([0])).digests == (file_digest(Path("a.tif")),)
 
 
 @pytest.mark.parametrize("kind", [{"imagej": True}, {"ome": True}])
