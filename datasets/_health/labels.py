@@ -78,8 +78,7 @@ def class_findings(classes: Sequence[Count], scored: bool) -> Iterator[Finding]:
     if not scored:
         return
     if not test_size:
-        text = "no image is in the test split; give some the split test, or use --validation"
-        yield Finding("splits", text, refused=True)
+        yield Finding("splits", "no image is in the test split, so only --validation gives figures")
         return
     if untested := [repr(count.name) for count in classes if count.train and not count.test]:
         yield Finding("classes", f"no test image has the class {listing(untested, 10)}")
@@ -97,7 +96,7 @@ def concept_findings(concepts: Sequence[ConceptCounts], scored: bool) -> Iterato
     untested = [c.name for c in concepts if not any(value.test for value in c.values)]
     if scored and unlabelled:
         yield Finding("concepts", f"no training image has a label for {listing(unlabelled)}")
-    if scored and untested:
+    if scored and untested and any(concept.unknown.test for concept in concepts):
         yield Finding("concepts", f"no test image has a label for {listing(untested)}")
     labelled = [c for c in concepts if c.name not in unlabelled]
     values = [(f"{c.name}={value.name}", value) for c in labelled for value in c.values]

@@ -79,6 +79,7 @@ NOTES = {
     "no test image has the class 'appel'.*'appel' for 'apple'": lambda toy: replace(
         toy, classes=(*toy.classes, "appel"), labels=changed(toy.labels, 0, 2)
     ),
+    "^no image is in the test split[^|]*$": lambda toy: toy.select(toy.rows("train")),
     "only 9 test images": lambda toy: toy.select(ROWS[:30]),
     "'Cats' and 'cat' are kept apart": lambda toy: replace(toy, classes=("Cats", "cat")),
     "'eye=light blue' and 'eye=light_blue'.*share a prompt": lambda toy: with_concept(
@@ -108,7 +109,6 @@ def test_notes(toy, expected):
 
 
 REFUSALS = {
-    "no image is in the test split": lambda toy: toy.select(toy.rows("train")),
     "every training image has the class 'apple'": lambda toy: replace(
         toy, labels=changed(toy.labels, toy.rows("train"), 0)
     ),
