@@ -3,7 +3,6 @@ from ._compare import compare as compare
 from ._export import exported as exported
 from ._formats import pipe_table as pipe_table
 from ._markdown_blocks import refill as refill
-from ._page import ASSETS as ASSETS
 from ._report import REPORT_FILES as REPORT_FILES
 from ._report import report as report
 from ._results import results_frame as results_frame

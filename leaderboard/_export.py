@@ -55,7 +55,7 @@ def table_markdown(boards: Sequence[Board], selection: Selection) -> str:
     for table in tables:
         parts += [f"**{markdown(table.title)}**"] * (len(tables) > 1)
         remarks = [*table.notes, *(table.legend if table is tables[-1] else [])]
-        parts += [formats.markdown_grid(table), markdown(" ".join(remarks))]
+        parts += [formats.markdown_grid(table, aligned=False), markdown(" ".join(remarks))]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -33,12 +33,12 @@ _LOG_FROM_RATIO = 9
 
 def _names(rows: Sequence[Row], selection: Selection) -> tuple[dict[Row, str], str]:
     """Each row's label, and the models that go unsaid because the most rows have them."""
-    models = [row.name.models for row in rows]
-    usual = max(models, key=models.count)
+    models = [row.name.models for row in rows if row.has_models]
+    usual = max(models, key=models.count, default="no backbone")
 
     def label(row: Row) -> str:
-        own = "" if row.name.models == usual else f", {selection.display(row.name.models)}"
-        return selection.row_name(row) + own
+        has_others = row.has_models and row.name.models != usual
+        return selection.row_name(row) + f", {selection.display(row.name.models)}" * has_others
 
     return {row: label(row) for row in rows}, selection.display(usual)
 
@@ -53,6 +53,8 @@ def _panels(
 ) -> list[Panel]:
     """As many panels like `blank` as keep the rows apart, the best rows first."""
     order = board.rows if selection.rows else board.ordered(board.find_budget(selection.budget))
+    if not selection.rows:  # The ceilings belong beside the best rows.
+        order = sorted(order, key=lambda row: row.first.supervision != "full")
     drawn = {row: series for row in order if (series := series_of(row))}
     if not drawn:
         return []
@@ -102,6 +104,8 @@ def _budget(
         def series_of(row: Row, curves: Mapping[Row, Curve | None] = curves) -> Series | None:
             if row.is_budgeted:
                 return _line(curves[row], selection.intervals)
+            if row.is_true_by_definition(metric) and not selection.rows:
+                return None
             level, style = row.sample(metric, 0), "--" if row.first.supervision == "full" else ":"
             return (
                 Series(*_UNSET, None, np.array(level.mean), style=style) if level.values else None

@@ -1,5 +1,6 @@
 """A table as plain cells, and as Markdown, CSV and booktabs LaTeX."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -62,10 +63,13 @@ def _marked_up(cell: Cell, escape: Callable[[str], str], ranks: Sequence[str]) -
     return f"{figure} {escape(cell.spread)}".rstrip() + escape(cell.mark)
 
 
-def markdown_grid(table: Table) -> str:
+def markdown_grid(table: Table, *, aligned: bool = True) -> str:
+    """Aligned columns suit a terminal. Without them, a diff shows only the lines that changed."""
     header = [markdown(f"{h.group}: {h.text}" if h.group else h.text) for h in table.headings]
     lines = ([_marked_up(cell, markdown, _MARKDOWN_RANKS) for cell in line] for line in table.lines)
-    return pipe_table(header, lines)
+    if aligned:
+        return pipe_table(header, lines)
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *lines])
 
 
 def as_markdown(title: str, tables: Sequence[Table], closing: Sequence[str] = ()) -> str:
@@ -104,7 +108,8 @@ def _latex_float(table: Table, caption: str, label: str) -> list[str]:
     short = shortened((cell.text for line in table.lines for cell in line), _LATEX_NAME_WIDTH)
 
     def typeset(cell: Cell) -> str:
-        figure = _LATEX_RANKS[cell.rank].format(latex(short[cell.text]))
+        with_minus = re.sub(r"^-(?=[0-9.]+$)", "−", short[cell.text])
+        figure = _LATEX_RANKS[cell.rank].format(latex(with_minus))
         spread = rf"{{\scriptsize\,{latex(cell.spread)}}}" if cell.spread else ""
         return figure + spread + latex(cell.mark)
 

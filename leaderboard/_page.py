@@ -8,7 +8,7 @@ import jinja2
 from benchmark.leaderboard._boards import Board, Budget
 from benchmark.leaderboard._page_data import page_data
 
-ASSETS = Path(__file__).with_name("assets")
+_ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("chart.umd.min.js", "state.js", "tables.js", "charts.js", "views.js")
 
 
@@ -21,7 +21,7 @@ def render_page(
 ) -> str:
     """`files` are the report's others, which the page links to."""
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ASSETS),
+        loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -33,6 +33,6 @@ def render_page(
         problems=problems,
         files=sorted(files),
         data=page_data(boards, budget, health) | {"files": files},
-        scripts=[(ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS],
-        chart_licence=(ASSETS / "chart.LICENSE.txt").read_text(encoding="utf-8"),
+        scripts=[(_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS],
+        chart_licence=(_ASSETS / "chart.LICENSE.txt").read_text(encoding="utf-8"),
     )

@@ -2,7 +2,7 @@
 
 import csv
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from typing import Any
 
@@ -20,7 +20,7 @@ from benchmark.leaderboard._ranking import ranking_table
 from benchmark.leaderboard._rows import INTERVENTION_CURVE, SPENDING, SPENDING_TITLES, Curve, Row
 from benchmark.leaderboard._selection import FACTS, Selection
 from benchmark.leaderboard._statistics import ERROR_RATE
-from benchmark.leaderboard._style import Look, looks
+from benchmark.leaderboard._style import PALETTE, ROWS_PER_PANEL, Look, looks
 from benchmark.leaderboard._tables import FACT_TITLES, fact_cell, score_cell
 
 Json = dict[str, Any]
@@ -50,7 +50,7 @@ def _entries(column: Column) -> list[list[Any]]:
     entries = []
     for entry in column.entries.values():
         cell, seeds = score_cell(entry), entry.sample.values.values()
-        ends = _numbers([min(seeds), max(seeds)]) if seeds else []
+        ends = [round(end(seeds), _DIGITS) for end in (min, max) if seeds]
         mean = round(entry.sample.mean, 6) if seeds else None
         entries.append([mean, cell.text, cell.spread, cell.rank, cell.mark, entry.reason, *ends])
     return entries
@@ -131,7 +131,7 @@ def _provenance(row: Row) -> list[tuple[str, str]]:
     return [(key, str(value)) for group in groups for key, value in group.items() if value != ""]
 
 
-def _row(row: Row, look: Look) -> Json:
+def _row(row: Row, look: Look, metrics: Iterable[str]) -> Json:
     return {
         "id": str(row.name),
         "name": row.marked_name,
@@ -139,6 +139,8 @@ def _row(row: Row, look: Look) -> Json:
         "models": row.name.models,
         "supervision": row.first.supervision,
         "lastBudget": max(row.budgets, default=0),
+        "hasModels": row.has_models,
+        "unplotted": [metric for metric in metrics if row.is_true_by_definition(metric)],
         "hint": wording.ROWS.get(row.family, ""),
         "colour": look.colour,
         "marker": look.marker,
@@ -160,7 +162,6 @@ def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[st
             "title": info.title,
             "heading": wording.heading(info),
             "higher": info.higher_is_better,
-            "needed": _table(labels_needed_table(board, Selection(columns=(name,)))),
         }
         for name, info in board.metrics.items()
     }
@@ -174,7 +175,8 @@ def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[st
         "budget": budget,
         "facts": facts(board),
         "metrics": metrics,
-        "rows": [_row(row, styles[row]) for row in board.rows],
+        "needed": {m: _table(labels_needed_table(board, Selection(columns=(m,)))) for m in MAIN},
+        "rows": [_row(row, styles[row], metrics) for row in board.rows],
         "at": {each: _at_budget(board, each) for each in budgets},
         "published": _published(dataset.name),
     }
@@ -198,6 +200,8 @@ def page_data(
             if layout.rows is None
         ],
         "rankings": {metric: table for metric, table in rankings.items() if table},
+        "palette": PALETTE,
+        "rowsPerPanel": ROWS_PER_PANEL,
         "paperMetrics": PAPER,
         "perConcept": _PER_CONCEPT,
         "factTitles": FACT_TITLES,

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from benchmark._common import Array, transliterated
 from benchmark.leaderboard._naming import shortened
@@ -38,7 +39,8 @@ RC: Any = {
 }
 _MARKERS = "os^DPX"
 _LEFT, _AXES_WIDTH, _AXES_HEIGHT, _BELOW, _LINE = 0.6, 2.95, 1.8, 0.5, 0.135
-_LEGEND_CHARACTERS, _TITLE_CHARACTERS, _REMARK_CHARACTERS = 28, 72, 100
+_LEGEND_CHARACTERS, _TITLE_CHARACTERS, _REMARK_CHARACTERS = 27, 72, 100
+_LONGEST_LABEL = 74
 _MOST_MARKERS = 12
 
 
@@ -108,12 +110,12 @@ def _draw_series(axes: Axes, series: Series) -> Any:
 
 
 def _draw_panel(axes: Axes, panel: Panel, legend: Sequence[str]) -> None:
-    for other in panel.context:
-        if other.x is not None:
-            axes.plot(other.x, other.y, color="#D0D0D0", linewidth=0.6, zorder=1)
+    others = [np.column_stack([each.x, each.y]) for each in panel.context if each.x is not None]
+    axes.add_collection(LineCollection(others, color="#D0D0D0", linewidth=0.6, zorder=1))
     if panel.has_diagonal:
         axes.plot([0, 1], [0, 1], color="#555555", linewidth=0.7, linestyle="--", zorder=1)
     handles = [_draw_series(axes, series) for series in panel.series]
+    axes.autoscale()
     axes.set(xlabel=panel.x_title, ylabel=labels([panel.y_title], 32)[0])
     if panel.is_log:
         axes.set_xscale("log")
@@ -121,7 +123,6 @@ def _draw_panel(axes: Axes, panel: Panel, legend: Sequence[str]) -> None:
         steps = (1, 2, 5) if high / low < 300 else (1,)
         ticks = [step * 10.0**power for power in range(-3, 9) for step in steps]
         axes.set_xticks([tick for tick in ticks if low <= tick <= high] or [low, high])
-        axes.xaxis.set_minor_formatter(NullFormatter())
         axes.minorticks_off()
     axes.xaxis.set_major_formatter("{x:,g}")
     drawn = axes.legend(handles, ["-"] * len(handles), loc="upper left", bbox_to_anchor=(1.02, 1))
@@ -133,9 +134,10 @@ def _draw_panel(axes: Axes, panel: Panel, legend: Sequence[str]) -> None:
 def panel_figure(panels: Sequence[Panel], remark: str) -> Figure:
     """`remark` says under the last panel what bands and dashes mean."""
     placed, top = [], 0.05
+    every = [series.label for panel in panels for series in panel.series]
+    names = dict(zip(every, labels(every, _LONGEST_LABEL), strict=True))
     for panel in panels:
-        names = labels((series.label for series in panel.series), 3 * _LEGEND_CHARACTERS - 10)
-        legend = [textwrap.fill(name, _LEGEND_CHARACTERS) for name in names]
+        legend = [textwrap.fill(names[series.label], _LEGEND_CHARACTERS) for series in panel.series]
         legend_height = sum(0.05 + 0.115 * (label.count("\n") + 1) for label in legend)
         title, height = title_lines(panel.title), max(_AXES_HEIGHT, legend_height - 0.25)
         top += 0.1 + _LINE * len(title)

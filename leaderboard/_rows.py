@@ -22,6 +22,7 @@ _ACTIVE_IN_FORMAT_1 = ("vh-cbm-active", "vh-cbm-plus")
 INTERVENTION_CURVE = "intervention_"
 """What a policy's name follows, in `Step.curves` and as a metric."""
 BYPASS_MARK = "§"
+_NO_MODELS = "none"
 _RELIABILITY_BINS, _FEWEST_IN_A_BIN = 10, 20
 
 Spending = Literal["budget", "labels", "images", "cost"]
@@ -57,7 +58,8 @@ class Curve:
 class Row:
     records: list[Record]
     name: RowName
-    _samples: dict[tuple[str, int], Sample] = field(default_factory=dict, init=False, repr=False)
+    _steps: dict[int, list[tuple[Record, Step]]] = field(default_factory=dict, init=False)
+    _samples: dict[tuple[str, int], Sample] = field(default_factory=dict, init=False)
 
     @property
     def first(self) -> Record:
@@ -76,6 +78,15 @@ class Row:
     def marked_name(self) -> str:
         bypasses = self.first.bypasses_concepts and self.first.predicts_concepts
         return f"{self.name.method} {BYPASS_MARK}" if bypasses else self.name.method
+
+    @property
+    def has_models(self) -> bool:
+        return self.name.models != _NO_MODELS and self.family != SECOND_ANNOTATOR
+
+    def is_true_by_definition(self, metric: str) -> bool:
+        """The true concepts score perfectly as concepts, which would only stretch an axis."""
+        is_of_task = metric == "f1_task" or metric.startswith(INTERVENTION_CURVE)
+        return self.family == "true-concepts" and not is_of_task
 
     @property
     def is_control(self) -> bool:
@@ -121,7 +132,9 @@ class Row:
             within = [step for step in record.steps if step.budget <= budget]
             return within[-1] if within else record.steps[0]
 
-        return [(record, nearest(record)) for record in self.done]
+        if budget not in self._steps:
+            self._steps[budget] = [(record, nearest(record)) for record in self.done]
+        return self._steps[budget]
 
     def mean_of(self, of_step: Callable[[Step], Any], budget: int) -> Any:
         """The mean over the seeds that have a number or an array, or None."""

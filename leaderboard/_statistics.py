@@ -59,7 +59,8 @@ class Sample:
     @cached_property
     def seed_error(self) -> float:
         seeds = len(self.values)
-        return float(np.std(list(self.values.values()), ddof=1) / seeds**0.5) if seeds > 1 else 0.0
+        squares = sum((value - self.mean) ** 2 for value in self.values.values())
+        return math.sqrt(squares / (seeds * (seeds - 1))) if seeds > 1 else 0.0
 
     @cached_property
     def margin(self) -> float:

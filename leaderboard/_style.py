@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from benchmark.leaderboard._rows import Row
 
 # From Okabe and Ito's and Paul Tol's palettes for colour-blind readers.
-_PALETTE = (
+PALETTE = (
     *("#0072B2", "#56B4E9", "#009E73", "#E69F00", "#D55E00", "#CC79A7"),
     *("#882255", "#332288", "#999933", "#000000", "#888888", "#117733"),
 )
@@ -30,7 +30,7 @@ class Look:
 def _favourite(row: Row) -> int:
     if row.family in _FAVOURITES:
         return _FAVOURITES.index(row.family)
-    return zlib.crc32(row.family.encode()) % len(_PALETTE)
+    return zlib.crc32(row.family.encode()) % len(PALETTE)
 
 
 def in_panels(rows: Sequence[Row]) -> list[Sequence[Row]]:
@@ -41,10 +41,10 @@ def looks(rows: Sequence[Row]) -> dict[Row, Look]:
     """A method keeps its colour from figure to figure, unless another row of its panel has it."""
     chosen: dict[Row, Look] = {}
     for panel in in_panels(rows):
-        free = list(range(len(_PALETTE)))
+        free = list(range(len(PALETTE)))
         for row in sorted(panel, key=lambda row: row.name.method not in _FAVOURITES):
             place = _favourite(row) if _favourite(row) in free else free[-1]
             free.remove(place)
-            uses = sum(look.colour == _PALETTE[place] for look in chosen.values())
-            chosen[row] = Look(_PALETTE[place], (place + uses) % MARKERS)
+            uses = sum(look.colour == PALETTE[place] for look in chosen.values())
+            chosen[row] = Look(PALETTE[place], (place + uses) % MARKERS)
     return chosen

@@ -115,13 +115,20 @@ def _blocks(board: Board, selection: Selection) -> list[list[Row]]:
     return [board.rows] if selection.rows else board.blocks(board.find_budget(selection.budget))
 
 
+def _with_supervision(name: str, row: Row, selection: Selection) -> str:
+    """Says that a row has all labels, where no column does."""
+    has_all = row.first.supervision == "full" and not row.is_control
+    return f"{name} (all labels)" if has_all and "supervision" not in selection.columns else name
+
+
 def _name_cell(row: Row, board: Board, selection: Selection) -> Cell:
     """It says the row's budget if that is not the table's, and no column does."""
     budget, name = board.find_budget(selection.budget), selection.row_name(row)
     columns = [ColumnName.parse(text) for text in selection.columns]
     is_said = "supervision" in selection.columns or all(c.budget is not None for c in columns)
-    is_off = row.is_off_budget(budget) and row.budgets and not is_said
-    text = f"{name} (budget {row.own_budget(budget)})" if is_off else name
+    text = _with_supervision(name, row, selection)
+    if row.is_off_budget(budget) and not is_said:
+        text += f" (budget {row.own_budget(budget)})"
     return Cell(text, data={"": name.removesuffix(f" {BYPASS_MARK}")})
 
 
@@ -130,12 +137,11 @@ def legend(lines: Iterable[Sequence[Cell]], selection: Selection) -> list[str]:
     cells = [cell for line in lines for cell in line]
     sentences = [wording.INTERVALS if selection.intervals else "Means over seeds."]
     if selection.baseline:
-        sentences.append(
-            f"Signed figures are differences from {selection.display(selection.baseline)}."
-        )
+        baseline = selection.display(selection.baseline)
+        sentences.append(f"Signed figures are differences from {baseline}; their ± is uncorrected.")
     if any(cell.rank for cell in cells):
         sentences.append(wording.RANKS)
-    marks = {cell.mark for cell in cells} | {cell.text[-1:] for cell in cells} & {BYPASS_MARK}
+    marks = {cell.mark for cell in cells} | {BYPASS_MARK for c in cells if BYPASS_MARK in c.text}
     reference = "baseline" if selection.baseline else "best"
     sentences += [
         text.format(reference=reference) for m, text in wording.MARKS.items() if m in marks
@@ -143,6 +149,10 @@ def legend(lines: Iterable[Sequence[Cell]], selection: Selection) -> list[str]:
     if {"labels", "images"} & set(selection.columns):
         sentences.append("Labels counts (image, concept) pairs, and Images those opened for them.")
     return sentences
+
+
+def _models(boards: Sequence[Board]) -> list[str]:
+    return sorted({row.name.models for board in boards for row in board.rows if row.has_models})
 
 
 def _notes(boards: Sequence[Board], selection: Selection) -> list[str]:
@@ -167,17 +177,19 @@ def _finished(
     if not selection.notes:
         return Table(title, headings, blocks)
     lines = (line for block in blocks for line in block)
-    return Table(title, headings, blocks, _notes(boards, selection), legend(lines, selection))
+    notes, models = _notes(boards, selection), [*map(selection.display, _models(boards))]
+    if models and not any(heading.key == "backbone" for heading in headings):
+        notes.insert(0, f"On {wording.listed(models, len(models))}.")
+    return Table(title, headings, blocks, notes, legend(lines, selection))
 
 
 def stacked(boards: Sequence[Board], selection: Selection, *, always_models: bool = False) -> Table:
     """A line per dataset and row. Dataset and models have columns only where they vary."""
-    models = {row.name.models for board in boards for row in board.measured}
     leads: dict[Heading, Callable[[Board, Row], Cell]] = {}
     if len(boards) > 1:
         leads[Heading("dataset", "Dataset")] = lambda board, _: Cell(selection.display(board.title))
     leads[Heading("method", "Method")] = lambda board, row: _name_cell(row, board, selection)
-    if always_models or len(models) > 1:
+    if always_models or len(_models(boards)) > 1:
         leads[Heading("backbone", "Backbone")] = lambda _, r: Cell(selection.display(r.name.models))
 
     def line(board: Board, row: Row) -> list[Cell]:
@@ -193,7 +205,8 @@ def stacked(boards: Sequence[Board], selection: Selection, *, always_models: boo
 
 def across_name(rows: Mapping[Board, Row], needs_models: bool, selection: Selection) -> str:
     row = next(iter(rows.values()))
-    return selection.row_name(row) + f", {selection.display(row.name.models)}" * needs_models
+    name = selection.row_name(row) + f", {selection.display(row.name.models)}" * needs_models
+    return _with_supervision(name, row, selection)
 
 
 def side_by_side(boards: Sequence[Board], selection: Selection) -> Table:

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 
 from anyascii import anyascii
@@ -57,6 +58,7 @@ def transliterated(text: str) -> str:
     )
 
 
+@lru_cache(maxsize=4096)
 def latex(text: str) -> str:
     r"""Other scripts become `\cbmscript{original}{transliteration}`; see `LATEX_SCRIPT_MACRO`."""
 

@@ -1,12 +1,24 @@
 // A series is {row, points: [{x, y, low, high}], dash}. Series come in the table's order.
-const MOST_COLOURED = 10;
+const MOST_COLOURED = report.rowsPerPanel;
 const GREY = "#c4c9cf";
 const MARKERS = [["circle", "●"], ["rect", "■"], ["triangle", "▲"], ["rectRot", "◆"], ["cross", "+"], ["crossRot", "×"]];
 const MOST_MARKED_POINTS = 25;
 const TOOLTIP_CHARACTERS = 44;
 
-function chartDatasets(view, { row, points, dash }, isColoured) {
-  const colour = isColoured ? row.colour : GREY;
+/** The ceilings and the best rows get colours: their own, unless a row before them has it. */
+function withColours(series) {
+  const isCeiling = ({ row }) => row.supervision === "full";
+  const free = new Set(report.palette);
+  return series.toSorted((a, b) => isCeiling(b) - isCeiling(a)).map((each, place) => {
+    if (place >= MOST_COLOURED) return { ...each, colour: GREY };
+    const colour = free.has(each.row.colour) ? each.row.colour : [...free].at(-1);
+    free.delete(colour);
+    return { ...each, colour };
+  });
+}
+
+function chartDatasets(view, { row, points, dash, colour }) {
+  const isColoured = colour !== GREY;
   const hasMarkers = isColoured && !dash && points.length <= MOST_MARKED_POINTS;
   const line = {
     label: view.label(row),
@@ -37,7 +49,7 @@ Chart.Interaction.modes.nearestLine = (chart, event) => {
 function showChart(id, view, series, { xTitle, yTitle, isLog = false, hasDiagonal = false, absent, files }) {
   const figure = document.getElementById(id);
   const canvas = one("canvas", figure);
-  const drawn = series.filter(({ points }) => points.length);
+  const drawn = withColours(series.filter(({ points }) => points.length));
   Chart.getChart(canvas)?.destroy();
   one(".plot", figure).hidden = !drawn.length;
   Object.assign(one(".empty", figure), { hidden: drawn.length > 0, textContent: absent });
@@ -46,13 +58,13 @@ function showChart(id, view, series, { xTitle, yTitle, isLog = false, hasDiagona
   one(".links", figure).replaceChildren(...download, ...fileLinks(files));
   if (!drawn.length) return;
 
-  const key = drawn.slice(0, MOST_COLOURED).map(({ row, dash }) =>
-    element("li", {}, element("span", { style: `color: ${row.colour}` }, dash ? "┅" : MARKERS[row.marker][1]), view.label(row)));
+  const key = drawn.slice(0, MOST_COLOURED).map(({ row, dash, colour }) =>
+    element("li", {}, element("span", { style: `color: ${colour}` }, dash ? "┅" : MARKERS[row.marker][1]), view.label(row)));
   const others = drawn.length - MOST_COLOURED;
   if (others > 0) key.push(element("li", { className: "note" }, `${others} more in grey: point at one, or choose fewer methods.`));
   one(".key", figure).replaceChildren(...key);
 
-  const datasets = drawn.flatMap((each, place) => chartDatasets(view, each, place < MOST_COLOURED));
+  const datasets = drawn.flatMap((each) => chartDatasets(view, each));
   if (hasDiagonal) datasets.push({ data: [{ x: 0, y: 0 }, { x: 1, y: 1 }], borderColor: "#555", borderWidth: 1, borderDash: [4, 4], pointRadius: 0 });
   const brief = (value) => value.toLocaleString("en", { maximumSignificantDigits: value < 1 ? 3 : 6 });
   const callbacks = {

@@ -46,8 +46,8 @@ function currentView() {
   const headings = Object.entries(board.metrics).map(([name, each]) => [name, each.heading]);
   const metric = choose("metric", headings, "f1_concept" in board.metrics ? "f1_concept" : headings[0][0]);
   const everyRow = at.order.map((index) => ({ ...board.rows[index], ...at.rows[index], index }));
-  const orAll = (values) => [["", "All"], ...same(values.filter(Boolean))];
-  const backbone = choose("backbone", orAll(everyRow.map((row) => row.models)));
+  const orAll = (values) => [["", "All"], ...same(values)];
+  const backbone = choose("backbone", orAll(everyRow.filter((row) => row.hasModels).map((row) => row.models)));
   const supervision = choose("supervision", orAll(everyRow.map((row) => row.supervision)));
   const hidden = address().getAll("hide");
   const rows = everyRow.filter((row) =>

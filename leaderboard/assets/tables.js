@@ -12,7 +12,6 @@ function cellElement(cell) {
   const made = element("td", { className: cell.className ?? "" });
   if (cell.hint) made.title = cell.hint;
   if (typeof cell.value === "number") made.dataset.value = cell.value;
-  if (cell.colour) made.append(element("span", { className: "dot", style: `background: ${cell.colour}` }));
   made.append(element("span", { className: `rank-${cell.rank ?? 0}` }, cell.text), cell.mark ?? "");
   if (cell.spread) made.append(" ", element("small", {}, cell.spread));
   return made;
@@ -45,7 +44,7 @@ function showTable(id, columns, items, { note = "", files = {}, isReference = ()
 
   const headings = columns.map((column, place) => {
     const next = (place === sorted ? !descending : column.higher) ? `-${column.key}` : column.key;
-    const button = element("button", { onclick: () => navigate({ [`sort-${id}`]: next }) }, column.title);
+    const button = element("button", { onclick: () => navigate({ [`sort-${id}`]: next }) }, column.title.replace(/ (?=[↑↓])/, "\u00a0"));
     const heading = element("th", { scope: "col", title: column.hint ?? "", className: column.className ?? "" }, button);
     heading.dataset.key = column.key;
     if (place === sorted) heading.ariaSort = descending ? "descending" : "ascending";

@@ -4,7 +4,7 @@ const methodColumn = {
   key: "method",
   title: "Method",
   hint: report.meanings.method,
-  cell: (row) => ({ text: row.name, colour: row.colour, hint: row.hint }),
+  cell: (row) => ({ text: row.name, hint: row.hint }),
 };
 const backboneColumn = {
   key: "backbone",
@@ -32,15 +32,13 @@ function factColumn(fact) {
 function showGlossary(view, columns, metrics) {
   const entries = (name) => view.rows.map((row) => view.entry(row, name));
   const marks = new Set([...metrics.flatMap(entries).map((entry) => entry.mark), ...view.rows.map((row) => row.name.at(-1))]);
-  const whyEmpty = (key) => {
-    const reasons = metrics.includes(key) ? new Set(entries(key).map((entry) => entry.reason).filter(Boolean)) : [];
-    return [...reasons].map((reason) => ` A dash: ${reason}.`).join("");
-  };
+  const reasons = new Set(metrics.flatMap(entries).map((entry) => entry.reason).filter(Boolean));
   const terms = [
     ["±", report.legend[0]],
     ["Bold", `${report.legend[1]} Grey rows are outside the ranking. Hidden rows still count in it.`],
     ...Object.entries(report.marks).filter(([mark]) => marks.has(mark)).map(([mark, text]) => [mark, text.slice(2)]),
-    ...columns.map((column) => [column.title, column.hint + whyEmpty(column.key)]),
+    ...[...reasons].map((reason) => ["–", `No value: ${reason}.`]),
+    ...columns.map((column) => [column.title, column.hint]),
     ...new Map(view.rows.filter((row) => row.hint).map((row) => [row.method, row.hint])),
   ];
   one("#glossary dl").replaceChildren(...terms.flatMap(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]));
@@ -63,7 +61,7 @@ function showScores(view) {
     ...metricColumn(view, name, (row) => scoreCell(view, row, name)),
     className: asked.includes(name) ? "chosen" : "",
   }));
-  const hasOneBackbone = new Set(view.rows.map((row) => row.models).filter(Boolean)).size === 1;
+  const hasOneBackbone = new Set(view.rows.filter((row) => row.hasModels).map((row) => row.models)).size <= 1;
   const [before, after] = hasOneBackbone ? [[], [backboneColumn]] : [[backboneColumn], []];
   const columns = [methodColumn, ...before, ...scores, ...view.board.facts.map(factColumn), ...after];
   const note = view.rows.length ? view.board.note : "The filters leave no row.";
@@ -86,7 +84,7 @@ function showBudgetChart(view) {
   const ends = amounts.length ? [Math.min(...amounts), Math.max(...amounts)] : [];
   const series = view.rows.map((row) => {
     if (row.supervision === "budget") return { row, points: pointsOf(row) };
-    const y = view.entry(row, metric).value;
+    const y = row.unplotted.includes(metric) ? null : view.entry(row, metric).value;
     return { row, points: y === null ? [] : ends.map((x) => ({ x, y })), dash: row.supervision === "full" ? [7, 4] : [2, 3] };
   });
   showChart("budget-chart", view, series, {
@@ -102,8 +100,8 @@ function showCurves(view) {
   const { board, metric } = view;
   showBudgetChart(view);
   const isChosen = ([[name], [models]]) => view.rows.some((row) => row.name === name && row.models === models);
-  const lacking = "No ranked row has this metric at two budgets.";
-  showReadyTable("needed", board.metrics[metric].needed, lacking, sheetFiles("labels_needed"), isChosen);
+  const lacking = "This needs one of the leaderboard's metrics, at two budgets or more.";
+  showReadyTable("needed", board.needed[metric], lacking, sheetFiles("labels_needed"), isChosen);
 
   const rows = view.rows.filter((row) => !row.isOffBudget);
   const seriesOf = (curveOf) => rows.map((row) => ({ row, points: curvePoints(curveOf(row)) }));
@@ -191,7 +189,7 @@ function showComparison(view) {
   showTable("overall", [
     { key: "metric", title: "Metric", cell: (name) => ({ text: view.heading(name), hint: report.meanings[name] }) },
     { key: "difference", title: "Difference", higher: true, cell: (name) => differenceCell(found(name)) },
-    { key: "verdict", title: "The first is", cell: verdictCell },
+    { key: "verdict", title: "Verdict on the first", cell: verdictCell },
     { key: "adjusted_p", title: "Adjusted p", cell: (name) => numberCell(found(name)?.p, 4) },
     side("a", first, score),
     side("b", second, score),
