@@ -82,7 +82,7 @@ class Method(ABC):
 
         `known` is (images, concepts) value indices, −1 where the concept is not corrected. With
         nothing known, the result is `predict`'s. By default each known concept's scores become
-        those at which its true value has probability 0.99, and `head` reads them.
+        those at which its true value has probability 0.99 or more, and `head` reads them.
         """
         if self.head is None:
             raise NotImplementedError("the method defines neither `intervene` nor `head`")
@@ -164,8 +164,13 @@ class Method(ABC):
             probabilities = sample.concept_probabilities
             if probabilities is None:
                 probabilities = sample.decisions(schema)
-            notes.true_scores = TrueScores.infer(schema, sample.concept_scores, probabilities)
+            likeliest = schema.activations(schema.most_probable(probabilities))
+            certain = self._certain_scores(schema, sample.concept_scores, probabilities)
+            notes.true_scores = certain.no_weaker_than(sample.concept_scores, likeliest)
         return notes.true_scores
+
+    def _certain_scores(self, schema: Schema, scores: Array, probabilities: Array) -> TrueScores:
+        return TrueScores.infer(schema, scores, probabilities)
 
 
 def linear_head(method: Method, inputs: Inputs) -> tuple[Head, TrueScores] | None:

@@ -10,7 +10,7 @@ from benchmark._common import Array
 from benchmark.datasets import Concept, Schema
 
 CERTAINTY = 0.99
-"""The probability that a corrected concept gives to its true value."""
+"""The least probability that a corrected concept gives to its true value."""
 _SATURATED = 1e-6
 _SAME = 1e-3
 
@@ -90,6 +90,17 @@ class TrueScores:
             for concept, columns in zip(schema.concepts, schema.slices, strict=True)
         ]
         return cls(schema, *np.hstack(ends).astype(np.float32))
+
+    def no_weaker_than(self, scores: Array, decisions: Array) -> Self:
+        """Moved out to the median score of each decision, where the method is surer than that.
+
+        A head that was fitted to logits of ±12 would take ±4.6 for doubt.
+        """
+        absent, present = (
+            np.ma.median(np.ma.masked_array(scores, decisions != value), axis=0).filled(np.nan)
+            for value in (0, 1)
+        )
+        return type(self)(self.schema, np.fmin(self.absent, absent), np.fmax(self.present, present))
 
     def correct(self, scores: Array, known: Array) -> Array:
         """`scores` with the (images, concepts) value indices of `known` set; −1 leaves one."""

@@ -103,8 +103,8 @@ class VhCbm(Method):
         corrected = scores.corrected(known, self._correction_scores())
         return expected_task_probabilities(corrected, self.head, self._draws)
 
-    def _correction_scores(self) -> TrueScores:
-        return TrueScores.of_logits(self._schema)
+    def _certain_scores(self, schema: Schema, scores: Array, probabilities: Array) -> TrueScores:
+        return TrueScores.of_logits(schema)
 
     def _head_decides(self, inputs: Inputs) -> bool:
         # It does, averaged over sampled scores, unless a subclass predicts in its own way.
@@ -138,6 +138,8 @@ class VhCbm(Method):
         self._gp = solver.from_state(arrays, schema)
         self.head = Head(arrays["weight"], arrays["bias"])
         self._draws = int(arrays["draws"].item()) if "draws" in arrays else DRAWS
+        if self._fit_notes().true_scores is None:  # A version-1 model has none.
+            self._fit_notes().true_scores = TrueScores.of_logits(schema)
 
 
 def _variational_gp() -> "type[VariationalGp]":

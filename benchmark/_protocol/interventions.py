@@ -1,6 +1,6 @@
 """An expert corrects each test image's concepts, in the order that a policy chooses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -94,31 +94,33 @@ _LOOKING_AHEAD = {"ectp": _ectp, "coop": _coop, "greedy": _greedy}
 _NEED_PROBABILITIES = {"uncertain", "ectp", "coop"}
 
 
-def _priorities(policy: str, exam: Examination, known: Array, present: Array) -> Array:
-    """(images, concepts): the highest is corrected next."""
-    if policy in _LOOKING_AHEAD:
-        of_concept = partial(_LOOKING_AHEAD[policy], exam, known, present)
-        return np.stack([of_concept(concept) for concept in range(len(exam.schema))], axis=1)
+def _look_ahead(policy: str, exam: Examination, known: Array, present: Array) -> Array:
+    """(images, concepts) priorities: the highest is corrected next."""
+    of_concept = partial(_LOOKING_AHEAD[policy], exam, known, present)
+    return np.stack([of_concept(concept) for concept in range(len(exam.schema))], axis=1)
+
+
+def _fixed_priorities(policy: str, exam: Examination) -> Array:
     if policy == "uncertain":
         assert exam.prediction.concept_probabilities is not None
         return least_confidence(exam.prediction.concept_probabilities, exam.schema.owners)
-    return np.random.RandomState(0).rand(*known.shape)
+    return np.random.RandomState(0).rand(*exam.concepts.shape)
 
 
-def _follow(
-    priorities: Callable[[Array, Array], Array], exam: Examination, answers: Array, counts: Array
-) -> Array:
+def _turns(priorities: Array) -> Array:
+    """(images, concepts): 0 for each image's highest priority, 1 for its next, and so on."""
+    return np.argsort(np.argsort(-priorities, axis=1, kind="stable"), axis=1)
+
+
+def _follow(policy: str, exam: Examination, answers: Array, counts: Array) -> Array:
     """(steps, images) classes, once `counts` concepts of each image have been corrected."""
     asked, known = np.zeros(answers.shape, dtype=bool), np.full_like(answers, UNKNOWN)
-    present = exam.prediction.task_probabilities
+    present, turns = exam.prediction.task_probabilities, _turns(_fixed_priorities(policy, exam))
     classes = [present.argmax(axis=1)]
-    for further in np.diff(counts):
-        if further == (~asked[0]).sum():
-            asked[:] = True
-        else:
-            waiting = np.where(asked, -np.inf, priorities(known, present))
-            chosen = np.argsort(-waiting, axis=1, kind="stable")[:, :further]
-            np.put_along_axis(asked, chosen, True, axis=1)
+    for count in counts[1:]:
+        if policy in _LOOKING_AHEAD and count < len(exam.schema):
+            turns = _turns(np.where(asked, np.inf, _look_ahead(policy, exam, known, present)))
+        asked = turns < count
         known = np.where(asked, answers, UNKNOWN).astype(answers.dtype)
         present = exam.task_probabilities(known)
         classes.append(present.argmax(axis=1))
@@ -139,5 +141,5 @@ def examine(exam: Examination, plan: InterventionPlan) -> Interventions:
             continue
         error_rate = plan.error_rate if policy == "erring" else 0.0
         answers = with_uniform_errors(exam.concepts, exam.schema, error_rate, seed=0)
-        classes[policy] = _follow(partial(_priorities, policy, exam), exam, answers, counts)
+        classes[policy] = _follow(policy, exam, answers, counts)
     return Interventions(counts / len(exam.schema), classes)

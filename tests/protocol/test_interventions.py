@@ -49,6 +49,30 @@ def test_a_value_that_is_never_predicted_can_still_be_set():
     assert (SCHEMA.most_probable(after) == KNOWN).all()
 
 
+def test_a_correction_does_not_weaken_a_method_that_is_already_sure():
+    class Sure(Method):
+        """Says yes only if both logits are near their usual 12."""
+
+        head = Head(np.array([[0.0, 1], [0, 1]]), np.array([0.0, -12]))
+
+        def fit(self, data):
+            pass
+
+        def predict(self, inputs):
+            return Prediction(
+                concept_scores=inputs.embeddings,
+                concept_probabilities=expit(inputs.embeddings),
+                task_probabilities=self.head.probabilities(inputs.embeddings),
+            )
+
+    concepts, method = RANDOM.randint(0, 2, (100, 2)), Sure()
+    inputs = Inputs(count=100, embeddings=24.0 * concepts - 12)
+    schema = Schema((Concept.binary("a"), Concept.binary("b")))
+    method.fit(replace(planted(frozenset()).data, schema=schema, train=inputs))
+    others = concepts[::-1]
+    assert (method.intervene(inputs, others).argmax(axis=1) == others.all(axis=1)).all()
+
+
 def examination(method):
     problem = planted(frozenset({Need.IMAGE_EMBEDDINGS}))
     noise = np.random.RandomState(1)
