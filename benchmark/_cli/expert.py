@@ -50,6 +50,7 @@ def _annotate(
     of_rounds = {field.name for field in dataclasses.fields(expert.RoundSettings)} & options.keys()
     rounds = expert.RoundSettings(**{name: options.pop(name) for name in of_rounds})
     project = _open(folder, **options)
+    rounds.names(project.schema)  # Refuses a mistyped --concept.
     if accept_edited:
         print(f"Kept the answers about {project.answers.journal.accept_edits():,} edited pictures.")
     if answered:

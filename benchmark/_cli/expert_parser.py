@@ -15,7 +15,7 @@ def _own_data(command: argparse.ArgumentParser) -> Any:
     add = command.add_argument
     add("folder", type=Path, metavar="DIR", help="a table dataset, or its dataset.toml")
     add("--answers", type=Path, metavar="DIR", help="where answers are kept (DIR/cbm-answers)")
-    add("--method", metavar="NAME_OR_FILE", help="a built-in method or a plugin (vh-cbm-plus)")
+    add("--method", metavar="NAME_OR_FILE", help="a built-in method or a plugin (vh-cbm-focus)")
     add(
         "--set",
         dest="settings",

@@ -85,7 +85,9 @@ class Answers:
         return [pair for pair in pairs if self.knows(*pair)]
 
     def unanswered(self, question: Question) -> list[Pair]:
-        return [pair for pair in self.pairs(question) if pair not in self.journal.answers]
+        answers = self.journal.answers
+        pairs = [(question.image, concept) for concept in question.concepts]
+        return [pair for pair in pairs if pair not in answers and self.knows(*pair)]
 
     def open_questions(self) -> Iterator[Question]:
         return (q for asked in self.journal.rounds for q in asked if self.unanswered(q))

@@ -10,6 +10,7 @@ import pandas as pd
 
 from benchmark._common import Array, InputError
 from benchmark._expert.reference import Example, Reference
+from benchmark._inputs import Models
 from benchmark._protocol import checked_intervention, checked_prediction
 from benchmark.datasets import UNKNOWN, Concept, ImageFiles, Schema
 from benchmark.methods import Inputs, Method, Prediction, linear_head
@@ -48,6 +49,8 @@ class Explanation:
     examples: tuple[Example, ...]
     names: list[str]
     files: ImageFiles | None
+    models: Models | None
+    """Those that encoded `files`."""
     inputs: Inputs
     known: Array
     """(images, concepts) corrections as value indices, −1 elsewhere."""

@@ -130,7 +130,7 @@ class Model:
         device: str,
         cache_dir: str | Path | None,
     ) -> Explanation:
-        schema, files = Schema(self._card.concepts), None
+        schema, files, models = Schema(self._card.concepts), None, None
         if isinstance(images, np.ndarray):
             inputs, names = self._given(images), list(map(str, range(len(images))))
             known = known_values(corrections, schema, names)
@@ -138,7 +138,9 @@ class Model:
             files = ImageFiles(_paths(images), levels=self._card.levels)
             names = [printable(str(path)) for path in files.paths]
             known = known_values(corrections, schema, names)  # Before the wait for the encoder.
-            inputs = self._encoded(files, device, Path(cache_dir or default_cache()))
+            models = self._models(device, Path(cache_dir or default_cache()))
+            raise_problems("images", files.faults())
+            inputs = picture_inputs(files, needs_of(type(self._method)), models)
         return Explanation(
             method=self._method,
             method_name=self._card.method,
@@ -148,6 +150,7 @@ class Model:
             examples=self._card.examples,
             names=names,
             files=files,
+            models=models,
             inputs=inputs,
             known=known,
         )
@@ -161,16 +164,14 @@ class Model:
             )
         return Inputs(count=len(embeddings), embeddings=embeddings.astype(np.float32, copy=False))
 
-    def _encoded(self, files: ImageFiles, device: str, cache: Path) -> Inputs:
+    def _models(self, device: str, cache: Path) -> Models:
         if self._card.backbone is None:
             raise InputError("this model was fitted to embeddings.npy; give embeddings, not images")
-        raise_problems("images", files.faults())
         stored = {"backbone": self._card.backbone, "cnn": self._card.cnn}
         weights: dict[str, Weights] = {role: own for role, own in stored.items() if own}
         for each in weights.values():
             check_unchanged(each)
-        models = Models(weights, choose_runtime(device, self._card.precision), cache)
-        return picture_inputs(files, needs_of(type(self._method)), models)
+        return Models(weights, choose_runtime(device, self._card.precision), cache)
 
 
 def _state_of(method: Method, name: str) -> State:

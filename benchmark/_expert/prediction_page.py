@@ -1,6 +1,7 @@
 """Predictions as one offline page, on which corrections can be tried."""
 
 import base64
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,10 @@ def page_text(explanation: Explanation) -> str:
     nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR)
     unfamiliar = shown.reference.unfamiliar(shown.inputs.embeddings)
     outcomes, heat = _outcomes(shown), _heat(shown)
+    pictures = _pictures(shown, heat)
     images = [
         {
             "name": name,
-            "picture": shown.files and _encoded(jpeg(shown.files.open(row), _SIDE)),
             "unfamiliar": bool(unfamiliar[row]),
             "before": int(shown.uncorrected.task_probabilities[row].argmax()),
             "values": shown.values[row].tolist(),
@@ -35,7 +36,7 @@ def page_text(explanation: Explanation) -> str:
             "certainties": _numbers(shown.value_probabilities[row]),
             "contributions": _numbers(shown.contributions[row]),
             "similar": nearest[row].tolist(),
-            "heat": None if heat is None else _encoded(heat[row].tobytes()),
+            **pictures[row],
             **outcomes[row],
         }
         for row, name in enumerate(shown.names)
@@ -77,6 +78,21 @@ def _outcomes(shown: Explanation) -> list[dict[str, Any]]:
         table = logs(np.column_stack([cases[:, rivals], rest]).astype(np.float64)).round(3)
         outcomes.append({"rivals": rivals.tolist(), "outcomes": table.tolist()})
     return outcomes
+
+
+def _pictures(shown: Explanation, heat: Array | None) -> list[dict[str, Any]]:
+    """For each image, its thumbnail, its heat maps, and the part of it that they cover."""
+    pictures: list[dict[str, Any]] = [{} for _ in shown.names]
+    if shown.files is None or shown.models is None:
+        return pictures
+    seen_box = functools.cache(shown.models.features("backbone").seen_box)
+    for row, own in enumerate(pictures):
+        picture = shown.files.open(row)
+        picture.thumbnail((_SIDE, _SIDE))
+        own["picture"] = _encoded(jpeg(picture, _SIDE))
+        if heat is not None:
+            own |= {"heat": _encoded(heat[row].tobytes()), "seen": seen_box(*picture.size)}
+    return pictures
 
 
 def _heat(shown: Explanation) -> Array | None:

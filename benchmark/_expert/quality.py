@@ -7,6 +7,7 @@ import numpy as np
 from tabulate import tabulate
 
 from benchmark._common import Array
+from benchmark._expert.advice import Advice, advise, go_on, trend
 from benchmark._expert.answers import Snapshot
 from benchmark._expert.audit import (
     FEWEST_OF_EACH,
@@ -19,22 +20,8 @@ from benchmark._expert.project import Project
 from benchmark._expert.review import Agreement, agreement
 from benchmark._protocol import Protocol
 from benchmark.datasets import UNKNOWN
-from benchmark.metrics import bootstrap_interval
 
 FEWEST_FOR_TREND = 20
-_WORTHWHILE_GAIN = 0.05
-"""The share of the Brier score that doubling the answers must remove, to be worth repeating."""
-_GOOD_SHARE_RIGHT = 0.95
-_GOOD_F1 = 0.85
-_MOST_NAMED = 6
-
-
-@dataclass(frozen=True)
-class Advice:
-    text: str
-    concepts: tuple[str, ...] = ()
-    """Those to go on with. Empty for "stop and fit"."""
-    answers: int = 0
 
 
 @dataclass(frozen=True)
@@ -81,53 +68,6 @@ def _value_row(value: ValueQuality) -> list[str]:
     return [value.name, *map(str, counts), f1]
 
 
-def trend(before: Array, after: Array, change: str) -> str:
-    """Whether the (images, concepts) Brier scores fell. `change` names what lies between them."""
-    was, became = np.nanmean(before, axis=1), np.nanmean(after, axis=1)
-    low, _ = bootstrap_interval(was - became)
-    figures = f"{was.mean():.3f}", f"{became.mean():.3f}"
-    moved = f"{change} took the model's error (Brier score) from {figures[0]} to {figures[1]}"
-    if low > 0 and figures[0] != figures[1]:
-        return f"{moved}: a real gain."
-    return f"{moved}, which is no clear gain on so few audit images."
-
-
-def _is_good(concept: ConceptQuality) -> bool:
-    values_good = all(value.f1 is None or value.f1 >= _GOOD_F1 for value in concept.values)
-    return values_good and concept.right >= _GOOD_SHARE_RIGHT * max(concept.audited, 1)
-
-
-def _go_on(names: Sequence[str], of: int, answers: int, reason: str) -> Advice:
-    listed = ", ".join(names[:_MOST_NAMED])
-    if len(names) > _MOST_NAMED:
-        listed += f" and {len(names) - _MOST_NAMED} more"
-    about = int(float(f"{answers:.2g}"))
-    which = "all concepts" if len(names) == of else listed
-    text = f"Go on with {which}, for about {about:,} more answers: {reason}."
-    return Advice(text, tuple(names), about)
-
-
-def advise(
-    concepts: Sequence[ConceptQuality], at_half: Array, now: Array, labels: Array, left: Array
-) -> Advice:
-    """Learning curves are roughly straight in log(labels), so one doubling foretells the next.
-
-    `at_half` and `now` are (images, concepts) Brier scores with about half the labels and with
-    all. `labels` and `left` count each concept's training labels, and its open training images.
-    """
-    weak = np.array([not _is_good(concept) for concept in concepts]) & (left > 0)
-    if not weak.any():
-        return Advice("Stop and fit: every concept is good on the audit, or fully labelled.")
-    was, became = np.nansum(at_half, axis=0), np.nansum(now, axis=0)
-    # One concept's gain is too noisy to stop on, so it only picks among those that gain together.
-    if became[weak].sum() > (1 - _WORTHWHILE_GAIN) * was[weak].sum():
-        return Advice("Stop and fit: doubling the answers no longer made the model much better.")
-    gaining = weak & (became < was)
-    names = [concept.name for concept, own in zip(concepts, gaining, strict=True) if own]
-    answers = int(np.minimum(np.maximum(labels, Protocol().step), left)[gaining].sum())
-    return _go_on(names, len(concepts), answers, "they are not yet good, and still improving")
-
-
 def _half_of(snapshot: Snapshot, annotations: Array, finished: Sequence[int]) -> Array:
     """The earlier finished round nearest to half of `annotations`, or else half of the images."""
     earlier = [snapshot.annotations_after(number) for number in finished[:-1]]
@@ -149,15 +89,15 @@ def current_quality(project: Project) -> Quality:
     audited = np.flatnonzero((test_labels != UNKNOWN).any(axis=1))
     labels, inputs = test_labels[audited], project.inputs(dataset)[1].select(audited)
     left = ((snapshot.annotations == UNKNOWN) & ~snapshot.answered[snapshot.train]).sum(axis=0)
-    advice = Advice("Stop and fit: every training image is labelled.")
+    advice = Advice("Stop and fit: every training picture is labelled.")
     if left.any():
         names = [concept.name for concept, own in zip(schema.concepts, left, strict=True) if own]
         one_round = int(np.minimum(left, Protocol().step).sum())
-        reason = f"it takes {FEWEST_FOR_TREND} audit images to tell whether answers still help"
-        advice = _go_on(names, len(schema), one_round, reason)
+        reason = f"it takes {FEWEST_FOR_TREND} audit pictures to tell whether answers still help"
+        advice = go_on(names, len(schema), one_round, reason)
     method = project.fit(snapshot) if len(audited) else None
     if method is None:
-        summary = "No estimate of quality yet: it needs answers, and a round's audit images."
+        summary = "No estimate of quality yet: it needs answers, and a round's audit pictures."
         return Quality(advice, summary, agreement=agreed)
 
     def errors(annotations: Array) -> Array:
@@ -173,7 +113,7 @@ def current_quality(project: Project) -> Quality:
 
     concepts = concept_qualities(schema, labels, project.predict(method, inputs).decisions(schema))
     finished = snapshot.finished_rounds
-    change = f"Too early for a trend: that takes two rounds and {FEWEST_FOR_TREND} audit images."
+    change = f"Too early for a trend: that takes two rounds and {FEWEST_FOR_TREND} audit pictures."
     if len(audited) >= FEWEST_FOR_TREND:
         latest = snapshot.annotations_after(finished[-1]) if finished else snapshot.annotations
         now = errors(latest)
@@ -188,11 +128,13 @@ def current_quality(project: Project) -> Quality:
 
 def _summary(concepts: Sequence[ConceptQuality], images: int) -> str:
     right, audited = sum(c.right for c in concepts), sum(c.audited for c in concepts)
-    summary = f"From {images} audit images: the model is right on {right:,} of {audited:,} answers."
+    summary = (
+        f"From {images} audit pictures: the model is right on {right:,} of {audited:,} answers."
+    )
     values = [value for concept in concepts for value in concept.values]
     if thin := sum(value.f1 is None for value in values):
         summary += (
             f" {thin} of {len(values)} values are too rare to judge: each needs "
-            f"{FEWEST_OF_EACH} images with it and {FEWEST_OF_EACH} without."
+            f"{FEWEST_OF_EACH} pictures with it and {FEWEST_OF_EACH} without."
         )
     return summary

@@ -13,7 +13,7 @@ from benchmark._plugins import ACQUISITIONS, METHODS, checked_config, load_metho
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import Acquisition, Method, Need, Weights
 
-DEFAULT_METHOD = "vh-cbm-plus"
+DEFAULT_METHOD = "vh-cbm-focus"
 PRESET = PRESETS["light"]
 _MET_BY_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS}
 

@@ -45,6 +45,9 @@ class RoundSettings:
         named = [concept_column(schema, name) for name in self.concepts]
         return np.isin(np.arange(len(schema)), named or range(len(schema)))
 
+    def names(self, schema: Schema) -> list[str]:
+        return [schema.concepts[column].name for column in np.flatnonzero(self.columns(schema))]
+
 
 class PersonOracle(Oracle):
     """Knows the answers so far. What it is asked becomes `round`, for the journal."""

@@ -96,7 +96,6 @@ class Session:
 
     def prepare(self) -> None:
         """Encode the pictures, and give version-1 answers their pictures' hashes."""
-        self._settings.columns(self.project.schema)
         self._journal.upgrade()
         self.project.inputs(self._answers.snapshot().dataset)
 
@@ -155,7 +154,7 @@ class Session:
             self._hold(tab, open_pairs)
             unanswered = [each for each in waiting if not each.is_second_opinion]
             if all(each.question.audit for each in unanswered):
-                self._planner.prepare(self._settings)
+                self._planner.prepare(self._settings, during_audit=bool(unanswered))
             shown = [open_pairs[pair] for pair in tab.held]
             number = shown[0].round if shown else len(self._journal.rounds)
             ended: Literal["paused", "finished"] = "finished" if self._exhausted else "paused"
@@ -170,15 +169,7 @@ class Session:
                 conflicts=self._answers.conflicts,
                 others=sorted({each.caller.annotator for each in self._others(tab) if each.held}),
                 next_size=self._settings.images(is_first=not self._journal.answers),
-                next_concepts=[
-                    name
-                    for name, asked in zip(
-                        self._answers.column_of,
-                        self._settings.columns(self.project.schema),
-                        strict=True,
-                    )
-                    if asked
-                ],
+                next_concepts=self._settings.names(self.project.schema),
                 changes=self._journal.changes,
                 notes=self._answers.lost_notes(),
             )

@@ -66,6 +66,22 @@ def test_a_click_on_the_page_gives_what_set_gives(lab, page):
     expect(card.locator("h2")).to_have_text("cool")
 
 
+def test_the_page_shows_where_a_concept_was_looked_for(lab, page):
+    lab.answer_round("1.csv")
+    body = "def heat_maps(self, inputs): return np.array([[[[1], [1]], [[1], [0]]]] * len(inputs))"
+    lab.cli("fit", *OWN, "--method", plugin("looking", body, "LpBudget", "linear_probe"))
+    lab.cli("predict", "model", f"photos/{next(iter(lab.truth))}")
+    card = open_predictions(page)
+    expect(card.locator("canvas")).to_be_hidden()
+    for concept, darkness in (("colour", [0, 0]), (TOPPED, [0, 204])):
+        card.get_by_role("cell", name=concept, exact=True).hover()
+        expect(card).to_contain_text(f"where it looked for {concept}")
+        pixels = card.locator("canvas").evaluate(
+            "c => [...c.getContext('2d').getImageData(0, 0, 1, 2).data]"
+        )
+        assert pixels[3::4] == darkness
+
+
 def test_a_plugin_with_an_mlp_head_drives_annotate_and_is_saved(lab, tmp_path):
     source = (ROOT / "docs/examples/mlp_head.py").read_text()
     own = tmp_path / "elsewhere/mine.py"

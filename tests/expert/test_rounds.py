@@ -9,8 +9,8 @@ from expert_support import OWN, Tab, app_of
 from scipy.stats import binom
 
 from benchmark._expert import Project
+from benchmark._expert.advice import advise, trend
 from benchmark._expert.audit import ConceptQuality, share_interval, value_quality
-from benchmark._expert.quality import advise, trend
 from benchmark._protocol import Protocol, run_protocol
 from benchmark.datasets import load_table
 
@@ -103,4 +103,6 @@ def test_the_advice_names_the_concepts_that_still_gain():
     advice = advise(concepts, before, before * [0.5, 0.7, 1], labels, left)
     assert advice.text.startswith("Go on with gaining, for about 100 more answers")
     assert advise(concepts, before, before * [0.5, 1, 1], labels, left).text.startswith("Stop")
+    noisy = before * np.resize([0.5, 1.5], (25, 1))
+    assert advise(concepts, before, noisy, labels, left).concepts == ("gaining", "stuck")
     assert advise(concepts[:1], before, before / 2, labels[:1], left[:1]).text.startswith("Stop")
