@@ -113,7 +113,7 @@ def current_quality(project: Project) -> Quality:
 
     concepts = concept_qualities(schema, labels, project.predict(method, inputs).decisions(schema))
     finished = snapshot.finished_rounds
-    change = f"Too early for a trend: that takes two rounds and {FEWEST_FOR_TREND} audit pictures."
+    change = f"Too early for a trend: it takes 2 rounds and {FEWEST_FOR_TREND} audit pictures."
     if len(audited) >= FEWEST_FOR_TREND:
         latest = snapshot.annotations_after(finished[-1]) if finished else snapshot.annotations
         now = errors(latest)
