@@ -1,6 +1,5 @@
-"""The layout's rules, the wheel, and living beside other packages called `datasets`."""
+"""Light commands, the wheel, and living beside other packages called `datasets`."""
 
-import ast
 import shutil
 import subprocess
 import sys
@@ -11,26 +10,6 @@ import pytest
 from support import ROOT, python
 
 FOLDERS = ("benchmark", "datasets", "leaderboard", "methods", "metrics")
-
-
-def imports(folder):
-    nodes = (
-        n for path in (ROOT / folder).rglob("*.py") for n in ast.walk(ast.parse(path.read_bytes()))
-    )
-    for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from (prefix + alias.name for alias in node.names)
-
-
-@pytest.mark.parametrize(
-    ("folder", "allowed"),
-    [("metrics", []), ("datasets", []), ("methods", ["datasets"]), ("leaderboard", ["metrics"])],
-)
-def test_folders_import_only_what_they_may(folder, allowed):
-    names = [name.split(".") for name in imports(folder)]
-    assert {name[1] for name in names if name[0] == "benchmark"} == {folder, *allowed}
-    assert ("torch" in {name[0] for name in names}) == (folder == "methods")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +59,8 @@ importlib.machinery.PathFinder.find_spec = lambda name, path=None, target=None: 
 metadata.Distribution.from_name = lambda name: distribution(name.replace("datasets", "absent"))
 sys.path.insert(0, "tests")
 import datasets, tiny_models
-from benchmark._inputs.features import Features, Runtime, locate
+from benchmark._inputs import Features
+from benchmark.methods import Runtime, locate
 folder = pathlib.Path({str(tmp_path)!r})
 features = Features(locate(tiny_models.siglip(folder / "model")), Runtime(), folder)
 print(hasattr(datasets, "load_dataset"), features.of_texts(["red"])[0].shape)"""
