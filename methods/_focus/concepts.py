@@ -139,8 +139,7 @@ class ConceptModel:
 
     def probabilities(self, outputs: Array, labels: Array) -> Array:
         """(..., activations), given the classes `labels`, which broadcast against `outputs`."""
-        total = outputs + self.class_outputs[labels]
-        logits = self.link.slope[labels] * total + self.link.intercept[labels]
+        logits = self.link(outputs + self.class_outputs[labels], labels)
         probabilities: Array = expit(logits)
         for concept, columns in zip(self.schema.concepts, self.schema.slices, strict=True):
             if not concept.is_binary:

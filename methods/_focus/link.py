@@ -20,6 +20,7 @@ from benchmark.methods._parts.numerics import (
 from benchmark.methods._state import storable
 
 _GAIN, _GAIN_STD, _OWN_GAIN_STD, _OFFSET_STD = 0.8, 0.5, 0.25, 0.5
+_CROSS_STD = 0.15
 _LEAST_VARIANCE = 0.02
 
 
@@ -36,10 +37,19 @@ def _discriminant(outputs: Array, variance: Array, prevalence: Array) -> tuple[A
 @storable
 @dataclass(frozen=True, eq=False)
 class Link:
-    """logit = slope · output + intercept. Both are (classes, activations)."""
+    """logits = (slope · outputs + intercept) @ mixing + offset."""
 
     slope: Array
+    """(classes, activations), like `intercept`."""
     intercept: Array
+    mixing: Array
+    """(activations, activations), with a block for each concept: the paper's matrix A."""
+    offset: Array
+
+    def __call__(self, outputs: Array, labels: Array) -> Array:
+        discriminants = self.slope[labels] * outputs + self.intercept[labels]
+        flat = discriminants.reshape(-1, len(self.offset))
+        return np.asarray(flat @ self.mixing + self.offset).reshape(discriminants.shape)
 
     @classmethod
     def fit(
@@ -55,28 +65,26 @@ class Link:
 
         A gain on the discriminant and an offset are fitted, each concept's near the common one.
         """
-        base = logit(prevalence)
-        evidence = tensor(_discriminant(left_out, left_out_variance, prevalence)[1])
+        discriminants = tensor(_discriminant(left_out, left_out_variance, prevalence)[1])
         targets, known = targets_and_mask(annotations, schema, "cpu")
-        common, own, shift = (
-            torch.zeros(size, requires_grad=True) for size in (1, len(schema), schema.width)
-        )
-        owners, prior = tensor(schema.owners), tensor(base)
-        common_unit = _GAIN_STD / np.sqrt(len(schema))
+        owners, prior, concepts = tensor(schema.owners), tensor(logit(prevalence)), len(schema)
+        identity = torch.eye(schema.width)
+        between_values = (owners[:, None] == owners) & (identity == 0)
+        # Parameters are in units of their prior spread, which keeps the problem well scaled.
+        sizes = 1, concepts, schema.width, int(between_values.sum())
+        common, own, shift, cross = (torch.zeros(size, requires_grad=True) for size in sizes)
 
-        def gain_and_offset() -> tuple[Tensor, Tensor]:
-            gain = _GAIN * (common_unit * common + _OWN_GAIN_STD * own).exp()
-            return gain[owners], prior + _OFFSET_STD * shift
+        def mixing_and_offset() -> tuple[Tensor, Tensor]:
+            gain = _GAIN * (_GAIN_STD * common / np.sqrt(concepts) + _OWN_GAIN_STD * own).exp()
+            mixing = identity.masked_scatter(between_values, _CROSS_STD * cross)
+            return mixing * gain[owners], prior + _OFFSET_STD * shift
 
         def loss() -> Tensor:
-            gain, offset = gain_and_offset()
-            misfit = (concept_losses(gain * evidence + offset, targets, schema) * known).sum()
-            penalty = (
-                common.square().sum() / len(schema) + own.square().sum() + shift.square().sum()
-            )
-            return (misfit + penalty / 2) / len(schema)
+            mixing, offset = mixing_and_offset()
+            misfit = concept_losses(discriminants @ mixing + offset, targets, schema) * known
+            penalty = common.square() / concepts + torch.cat([own, shift, cross]).square().sum()
+            return (misfit.sum() + penalty.sum() / 2) / concepts
 
-        minimise(loss, [common, own, shift], steps=20, tolerance=1e-4)
-        gain, offset = map(array, gain_and_offset())
-        slope, at_zero = _discriminant(np.zeros(1), class_variance, prevalence)
-        return cls((gain * slope).astype(np.float32), (gain * at_zero + offset).astype(np.float32))
+        minimise(loss, [common, own, shift, cross], steps=20, tolerance=1e-4)
+        slope, intercept = _discriminant(np.zeros(1), class_variance, prevalence)
+        return cls(np.float32(slope), np.float32(intercept), *map(array, mixing_and_offset()))
