@@ -24,13 +24,11 @@ class LpBudget(Method):
         thresholds: bool = False
 
     def fit(self, data: TrainingData) -> None:
-        self._schema, self._scaler = data.schema, Standardiser.fit(data.train.embeddings)
-        rows = data.annotated_rows
-        points = self._scaler.to_sphere(data.train.embeddings[rows])
-        probes = Probes(points, data.annotations[rows], data.schema, data.device)
+        self._schema, points, rows = data.schema, self._fit_points(data), data.annotated_rows
+        probes = Probes(points[rows], data.annotations[rows], data.schema, data.device)
         self._c = self.config.c or probes.cross_validate(data.seed)
         self._weight, self._bias = probes.fit(self._c)
-        scores = self._logits(data.train)
+        scores = points @ self._weight + self._bias
         self.head = fit_head(scores, self._logits(data.val), data)
         self._thresholds = None
         if self.config.thresholds:
@@ -52,8 +50,16 @@ class LpBudget(Method):
     def details(self) -> dict[str, Any]:
         return {"c": self._c}
 
+    def _fit_points(self, data: TrainingData) -> Array:
+        """Prepare `_points`, and give those of the training images."""
+        self._scaler = Standardiser.fit(data.train.embeddings)
+        return self._points(data.train)
+
+    def _points(self, inputs: Inputs) -> Array:
+        return self._scaler.to_sphere(inputs.embeddings)
+
     def _logits(self, inputs: Inputs) -> Array:
-        logits: Array = self._scaler.to_sphere(inputs.embeddings) @ self._weight + self._bias
+        logits: Array = self._points(inputs) @ self._weight + self._bias
         return logits
 
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Schema
 from benchmark.methods._contract import Inputs, Need, Prediction, TrainingData
-from benchmark.methods._focus.concepts import ConceptModel
+from benchmark.methods._focus.concepts import CLASS_GAIN, ConceptModel
 from benchmark.methods._focus.head import fit_head_to_values
 from benchmark.methods._focus.views import REGIONS, tokens_of, training_views
 from benchmark.methods._heads.dense import fit_head
@@ -49,13 +49,14 @@ class _Mixture:
 class VhCbmFocus(Method):
     name = "vh-cbm-focus"
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
-    acquisition = "coverage"
+    acquisition = "focus"
 
     @dataclass(frozen=True)
     class Config:
         regions: Annotated[int, Field(ge=0, le=32)] = REGIONS
         """Kinds of region. 1 is the mean of all tokens, and 0 the embedding alone."""
-        class_term: bool = True
+        class_gain: Annotated[float, Field(ge=0, le=1)] = CLASS_GAIN
+        """The share of a concept's leave-one-out error that the class must remove to be used."""
         per_concept: bool = True
         """False gives all concepts the same kernel weights."""
         thresholds: bool = True
@@ -67,19 +68,19 @@ class VhCbmFocus(Method):
     def fit(self, data: TrainingData) -> None:
         config, self._schema = self.config, data.schema
         # 1. Describe each image by its embedding and its regions, and predict its class.
-        self._views, features = training_views(data.train, config.regions, data.seed)
+        self.views, features = training_views(data.train, config.regions, data.seed)
         self._task, class_probabilities = TaskPredictor.fit(
             features, data.labels, len(data.classes)
         )
         # 2. Fit a GP per concept to the annotated images and their true classes.
-        self._concepts = concepts = ConceptModel.fit(
+        self.concepts = concepts = ConceptModel.fit(
             features,
-            self._views.slices,
+            self.views.slices,
             data,
-            class_term=config.class_term,
+            class_gain=config.class_gain,
             per_concept=config.per_concept,
         )
-        outputs, val_outputs = concepts.outputs(features), concepts.outputs(self._views(data.val))
+        outputs, val_outputs = concepts.outputs(features), concepts.outputs(self.views(data.val))
         predicted = self._mix(outputs, class_probabilities).mean()
         self._thresholds = np.full(data.schema.width, 0.5)
         if config.thresholds:
@@ -95,15 +96,15 @@ class VhCbmFocus(Method):
     def _mix(self, outputs: Array, class_probabilities: Array) -> _Mixture:
         likeliest = np.argsort(-class_probabilities, axis=1, kind="stable")[:, :_LIKELY_CLASSES]
         shares = np.take_along_axis(class_probabilities, likeliest, axis=1).astype(np.float32)
-        components = self._concepts.probabilities(outputs[:, None], likeliest)
+        components = self.concepts.probabilities(outputs[:, None], likeliest)
         return _Mixture(shares / shares.sum(axis=1, keepdims=True), components)
 
     def _features(self, inputs: Inputs) -> Array:
-        return self._for_latest("features", inputs, self._views)
+        return self._for_latest("features", inputs, self.views)
 
     def _mixture(self, inputs: Inputs) -> _Mixture:
         features = self._features(inputs)
-        return self._mix(self._concepts.outputs(features), self._task(features))
+        return self._mix(self.concepts.outputs(features), self._task(features))
 
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
@@ -129,29 +130,29 @@ class VhCbmFocus(Method):
 
     def score_std(self, inputs: Inputs) -> Array:
         """(images, activations): the posterior spread of the logits, in the likeliest class."""
-        features, concepts = self._features(inputs), self._concepts
+        features, concepts = self._features(inputs), self.concepts
         labels = self._task(features).argmax(axis=1)
         variance = concepts.variance(features, labels)[:, self._schema.owners]
         return np.asarray(concepts.link.slope[labels] * np.sqrt(concepts.error_scale * variance))
 
     def posterior_samples(self, inputs: Inputs, draws: int, seed: int) -> Array:
         features = self._features(inputs)
-        outputs, class_probabilities = self._concepts.outputs(features), self._task(features)
+        outputs, class_probabilities = self.concepts.outputs(features), self._task(features)
         labels = class_probabilities.argmax(axis=1)
-        drawn = outputs + self._concepts.deviations(features, labels, draws, seed)
+        drawn = outputs + self.concepts.deviations(features, labels, draws, seed)
         return np.stack([self._mix(each, class_probabilities).mean() for each in drawn])
 
     def heat_maps(self, inputs: Inputs) -> Array | None:
         """Each region's pooling weights, times its share of what the regions add to the concept."""
-        if self._views.regions is None:
+        if self.views.regions is None:
             return None
-        weights = self._views.regions.pooling_weights(tokens_of(inputs))
-        maps = np.einsum("cr,nryx->ncyx", self._concepts.view_shares()[:, 1:], weights)
+        weights = self.views.regions.pooling_weights(tokens_of(inputs))
+        maps = np.einsum("cr,nryx->ncyx", self.concepts.view_shares()[:, 1:], weights)
         return np.asarray(maps / maps.sum(axis=(2, 3), keepdims=True), dtype=np.float32)
 
     def details(self) -> dict[str, Any]:
-        weights = self._concepts.kernel_weights.astype(float).round(3)
+        weights = self.concepts.kernel_weights.astype(float).round(3)
         return {
-            "regions": len(self._views.projections) - 1,
+            "regions": len(self.views.projections) - 1,
             "class_weight": weights[:, -2].tolist(),
         }

@@ -17,26 +17,33 @@ _KERNEL, _NOISE = Kernel(lengthscale=1.0, variance=1.0), 0.1
 
 
 def most_informative(known: Array, sample: Array, weights: Array, count: int) -> Array:
-    """Greedily, the positions in `sample` whose labels most reduce its weighted GP variance.
-
-    With C the posterior covariance given `known`, a label at x lowers Σ_n w_n C(n, n) by
-    gain(x) = Σ_n w_n C(n, x)² / (C(x, x) + noise), and leaves C − u uᵀ, where
-    u = C(·, x) / √(C(x, x) + noise).
-    """
+    """The `greedy_picks` of `sample` under a fixed RBF kernel, given the points `known`."""
     old, new = tensor(known[-_SAMPLE:]), tensor(sample)
     cross = _KERNEL(old, new).numpy()
     gram = _KERNEL(old, old).numpy() + _NOISE * np.eye(len(old))
     covariance = _KERNEL(new, new).numpy() - cross.T @ np.linalg.solve(gram, cross)
+    return greedy_picks(covariance, _NOISE, weights, count)
+
+
+def greedy_picks(
+    covariance: Array, noise: float, weights: Array, count: int, preference: Array | float = 1.0
+) -> Array:
+    """Greedily, the positions whose labels most reduce the weighted variance of a GP.
+
+    With C the `covariance`, a label at x lowers Σ_n w_n C(n, n) by
+    gain(x) = Σ_n w_n C(n, x)² / (C(x, x) + noise), and leaves C − u uᵀ, where
+    u = C(·, x) / √(C(x, x) + noise). Each gain is multiplied by its `preference`.
+    """
     # C itself is never updated. Keeping each u makes a step one matrix-vector product.
     variance, explained = covariance.diagonal().copy(), weights @ covariance**2
-    updates, chosen = np.zeros((min(count, len(sample)), len(sample))), list[int]()
+    updates, chosen = np.zeros_like(covariance[:count]), list[int]()
     for step in range(len(updates)):
-        gain = explained / (variance + _NOISE)
+        gain = preference * explained / (variance + noise)
         gain[chosen] = -np.inf
         best = int(gain.argmax())
         chosen.append(best)
         column = covariance[best] - updates[:, best] @ updates
-        update = column / np.sqrt(variance[best] + _NOISE)
+        update = column / np.sqrt(variance[best] + noise)
         # Σ_n w_n (C(n, x) − u_n u_x)² = explained(x) − 2 u_x (C w u)(x) + u_x² Σ_n w_n u_n²
         weighted = weights * update
         overlap = covariance @ weighted - (updates @ weighted) @ updates

@@ -10,14 +10,16 @@ from scipy.special import expit, softmax
 from benchmark._common import Array
 from benchmark.datasets import Schema
 from benchmark.methods._contract import TrainingData
-from benchmark.methods._focus.evidence import kernel_weights
+from benchmark.methods._focus.evidence import NOISE, kernel_weights
 from benchmark.methods._focus.link import Link
 from benchmark.methods._focus.regression import Regression
 from benchmark.methods._parts.numerics import smoothed_prevalence
 from benchmark.methods._state import storable
 
+CLASS_GAIN = 0.1
 _START_VIEWS, _START_CLASS, _START_NOISE = 0.4, 0.3, 0.4
 _TYPICAL_ROWS = 64
+_TINY = 1e-12
 
 
 def _design(features: Array, labels: Array, classes: int) -> Array:
@@ -27,7 +29,9 @@ def _design(features: Array, labels: Array, classes: int) -> Array:
 
 
 def _regression(design: Array, widths: Array, weights: Array) -> Regression:
-    return Regression(design, np.append(np.repeat(weights[:-1], widths), 1), float(weights[-1]))
+    return Regression(
+        design, np.append(np.repeat(weights[:NOISE], widths), 1), float(weights[NOISE])
+    )
 
 
 def _typical_rows(data: TrainingData) -> Array:
@@ -71,8 +75,8 @@ class ConceptModel:
         views: list[slice],
         data: TrainingData,
         *,
-        class_term: bool,
-        per_concept: bool,
+        class_gain: float = CLASS_GAIN,
+        per_concept: bool = True,
     ) -> Self:
         schema, classes, rows = data.schema, len(data.classes), data.annotated_rows
         annotations, typical = data.annotations[rows], _typical_rows(data)
@@ -86,12 +90,15 @@ class ConceptModel:
         # 1. Weigh the views and the class, for each concept.
         terms = [*views, slice(views[-1].stop, views[-1].stop + classes)]
         widths = np.array([term.stop - term.start for term in terms])
-        start = [_START_VIEWS / len(views)] * len(views) + [_START_CLASS * class_term, _START_NOISE]
+        start = [_START_VIEWS / len(views)] * len(views) + [
+            _START_CLASS * (class_gain < 1),
+            _START_NOISE,
+        ]
         answers = [
             (np.flatnonzero(own), _standardised(centred[own, columns]))
             for own, columns in zip(answered.T, schema.slices, strict=True)
         ]
-        weights = kernel_weights(design, terms, np.float32(start), answers, per_concept)
+        weights = kernel_weights(design, terms, np.float32(start), answers, per_concept, class_gain)
 
         # 2. Condition on each concept's answers.
         solution = np.zeros((design.shape[1], schema.width), dtype=np.float32)
@@ -156,6 +163,23 @@ class ConceptModel:
         concepts = range(len(self.schema))
         return np.stack([self._posterior(each).variance(design) for each in concepts], axis=1)
 
+    def expected_gains(self, features: Array, labels: Array) -> Array:
+        """(images, concepts): the expected Brier loss, times the share that learning can remove."""
+        probabilities = self.probabilities(self.outputs(features), labels)
+        starts = [own.start for own in self.schema.slices]
+        loss = np.add.reduceat(probabilities * (1 - probabilities), starts, axis=1)
+        variance = self.variance(features, labels)
+        return np.asarray(loss * variance / (variance + self.kernel_weights[:, NOISE]) + _TINY)
+
+    def covariance(self, features: Array, labels: Array, emphasis: Array) -> tuple[Array, float]:
+        """The images' posterior covariance and the noise, for an average concept.
+
+        Its kernel weights are the concepts' mean by `emphasis`, and it has every annotated image.
+        """
+        weights = np.average(self.kernel_weights, axis=0, weights=emphasis)
+        regression = _regression(self.design, self.widths, weights)
+        return regression.covariance(_design(features, labels, self.widths[-1])), regression.noise
+
     def deviations(self, features: Array, labels: Array, draws: int, seed: int) -> Array:
         """(draws, images, activations) posterior draws of the outputs, less their mean."""
         design, random = _design(features, labels, self.widths[-1]), np.random.RandomState(seed)
@@ -170,7 +194,7 @@ class ConceptModel:
         views = [slice(*ends) for ends in pairwise([0, *np.cumsum(self.widths[:-1])])]
         added = [self.design[:, view] @ self.feature_weights[view] for view in views]
         spread = np.square(added).sum(axis=1).T
-        spread = np.add.reduceat(spread, [own.start for own in self.schema.slices]) + 1e-12
+        spread = np.add.reduceat(spread, [own.start for own in self.schema.slices]) + _TINY
         return np.asarray(spread / spread.sum(axis=1, keepdims=True))
 
 

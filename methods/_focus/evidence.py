@@ -8,6 +8,8 @@ import numpy as np
 from benchmark._common import Array
 from benchmark.methods._focus.regression import inverse_root
 
+CLASS, NOISE = -2, -1
+"""The places of the last two kernel weights. The views' come first."""
 _MOST_ROWS, _POOLED_CONCEPTS = 320, 12
 _POOLED_STEPS, _OWN_STEPS = 5, 3
 _PULL = 1.0
@@ -31,14 +33,20 @@ class Evidence:
         kernels = [points[:, term] @ points[:, term].T for term in terms]
         return cls(np.stack([*kernels, np.eye(len(points), dtype=np.float32)]), targets[::step])
 
+    def _precision(self, weights: Array) -> Array:
+        whiten = inverse_root(np.tensordot(weights, self.kernels, axes=1) + 1)
+        return np.asarray(whiten.T @ whiten)
+
+    def left_out_error(self, weights: Array) -> float:
+        precision = self._precision(weights)
+        return float(np.square(precision @ self.targets / precision.diagonal()[:, None]).sum())
+
     def balance(self, weights: Array) -> Array:
         """(2, terms): w_m αᵀ K_m α and w_m tr(G⁻¹ K_m), which are equal at the best weights."""
-        flat = self.kernels.reshape(len(weights), -1)
-        whiten = inverse_root((weights @ flat).reshape(self.kernels.shape[1:]) + 1)
-        precision = whiten.T @ whiten
+        precision = self._precision(weights)
         solved = precision @ self.targets
         fit = ((self.kernels @ solved) * solved).sum(axis=(1, 2))
-        freedom = flat @ precision.ravel() * self.targets.shape[1]
+        freedom = np.tensordot(self.kernels, precision) * self.targets.shape[1]
         return np.asarray(weights * np.maximum([fit, freedom], 0))
 
 
@@ -50,7 +58,7 @@ def _improve(evidences: list[Evidence], centre: Array, steps: int) -> Array:
         # A term that starts at 0 stays off.
         excess = np.divide(weights, centre, out=np.ones_like(weights), where=centre > 0)
         weights = weights * (fit + _PULL) / (freedom + _PULL * excess)
-        weights[-1] = max(weights[-1], _LEAST_NOISE)
+        weights[NOISE] = max(weights[NOISE], _LEAST_NOISE)
     return weights
 
 
@@ -60,11 +68,13 @@ def kernel_weights(
     start: Array,
     answers: list[tuple[Array, Array]],
     per_concept: bool,
+    class_gain: float,
 ) -> Array:
     """(concepts, terms and noise), from each concept's rows of `design` and their targets.
 
     The concepts first agree on common weights. Each then leaves these as far as its own answers
-    support, so that a concept with few answers borrows from the others where to look.
+    support, so that a concept with few answers borrows from the others where to look. The last of
+    `terms` is the class. It stays only if it lowers the leave-one-out error by `class_gain`.
     """
     varying = [concept for concept, (_, targets) in enumerate(answers) if targets.any()]
     if not varying:
@@ -73,7 +83,11 @@ def kernel_weights(
     evidences = {concept: Evidence.of(design, terms, *answers[concept]) for concept in pooled}
     common = _improve(list(evidences.values()), start, _POOLED_STEPS)
     weights = np.tile(common, (len(answers), 1))
-    for concept in varying if per_concept else []:
+    for concept in varying:
         own = evidences.get(concept) or Evidence.of(design, terms, *answers[concept])
-        weights[concept] = _improve([own], common, _OWN_STEPS)
+        with_class = _improve([own], common, _OWN_STEPS) if per_concept else common
+        without = with_class.copy()
+        without[CLASS] = 0
+        earned = own.left_out_error(with_class) < (1 - class_gain) * own.left_out_error(without)
+        weights[concept] = with_class if earned else without
     return weights

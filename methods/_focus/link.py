@@ -20,7 +20,7 @@ from benchmark.methods._parts.numerics import (
 from benchmark.methods._state import storable
 
 _GAIN, _GAIN_STD, _OWN_GAIN_STD, _OFFSET_STD = 0.8, 0.5, 0.25, 0.5
-_CROSS_STD = 0.15
+_CROSS_STD = 0.25
 _LEAST_VARIANCE = 0.02
 
 

@@ -8,6 +8,8 @@ from benchmark._common import Array
 
 def inverse_root(matrix: Array) -> Array:
     """L⁻¹, where L Lᵀ is `matrix`."""
+    if not len(matrix):
+        return matrix
     root = cholesky(matrix, lower=True, check_finite=False)
     invert = lapack.get_lapack_funcs("trtri", [root])
     return np.asarray(invert(root, lower=True, overwrite_c=True)[0])
@@ -40,6 +42,15 @@ class Regression:
             return np.asarray(self.noise * np.square(scaled @ self._whiten.T).sum(axis=1))
         explained = np.square(scaled @ self._design.T @ self._whiten.T).sum(axis=1)
         return np.asarray(np.maximum(np.square(scaled).sum(axis=1) - explained, 0))
+
+    def covariance(self, features: Array) -> Array:
+        """(rows, rows): the posterior covariance of φ · β."""
+        scaled = features * self._prior_std
+        if not self._is_dual:
+            whitened = scaled @ self._whiten.T
+            return np.asarray(self.noise * (whitened @ whitened.T))
+        explained = scaled @ self._design.T @ self._whiten.T
+        return np.asarray(scaled @ scaled.T - explained @ explained.T)
 
     def left_out(self, targets: Array) -> tuple[Array, Array]:
         """Each row's prediction from the other rows, and its variance with the noise.

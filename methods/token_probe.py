@@ -1,0 +1,28 @@
+"""The linear probes on vh-cbm-focus's views, which separates its features from its method."""
+
+from benchmark._common import Array
+from benchmark.methods._contract import Inputs, Need, Supervision, TrainingData
+from benchmark.methods._focus.views import REGIONS, training_views
+from benchmark.methods.linear_probe import LpBudget
+
+
+class LpBudgetTokens(LpBudget):
+    name = "lp-budget+tokens"
+    needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
+
+    def _fit_points(self, data: TrainingData) -> Array:
+        self._views, features = training_views(data.train, REGIONS, data.seed)
+        return self._shortened(features)
+
+    def _points(self, inputs: Inputs) -> Array:
+        return self._shortened(self._views(inputs))
+
+    def _shortened(self, features: Array) -> Array:
+        """Of length about 1, which the probes' range of penalties is meant for."""
+        shortened: Array = features / len(self._views.projections) ** 0.5
+        return shortened
+
+
+class LpAllTokens(LpBudgetTokens):
+    name = "lp-all+tokens"
+    supervision = Supervision.FULL
