@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from benchmark._common import InputError, read_text, reading
-from benchmark.datasets import Sheet, fold, read_sheet
+from benchmark.datasets import Sheet, fold, is_missing, read_sheet, token
 
 # What Label Studio's flat exports hold besides the labels.
 _BOOKKEEPING = frozenset(
@@ -82,7 +82,8 @@ def read_answers(path: Path, concepts: Collection[str]) -> AnswerFile:
 
 
 def _annotators(sheet: Sheet) -> list[str]:
-    return sheet.column("annotator") if "annotator" in sheet else [""] * len(sheet.lines)
+    cells = sheet.column("annotator") if "annotator" in sheet else [""] * len(sheet)
+    return [_name(cell) for cell in cells]
 
 
 def _of_rows(sheet: Sheet) -> Iterator[Entry]:
@@ -116,8 +117,9 @@ def _image_of(data: dict[str, Any]) -> str:
 
 
 def _name(user: Any) -> str:
-    """A user is a number or, in later versions, a record."""
-    return str((user.get("email") or user.get("id") if isinstance(user, dict) else user) or "")
+    """Label Studio's user is a record, or a number that a spreadsheet may have made 1.0."""
+    name = str((user.get("email") or user.get("id") if isinstance(user, dict) else user) or "")
+    return "" if is_missing(name) else token(name) if token(name).isdigit() else name
 
 
 def _choice(value: Any) -> str:

@@ -136,7 +136,7 @@ def test_label_studios_exports(lab):
     ]
     Path("full.json").write_text(json.dumps(full))
     Path("flat.json").write_text(json.dumps(flat))
-    pd.DataFrame(flat).to_csv("flat.csv", index=False)
+    pd.DataFrame(flat).astype({"annotator": float}).to_csv("flat.csv", index=False)
     for name in ("full.json", "flat.json", "flat.csv"):
         JOURNAL.unlink(missing_ok=True)
         printed = lab.annotate("--import", name)[1]
