@@ -57,7 +57,9 @@ def write_model(folder: Path, card: Card, tensors: dict[str, Array]) -> None:
     name = f"tensors-{hashlib.sha256(content).hexdigest()[:32]}.safetensors"
     with atomic_path(folder / name) as scratch:
         scratch.write_bytes(content)
-    fields = card.model_copy(update={"tensors": name}).model_dump()
+    fields = card.model_copy(
+        update={"tensors": name, "format_version": FORMAT_VERSION}
+    ).model_dump()
     # Pydantic would write a state's infinities as null.
     write_text(folder / _CARD, json.dumps(fields, indent=1))
     for earlier in folder.glob(f"tensors-{'[0-9a-f]' * 32}.safetensors"):

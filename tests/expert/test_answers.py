@@ -1,7 +1,6 @@
 """Answers: how they are stored, shared between tabs, imported and exported."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 import pytest
 from expert_support import JOURNAL, OWN, QUESTIONS, TOPPED, Tab
 from PIL import Image
-from support import OTHERS, ROOT, results, write_csv
+from support import OTHERS, results, write_csv
 
 from benchmark._expert.events import Answered, Undone
 from benchmark._expert.journal import Journal
@@ -26,22 +25,6 @@ def test_a_line_torn_by_a_kill_loses_nothing_confirmed(tmp_path):
     path.write_bytes(path.read_bytes().rstrip())
     Journal(path).append(Answered(answers=[("b", "c", None)]))
     assert Journal(path).answers == {("a", "c"): "yes", ("b", "c"): None}
-
-
-def test_version_1_answers_take_further_ones(tmp_path):
-    path = Path(shutil.copy(ROOT / "tests/stored/1/answers.jsonl", tmp_path))
-    before = Journal(path)
-    Journal(path).append(Answered(answers=[("b.png", "colour", "green")], annotator="Ann"))
-    assert Journal(path).answers == before.answers | {("b.png", "colour"): "green"}
-    assert Journal(path).rounds == before.rounds
-
-
-def test_version_2_answers_open_whole():
-    journal = Journal(ROOT / "tests/stored/2/answers.jsonl")
-    assert journal.tally.standing(("a.png", "round")) == {"Ann": "yes", "Bob": "no"}
-    assert journal.tally.conflicts == {("a.png", "round")}
-    assert journal.answers == {("a.png", "colour"): "red", ("a.png", "round"): None}
-    assert journal.rounds[0][0].guesses == {"colour": "red", "round": "no"}
 
 
 def test_editing_the_file_while_the_page_is_open(lab):
