@@ -38,15 +38,8 @@ def assemble(
             path.unlink()
         _remove_oldest(folder.parent.parent)
         unchecked = folder / f"table-{name}-unchecked.npy"
-        with atomic_path(unchecked) as scratch, scratch.open("wb") as file:
-            header = np.lib.format.header_data_from_array_1_0(like) | {"shape": shape}
-            np.lib.format.write_array_header_1_0(file, header | {"fortran_order": False})
-            start = file.tell()
-            # Not through a map, where a full disk kills the process instead of raising.
-            for positions, rows in blocks():
-                for position, row in zip(positions.tolist(), rows, strict=True):
-                    file.seek(start + position * like.nbytes)
-                    file.write(row.astype(like.dtype, copy=False).tobytes())
+        with atomic_path(unchecked) as scratch:
+            _write(scratch, shape, like, blocks())
         return _mapped(unchecked.rename(folder / f"table-{name}-{_checksum(unchecked)}.npy"))
 
 
@@ -71,6 +64,21 @@ def _filled(table: Array, blocks: Blocks) -> Array:
     for positions, rows in blocks:
         table[positions] = rows
     return table
+
+
+def _write(path: Path, shape: tuple[int, ...], like: Array, blocks: Blocks) -> None:
+    """Not through a map, where a full disk kills the process instead of raising."""
+    with path.open("wb") as file:
+        header = np.lib.format.header_data_from_array_1_0(like)
+        np.lib.format.write_array_header_1_0(
+            file, header | {"shape": shape, "fortran_order": False}
+        )
+        start = file.tell()
+        for positions, rows in blocks:
+            gaps = np.flatnonzero(np.diff(positions) != 1) + 1
+            for run, values in zip(np.split(positions, gaps), np.split(rows, gaps), strict=True):
+                file.seek(start + int(run[0]) * like.nbytes)
+                file.write(values.astype(like.dtype, copy=False).tobytes())
 
 
 def _mapped(path: Path) -> Array:
