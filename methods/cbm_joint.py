@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -19,7 +19,7 @@ class JointNetwork(ScalarBottleneck):
         probes.copy_to(self.concepts)
         probabilities = self.layout.probabilities(probes(examples.points))
         fit_start_head(probabilities, examples).copy_to(self.head)
-        train(self, self.loss, examples)
+        train(self, self.loss, examples, self.config)
 
     def loss(self, batch: Batch) -> Tensor:
         """Task loss + λ · (concept loss + ridge · ‖concept weights‖²)."""
@@ -37,5 +37,7 @@ class CbmJoint(NeuralMethod):
 
     @dataclass(frozen=True)
     class Config(NeuralMethod.Config, TrainingConfig):
-        concept_weight: NonNegativeFloat = 5.0
+        learning_rate: PositiveFloat = 0.03
+        input_learning_rate: PositiveFloat = 0.05
+        concept_weight: NonNegativeFloat = 1.0
         """λ."""

@@ -18,6 +18,7 @@ _LEAK = 0.01
 _PRESENT, _ABSENT = 0, 1
 _LOGIT_UNIT, _PROBABILITY_UNIT = 0, 1
 _START_SPREAD = 0.1
+_TINY = 1e-12
 
 
 class CemNetwork(Network):
@@ -30,29 +31,34 @@ class CemNetwork(Network):
 
     def add_layers(self) -> None:
         width, size = self.layout.width, self.config.embedding_size
-        self._shape = width, 2, size
+        # Activations come last, where they make the longest runs for elementwise work.
+        self._shape = 2, size, width
         self.embed = InputLayer(self.dimensions, width * 2 * size)
-        self.scorer = nn.Parameter(torch.zeros(1 if self.shares_scorer else width, 2, size))
+        self.scorer = nn.Parameter(torch.zeros(2, size, 1 if self.shares_scorer else width))
         self.head = nn.Linear(width * size, self.classes)
 
     def encode(self, points: Tensor) -> Bottleneck:
         embeddings = leaky_relu(self.embed(points), _LEAK).unflatten(1, self._shape)
-        logits = (embeddings * self.scorer).flatten(2).sum(dim=2)
+        logits = (embeddings * self.scorer).sum(dim=(1, 2))
         return Bottleneck(logits, self.layout.probabilities(logits), embeddings)
 
-    def vectors(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
+    def mixtures(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
+        """(images, size, activations)."""
         assert bottleneck.carried is not None
-        present, absent = bottleneck.carried.unbind(dim=2)
+        present, absent = bottleneck.carried.unbind(dim=1)
         probabilities = self.corrected(bottleneck.probabilities, known)
-        return absent + probabilities[:, :, None] * (present - absent)
+        return absent + probabilities[:, None] * (present - absent)
+
+    def vectors(self, bottleneck: Bottleneck) -> Tensor:
+        return self.mixtures(bottleneck).mT
 
     def classify(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
-        logits: Tensor = self.head(self.vectors(bottleneck, known).flatten(1))
+        logits: Tensor = self.head(self.mixtures(bottleneck, known).flatten(1))
         return logits
 
     def fit(self, examples: Examples) -> None:
         self._start_as_sequential_cbm(examples)
-        train(self, lambda batch: self.loss(self.encode(batch.points), batch), examples)
+        train(self, lambda batch: self.loss(self.encode(batch.points), batch), examples, self.config)
 
     def loss(self, bottleneck: Bottleneck, batch: Batch) -> Tensor:
         """Task loss, with annotated concepts corrected at random, + the concepts' term."""
@@ -63,10 +69,10 @@ class CemNetwork(Network):
     def concept_term(self, bottleneck: Bottleneck, batch: Batch) -> Tensor:
         """λ · (concept loss + ridge · Σ slope²), with slope = Σ |scorer| · ‖unit's weights‖ / 2.
 
-        At the start a slope is the length of the probe's weights, so the probes' ridge carries over.
+        At the start a slope is the length of the probe's weights, so their ridge carries over.
         """
-        lengths = self.embed.weight.norm(dim=1).view(self._shape)
-        slopes = (lengths * self.scorer.abs()).sum(dim=(1, 2)) / 2
+        lengths = (self.embed.weight.square().sum(dim=1) + _TINY).sqrt().view(self._shape)
+        slopes = (lengths * self.scorer.abs()).sum(dim=(0, 1)) / 2
         penalty = self.chosen["ridge"] * slopes.square().sum()
         weight: float = self.config.concept_weight
         return weight * (self.concept_loss(bottleneck.scores, batch.known) + penalty)
@@ -82,15 +88,15 @@ class CemNetwork(Network):
 
         # LeakyReLU(z) − LeakyReLU(−z) = (1 + leak) · z
         for half, sign in ((_PRESENT, 1), (_ABSENT, -1)):
-            weight[:, half, _LOGIT_UNIT] = sign * probes.weight
-            bias[:, half, _LOGIT_UNIT] = sign * probes.bias
-            self.scorer.detach()[:, half, _LOGIT_UNIT] = sign / (1 + _LEAK)
+            weight[half, _LOGIT_UNIT] = sign * probes.weight
+            bias[half, _LOGIT_UNIT] = sign * probes.bias
+            self.scorer.detach()[half, _LOGIT_UNIT] = sign / (1 + _LEAK)
 
-        weight[:, :, _PROBABILITY_UNIT] = 0
-        bias[:, _PRESENT, _PROBABILITY_UNIT] = 1
-        bias[:, _ABSENT, _PROBABILITY_UNIT] = 0
-        head_weight = self.head.weight.detach().zero_().view(self.classes, self.layout.width, -1)
-        head_weight[:, :, _PROBABILITY_UNIT] = head.weight
+        weight[:, _PROBABILITY_UNIT] = 0
+        bias[_PRESENT, _PROBABILITY_UNIT] = 1
+        bias[_ABSENT, _PROBABILITY_UNIT] = 0
+        head_weight = self.head.weight.detach().zero_().view(self.classes, -1, self.layout.width)
+        head_weight[:, _PROBABILITY_UNIT] = head.weight
         self.head.bias.detach().copy_(head.bias)
 
 

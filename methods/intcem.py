@@ -30,7 +30,7 @@ class IntCemNetwork(CemNetwork):
 
     def priorities(self, bottleneck: Bottleneck, known: Known) -> Tensor:
         """(images, concepts) logits of the concept to correct next."""
-        state = torch.cat([self.vectors(bottleneck, known).flatten(1), known.concepts], dim=1)
+        state = torch.cat([self.mixtures(bottleneck, known).flatten(1), known.concepts], dim=1)
         logits: Tensor = self.policy(state.detach())
         return logits
 
@@ -73,9 +73,9 @@ class IntCemNetwork(CemNetwork):
     @torch.no_grad()
     def _gains(self, bottleneck: Bottleneck, truth: Known, labels: Tensor) -> Tensor:
         """(images, concepts): how much each correction adds to the true class's logit."""
-        change = self.vectors(bottleneck, truth) - self.vectors(bottleneck)
+        change = self.mixtures(bottleneck, truth) - self.mixtures(bottleneck)
         true_class_weights = self.head.weight[labels].view_as(change)
-        return self.layout.totals((change * true_class_weights).sum(dim=2))
+        return self.layout.totals((change * true_class_weights).sum(dim=1))
 
 
 class IntCem(Cem):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,11 +13,12 @@ from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, Network
 from benchmark.methods._neural.start import Linear
 from benchmark.methods._neural.svm import fit_svms
-from benchmark.methods._parts.numerics import array
+from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._true_scores import TrueScores
 
 
 class PcbmNetwork(Network):
-    """A score is (w·h + b) / ‖w‖. A correction writes the mean score of images with that value."""
+    """A score is (w·h + b) / ‖w‖. A correction writes the score of probability 0.99."""
 
     calibration: Tensor
     true_scores: Tensor
@@ -40,9 +42,8 @@ class PcbmNetwork(Network):
         scores = bottleneck.scores
         if known is not None:
             absent, present = self.true_scores
-            scores = self.corrected(
-                scores, Known(absent.lerp(present, known.values), known.concepts)
-            )
+            written = Known(absent.lerp(present, known.values), known.concepts)
+            scores = self.corrected(scores, written)
         logits: Tensor = self.head(scores)
         return logits
 
@@ -62,8 +63,9 @@ class PcbmNetwork(Network):
         self.calibration = torch.stack([svms.slope * lengths, intercepts])
 
         scores = planes(examples.points)
-        members = torch.stack([absent, present])
-        self.true_scores = (members * scores).sum(dim=1) / members.sum(dim=1).clamp(min=1)
+        probabilities = self.encode(examples.points).probabilities
+        true = TrueScores.infer(examples.data.schema, array(scores), array(probabilities))
+        self.true_scores = tensor(np.stack([true.absent, true.present]), scores.device)
         head = fit_sparse_head(array(scores), examples.data, self.config)
         Linear.of_head(head).copy_to(self.head)
 

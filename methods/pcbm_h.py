@@ -31,7 +31,7 @@ class HybridNetwork(PcbmNetwork):
     def fit(self, examples: Examples) -> None:
         super().fit(examples)
         self._ridge: float = self.config.residual_ridge / (2 * len(examples.points))
-        train(self, self.loss, examples)
+        train(self, self.loss, examples, self.config)
 
     def loss(self, batch: Batch) -> Tensor:
         task = cross_entropy(self.classify(self.encode(batch.points)), batch.labels)

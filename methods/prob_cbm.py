@@ -1,13 +1,13 @@
 """The probabilistic CBM (Kim et al., 2023): concepts are Gaussians among learned anchors."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.nn.functional import nll_loss, normalize
+from torch.nn.functional import nll_loss
 
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
@@ -20,27 +20,30 @@ _START_SLOPE = _START_SCALE * math.sqrt(2)
 """The logit's change per radian, for a mean halfway between opposite anchors."""
 _START_LOG_VARIANCE = -6.0
 _LARGEST_LOG_VARIANCE = 10.0
-_CLASS_SIZE = 128
+_CLASS_SIZE = 64
 _LEAST_SQUARE = 1e-6
 
 
-def _distances(points: Tensor, products: Tensor, anchor_squares: Tensor | float) -> Tensor:
-    """‖point − anchor‖, from their inner products, so that no difference is ever stored."""
-    squares = points.square().sum(dim=-1, keepdim=True) - 2 * products + anchor_squares
-    return squares.clamp(min=_LEAST_SQUARE).sqrt()
+def _lengths(embeddings: Tensor) -> Tensor:
+    """(..., size, activations) to (..., 1, activations)."""
+    return (embeddings.square().sum(dim=-2, keepdim=True) + _LEAST_SQUARE).sqrt()
+
+
+def _unit(embeddings: Tensor) -> Tensor:
+    return embeddings / _lengths(embeddings)
 
 
 class ProbCbmNetwork(Network):
     """An activation's logit is scale · (‖z − absent‖ − ‖z − present‖), for its embedding z.
 
-    Training samples z, and prediction uses its mean. A correction puts the true anchor in its place.
+    Training samples z, and prediction uses its mean. A correction writes the true anchor.
     """
 
     def add_layers(self) -> None:
-        width, size = self._shape = self.layout.width, self.config.embedding_size
+        size, width = self._shape = self.config.embedding_size, self.layout.width
         self.mean = InputLayer(self.dimensions, width * size)
-        self.log_variance = InputLayer(self.dimensions, width * size)
-        self.anchors = nn.Parameter(torch.zeros(2, width, size))
+        self.log_variance = nn.Linear(self.dimensions, width * size)
+        self.anchors = nn.Parameter(torch.zeros(2, size, width))
         self.log_scale = nn.Parameter(torch.tensor(math.log(_START_SCALE)))
         self.to_class = nn.Linear(width * size, _CLASS_SIZE)
         self.class_anchors = nn.Parameter(torch.randn(self.classes, _CLASS_SIZE))
@@ -53,16 +56,17 @@ class ProbCbmNetwork(Network):
 
     def vectors(self, bottleneck: Bottleneck) -> Tensor:
         assert bottleneck.carried is not None
-        return bottleneck.carried
+        return bottleneck.carried.mT
 
     def classify(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
-        return self._class_logits(self._anchored(self.vectors(bottleneck), known))
+        return self._class_logits(self._anchored(self.vectors(bottleneck).mT, known))
 
     def fit(self, examples: Examples) -> None:
         """First the concepts. Then the classes, whose loss does not reach the concepts."""
         self._start_from_probes(examples)
-        train(self, self.concept_stage_loss, examples, concepts_only=True)
-        train(self, self.class_stage_loss, examples)
+        train(self, self.concept_stage_loss, examples, self.config, concepts_only=True)
+        class_stage = replace(self.config, learning_rate=self.config.class_learning_rate)
+        train(self, self.class_stage_loss, examples, class_stage)
 
     def concept_stage_loss(self, batch: Batch) -> Tensor:
         """Log loss of the mean probability + β · KL from N(0, I) + the probes' ridge."""
@@ -71,23 +75,28 @@ class ProbCbmNetwork(Network):
         log_likelihoods = -self.layout.log_losses(logits, batch.known.values)
         losses = math.log(len(logits)) - log_likelihoods.logsumexp(dim=0)
         misfit = (losses * batch.known.concepts).sum() / batch.known.concepts.sum()
-        divergence = (means.square() + log_variances.exp() - log_variances - 1).sum(dim=2) / 2
-        slopes = 2 * self.log_scale.mul(2).exp() * self.mean.weight.square().sum()
-        penalty = self.chosen["ridge"] * (slopes + self.log_variance.weight.square().sum())
+        divergence = (means.square() + log_variances.exp() - log_variances - 1).sum(dim=1) / 2
+        penalty = self.chosen["ridge"] * (self._slopes() + self.log_variance.weight.square().sum())
         kl_weight: float = self.config.kl_weight
         return misfit + kl_weight * divergence.mean() + penalty
 
     def class_stage_loss(self, batch: Batch) -> Tensor:
-        """Log loss of the mean softmax. Some samples have all their annotated concepts corrected."""
+        """Log loss of the mean softmax. Some samples have all annotated concepts corrected."""
         with torch.no_grad():
             samples = self._samples(self._means(batch.points), self._log_variances(batch.points))
-            replaced = torch.rand_like(samples[:, :, :1, 0]) < self.config.replacement
+            replaced = torch.rand_like(samples[:, :, 0, :1]) < self.config.replacement
             samples = self._anchored(samples, batch.known.only(replaced))
         log_probabilities = self._class_logits(samples).log_softmax(dim=2)
         return nll_loss(log_probabilities.logsumexp(dim=0), batch.labels) + math.log(len(samples))
 
+    def _slopes(self) -> Tensor:
+        """Σ 2 · scale² · ‖weight‖² / ‖bias‖²: the squared lengths of the equivalent probes."""
+        weights = self.mean.weight.square().sum(dim=1).view(self._shape).sum(dim=0)
+        biases = self.mean.bias.square().view(self._shape).sum(dim=0)
+        return 2 * self.log_scale.mul(2).exp() * (weights / biases).sum()
+
     def _means(self, points: Tensor) -> Tensor:
-        return normalize(self.mean(points).unflatten(1, self._shape), dim=2)
+        return _unit(self.mean(points).unflatten(1, self._shape))
 
     def _log_variances(self, points: Tensor) -> Tensor:
         values: Tensor = self.log_variance(points).unflatten(1, self._shape)
@@ -98,21 +107,22 @@ class ProbCbmNetwork(Network):
         return means + (log_variances / 2).exp() * noise
 
     def _concept_logits(self, embeddings: Tensor) -> Tensor:
-        products = torch.einsum("...ks,aks->...ka", embeddings, normalize(self.anchors, dim=2))
-        to_absent, to_present = _distances(embeddings, products, 1.0).unbind(dim=-1)
-        return self.log_scale.exp() * (to_absent - to_present)
+        absent, present = _unit(self.anchors)
+        nearer = _lengths(embeddings - absent) - _lengths(embeddings - present)
+        return self.log_scale.exp() * nearer.squeeze(dim=-2)
 
     def _anchored(self, embeddings: Tensor, known: Known | None) -> Tensor:
         if known is None:
             return embeddings
-        absent, present = normalize(self.anchors, dim=2)
-        true_anchors = torch.lerp(absent, present, known.values[..., None])
-        return torch.lerp(embeddings, true_anchors, self.layout.spread(known.concepts)[..., None])
+        absent, present = _unit(self.anchors)
+        true_anchors = torch.lerp(absent, present, known.values[:, None])
+        return embeddings.lerp(true_anchors, self.layout.spread(known.concepts).unsqueeze(dim=-2))
 
     def _class_logits(self, embeddings: Tensor) -> Tensor:
         """Minus a scale times the root-mean-square distance to each class's anchor."""
         points, anchors = self.to_class(embeddings.flatten(-2)), self.class_anchors
-        distances = _distances(points, points @ anchors.T, anchors.square().sum(dim=1))
+        squares = points.square().sum(dim=-1, keepdim=True) + anchors.square().sum(dim=1)
+        distances = (squares - 2 * points @ anchors.T).clamp(min=_LEAST_SQUARE).sqrt()
         return -self.class_log_scale.exp() * distances / math.sqrt(_CLASS_SIZE)
 
     def _start_from_probes(self, examples: Examples) -> None:
@@ -120,11 +130,11 @@ class ProbCbmNetwork(Network):
         probes, self.chosen["ridge"] = fit_probes(examples)
         weight = self.mean.weight.detach().zero_().view(*self._shape, -1)
         bias = self.mean.bias.detach().zero_().view(self._shape)
-        weight[:, 0] = probes.weight / _START_SLOPE
-        bias[:, 0] = probes.bias / _START_SLOPE
-        bias[:, 1] = 1
+        weight[0] = probes.weight / _START_SLOPE
+        bias[0] = probes.bias / _START_SLOPE
+        bias[1] = 1
         absent, present = self.anchors.detach()
-        absent[:, 0], present[:, 0] = -1, 1
+        absent[0], present[0] = -1, 1
         nn.init.zeros_(self.log_variance.weight)
         nn.init.constant_(self.log_variance.bias, _START_LOG_VARIANCE)
 
@@ -135,8 +145,9 @@ class ProbCbm(NeuralMethod):
 
     @dataclass(frozen=True)
     class Config(NeuralMethod.Config, TrainingConfig):
-        learning_rate: PositiveFloat = 0.02
-        input_learning_rate: PositiveFloat = 0.003
+        learning_rate: PositiveFloat = 0.002
+        class_learning_rate: PositiveFloat = 0.05
+        input_learning_rate: PositiveFloat = 3e-4
         embedding_size: Annotated[int, Field(ge=2)] = 4
         samples: PositiveInt = 2
         kl_weight: NonNegativeFloat = 5e-5

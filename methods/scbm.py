@@ -97,10 +97,10 @@ class ScbmNetwork(Network):
         probabilities = self.layout.probabilities(probes(examples.points))
         fit_start_head(probabilities, examples).copy_to(self.head)
         self._annotations = float(examples.known.concepts.sum())
-        train(self, self.loss, examples)
+        train(self, self.loss, examples, self.config)
 
     def loss(self, batch: Batch) -> Tensor:
-        """Task loss + λ · (−log of the mean likelihood of an image's concepts together + priors)."""
+        """Task loss + λ · (−log of the mean joint likelihood of an image's concepts + priors)."""
         means, draws = self.mean(batch.points), self.config.samples
         normals = torch.randn(draws // 2, *means.shape, device=means.device)
         noise = normals @ self.factor().T

@@ -55,7 +55,7 @@ class SscbmNetwork(CemNetwork):
 
     def loss(self, bottleneck: Bottleneck, batch: Batch) -> Tensor:
         """CEM's loss + that of ⟨projected image, concept vector⟩ against the pseudo-labels."""
-        logits = (self.vectors(bottleneck) * self.project(batch.points)[:, None]).sum(dim=2)
+        logits = (self.mixtures(bottleneck) * self.project(batch.points)[:, :, None]).sum(dim=1)
         alignment = self.concept_loss(logits, self._pseudo_labels[batch.rows])
         weight: float = self.config.alignment_weight
         return super().loss(bottleneck, batch) + weight * alignment

@@ -59,6 +59,7 @@ def train(
     network: Network,
     loss: Callable[[Batch], Tensor],
     examples: Examples,
+    config: TrainingConfig,
     concepts_only: bool = False,
 ) -> None:
     """Minimise `loss` with AdamW, over the parameters that require a gradient.
@@ -66,7 +67,6 @@ def train(
     A quarter of each batch is annotated, however few such images there are; with `concepts_only`,
     all of it is. The host waits for the device only at the checks of the validation loss.
     """
-    config: TrainingConfig = network.config
     images = len(examples.annotated_rows if concepts_only else examples.points)
     steps = max(math.ceil(config.epochs * images / config.batch_size), config.min_steps)
     annotated = math.ceil(config.batch_size * (1 if concepts_only else _ANNOTATED_SHARE))
