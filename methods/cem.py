@@ -58,7 +58,9 @@ class CemNetwork(Network):
 
     def fit(self, examples: Examples) -> None:
         self._start_as_sequential_cbm(examples)
-        train(self, lambda batch: self.loss(self.encode(batch.points), batch), examples, self.config)
+        train(
+            self, lambda batch: self.loss(self.encode(batch.points), batch), examples, self.config
+        )
 
     def loss(self, bottleneck: Bottleneck, batch: Batch) -> Tensor:
         """Task loss, with annotated concepts corrected at random, + the concepts' term."""

@@ -134,7 +134,8 @@ class Scbm(NeuralMethod):
     @dataclass(frozen=True)
     class Config(NeuralMethod.Config, TrainingConfig):
         learning_rate: PositiveFloat = 0.03
-        concept_weight: NonNegativeFloat = 10.0
+        input_learning_rate: PositiveFloat = 0.04
+        concept_weight: NonNegativeFloat = 2.0
         """λ."""
         samples: Annotated[int, Field(ge=2, multiple_of=2)] = 8
         prediction_samples: PositiveInt = 32

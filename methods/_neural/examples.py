@@ -59,7 +59,6 @@ class Examples:
     known: Known
     annotated_rows: Tensor
     val_points: Tensor
-    val_labels: Tensor
 
     @classmethod
     def of(cls, data: TrainingData, scaler: Standardiser) -> Self:
@@ -70,7 +69,6 @@ class Examples:
             known=Known.of(data.annotations, data.schema, data.device),
             annotated_rows=tensor(data.annotated_rows, data.device),
             val_points=tensor(scaler.to_sphere(data.val.embeddings), data.device),
-            val_labels=tensor(data.val_labels, data.device),
         )
 
     def batches(self, steps: int, any_rows: int, annotated_rows: int) -> Iterator[Batch]:
