@@ -15,6 +15,7 @@ from benchmark.leaderboard._statistics import (
 )
 
 DIGITS = 3
+_COUNTS_OF_IMAGES = ("f1_task", "f1_concept", "f1_macro", "f1_most_probable")
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Column:
 
     @cached_property
     def differences(self) -> Differences:
-        counts_images = self.metric in ("f1_task", "f1_concept", "f1_macro")
+        counts_images = self.metric in _COUNTS_OF_IMAGES
         test_images = max(self.rows[0].first.dataset.sizes["test"], 1)
         return paired_differences(
             [self.samples[row] for row in self.tested],

@@ -44,7 +44,7 @@ _ALWAYS = (
         "concept_quality",
         "Concept quality",
         (
-            *("f1_macro", "average_precision", "brier", "log_loss"),
+            *("f1_macro", "f1_most_probable", "average_precision", "log_loss", "brier"),
             *("completeness", "informativeness", BUDGET_AREA),
         ),
     ),

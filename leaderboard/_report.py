@@ -129,10 +129,11 @@ def report(
         reused=[cell for each in logs for cell in each.reused],
     )
     sheets, problems = make_sheets(boards, budget), _problems(boards, logs)
-    explained = [
-        replace(table, notes=[*table.notes, *findings(board, board.find_budget(budget))])
-        for board, table in zip(boards, sheets[0].tables, strict=True)
-    ]
+    explained = []
+    for board, table in zip(boards, sheets[0].tables, strict=True):
+        notes = " ".join(table.notes)
+        new = [each for each in findings(board, board.find_budget(budget)) if each not in notes]
+        explained.append(replace(table, notes=[notes, *new]))
     closing = [part for kind in problems.items() for part in formats.bullet_section(*kind)]
     files = _table_files(sheets) | {
         "results.csv": results_csv(boards),

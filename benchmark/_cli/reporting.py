@@ -180,15 +180,16 @@ def _into(runs: Sequence[Path], pages: Sequence[Path], check: bool = False) -> i
 def _whole(
     runs: Sequence[Path], out: Path | None = None, figures: bool = True, **choices: Any
 ) -> None:
-    from benchmark._results import output_folder
+    from benchmark._results import output_folder, record_paths
     from benchmark.leaderboard import REPORT_FILES, report
 
     if out is None and runs[0].is_file():
         raise InputError(f"{runs[0]}: is a file, so name a folder for the report with --out")
     out, budget = out or runs[0], _selection(choices).budget
     for run in runs:
-        if not run.exists():
-            raise InputError(f"{run}: no such folder; give the --out folder of a run")
+        if not run.is_file() and not record_paths(run):
+            lack = "holds no records" if run.exists() else "no such folder"
+            raise InputError(f"{run}: {lack}; give the --out folder of a run")
     with output_folder(out, REPORT_FILES):
         print(for_terminal(report(runs, out, figures=figures, budget=budget)))
     print(f"The whole report: {out / 'index.html'}", file=sys.stderr)

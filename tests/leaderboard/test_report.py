@@ -1,147 +1,219 @@
+"""Tables, CSV files and figures, from records with known properties."""
+
 import csv
-import os
-import shutil
-import subprocess
+import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import HOSTILE, results, write_table
+from made_up import cell, cells, save, table_csv, tool, truth
+from support import HOSTILE, results
 
-import benchmark
-from benchmark.leaderboard._boards import Sample
+from benchmark._results import RunLog
+from benchmark.leaderboard import REPORT_FILES, _figures, read_boards, report
+from benchmark.leaderboard._selection import Selection
 
-NAME = "=<i>5$ & _a_|b^{é}\\ 鳥$"
+DATASET = "=<i>5$ & _a_|b^{é}\\ 鳥$"
+LONG = [f"{'long-name-' * 5}{middle}{'-long-name' * 5}-{end}" for middle, end in ("xa", "xb", "ya")]
+NAMES = [*LONG, "_baseline", "モデル", "Метод", *HOSTILE]
+
+
+@pytest.fixture
+def reported(cli):
+    """Writes the rows' report into `run`, and returns what it printed."""
+
+    def write(*rows, flags=()):
+        code, printed = cli("report", save("run", *rows), "--no-figures", *flags)
+        assert code == 0, printed
+        return printed
+
+    return write
+
+
+def test_controls_and_full_supervision_are_outside_the_ranking(reported):
+    printed = reported(
+        cells("good", 1.5),
+        cells("class-lookup", 0.3, bypasses_concepts=True),
+        cells("prior/uncertainty", 3),
+        cells("true-concepts", 9, budgets=(500,), supervision="full"),
+        cells("lp-all", 2, budgets=(500,), supervision="full"),
+    )
+    table = table_csv("run")
+    assert table.f1_concept_rank.dropna().to_dict() == {"good": 1, "class-lookup": 2}
+    assert table.brier_rank["good"] == 1
+    assert table.f1_concept_verdict["class-lookup"] == "different"
+    assert (table.f1_concept_low < table.f1_concept)["good"]
+    by_seed = results("run").query("method == 'good' and budget == 100")
+    assert table.f1_concept["good"] == pytest.approx(by_seed.f1_concept.mean(), abs=1e-6)
+    assert "class-lookup §" in printed and "§ has a path around the concepts" in printed
+    assert "good has the best concept F1" in printed and "± 0.000" not in printed
+
+
+def test_one_image_of_120_is_no_significant_difference(reported):
+    def right_on(wrong):
+        labels = truth()["labels"] ^ (np.arange(120) < wrong)
+        return lambda step: step.update(task_probabilities=np.eye(2)[labels])
+
+    reported(cells("a", edit=right_on(20)), cells("b", edit=right_on(21)))
+    assert table_csv("run").f1_task_tied["b"]
+    pair = pd.read_csv("run/differences.csv").query("metric == 'f1_task'").iloc[0]
+    assert pair.verdict == "not significant" and pair.low < 0 < pair.difference < pair.high
+
+
+def test_one_seed_is_marked_as_not_tested(reported):
+    printed = reported(cells("a", 2, seeds=1), cells("b", 0.3, seeds=1))
+    assert table_csv("run").f1_concept_verdict["b"] == "not tested"
+    assert re.search(r"\d\? ", printed) and "? was not tested" in printed
+
+
+def test_rows_are_ranked_at_a_common_budget(reported, cli):
+    reported(cells("short", 1.2), cells("long", 1, budgets=(40, 100, 340)))
+    table = table_csv("run")
+    assert set(table.supervision) == {"budget 100"} and table.f1_concept_rank["short"] == 1
+    cli("report", "run", "--budget", 340, "--no-figures")
+    table = table_csv("run")
+    assert table.supervision.to_dict() == {"long": "budget 340", "short": "budget 100"}
+    assert table.f1_concept_rank.isna().all() and not table.f1_concept_tied.any()
+    code, printed = cli("report", "run", "--budget", 50)
+    assert code == 2 and "no budget 50; choose from 40, 100, 340" in printed
+
+
+def test_seeds_that_underspent_unequally_all_count(reported):
+    uneven = [cell("uneven", seed, budgets=(40, 60 + seed)) for seed in range(3)]
+    uneven = [record.model_copy(update={"setup_hash": "one"}) for record in uneven]
+    reported(uneven, cells("a"), cells("b"))
+    row = table_csv("run").loc["uneven"]
+    assert row.images == 61 and row.supervision == "budget 62" and np.isnan(row.f1_concept_rank)
+
+
+def test_active_rows_are_not_listed_as_random(reported):
+    one = {"seeds": 1, "budgets": (40,)}
+    reported(
+        cells("vh-cbm-plus", **one),
+        cells("vh-cbm-random", acquisition="random", **one),
+        cells("probe", acquisition="random", **one),
+        cells("probe/badge", acquisition="badge", **one),
+    )
+    assert set(table_csv("run", "table2").index) == {"vh-cbm-plus", "probe/badge"}
+    assert set(table_csv("run", "table3").index) == {"vh-cbm-random", "probe"}
+
+
+def test_variants_are_named_everywhere(reported):
+    reported(cells("knn"), cells("knn", changed={"sharpness": 5}, selected_on="brier"))
+    variant = "knn (sharpness=5, chosen on validation brier)"
+    assert set(results("run").config.fillna("")) == {"", "sharpness=5"}
+    for path in [*Path("run").glob("*.csv"), *Path("run/tables").iterdir()]:
+        assert variant in path.read_text("utf-8") or path.name in ("all.tex", "interventions.csv")
+    assert {"knn", variant} == set(legend_of("run"))
+
+
+def legend_of(run):
+    figure = _figures._budget(read_boards([Path(run)]), Selection())
+    texts = (text for axes in figure.axes for text in axes.get_legend().get_texts())
+    return [text.get_text().replace("-\n", "-").replace("\n", " ") for text in texts]
+
+
+def test_a_dataset_whose_class_decides_its_concepts_says_so(reported):
+    printed = reported(
+        cells("a", dataset="birds", test=truth(12, by_class=True), seeds=1),
+        cells("a", dataset="cells", seeds=1, second_annotator={"f1_concept": 0.9, "images": 50}),
+    )
+    birds, blood = printed.split("## cells")
+    assert birds.count("can't tell concept recognition from class recognition") == 1
+    assert "can't tell" not in blood
+    assert re.search(r"second annotator \(ceiling\) .* 0\.900 ", blood)
+    assert "second annotator" not in set(results("run").method)
+
+
+def test_ranking_and_labels_needed(reported):
+    skills = {"a": 2, "b": 1, "c": 0.3}
+    rows = [cells(m, skill, dataset=d) for d in ("one", "two") for m, skill in skills.items()]
+    reported(*rows, cells("only-here", 3, dataset="one"))
+    assert table_csv("run", "ranking").mean_rank.to_dict() == {"a": 1, "b": 2, "c": 3}
+    assert "left out: only-here" in Path("run/tables/ranking.md").read_text("utf-8")
+    needed = table_csv("run", "labels_needed").query("dataset == 'two'").dropna(axis=1, how="all")
+    lowest_target = needed.iloc[:, 2]
+    assert lowest_target["a"] == 160 < lowest_target["b"] < 400 and np.isnan(lowest_target["c"])
+
+
+def test_failed_and_unfinished_cells_are_listed(reported):
+    done, failed = cells("a", seeds=2)
+    failed = failed.model_copy(update={"steps": [], "error": "Boom"})
+    planned = {f"{done.setup_hash}/{seed}": f"toy a seed {seed}" for seed in range(3)}
+    save("run", [done, failed])
+    Path("run/run.json").write_text(RunLog(planned=planned).model_dump_json())
+    printed = reported()
+    assert "1 (1 failed)" in printed and "seed 1: Boom" in printed
+    assert printed.partition("## Unfinished")[2].split()[:5] == ["-", "toy", "a", "seed", "2"]
+
+
+def test_a_run_in_which_every_cell_failed_has_a_report(cli):
+    failed = cell("a", 0).model_copy(update={"steps": [], "metric_info": {}, "error": "Boom"})
+    code, printed = cli("report", save("run", [failed]))
+    assert code == 0 and "Boom" in printed
+
+
+def test_runs_merge_and_other_folders_are_refused(cli):
+    save("one", cells("a", seeds=1))
+    save("two", cells("b", seeds=1))
+    assert cli("report", "one", "two", "one", "--out", "merged", "--no-figures")[0] == 0
+    assert len(results("merged")) == 4
+    Path("mine").mkdir()
+    assert cli("report", "nowhere")[0] == cli("report", "mine")[0] == cli("report")[0] == 2
+    assert not Path("nowhere").exists() and not any(Path("mine").iterdir())
+    Path("mine/index.html").write_text("mine")
+    assert cli("report", "one", "--out", "mine")[0] == 2
+    assert Path("mine/index.html").read_text() == "mine"
 
 
 @pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    """Two datasets: one with hostile names, and one that passes for the paper's Derma."""
-    root = tmp_path_factory.mktemp("report")
-    hostile, derma = write_table(root / "hostile", names=HOSTILE), write_table(root / "derma")
-    (hostile / "dataset.toml").write_text(
-        f"name = '{NAME}'\nbackbone = '{HOSTILE[0]}'", encoding="utf-8"
-    )
-    methods = ["vh-cbm-active", "vh-cbm-random", "lp-budget", "lp-all", "prior"]
-    options = {"seeds": 2, "rounds": 1, "jobs": 0, "cache_dir": root}
-    benchmark.run(datasets=[hostile, derma], methods=methods, out=root / "out", **options)
-    return root / "out"
+def hostile(tmp_path_factory):
+    names = [*NAMES, "a", "b", "c"]
+    rows = (cells(name, seeds=1, dataset=DATASET, backbone=HOSTILE[0]) for name in names)
+    folder = save(tmp_path_factory.mktemp("hostile"), *rows)
+    report([folder], folder, figures=False)
+    return folder
 
 
-def test_ranks_leave_out_full_supervision_and_the_prior(out):
-    table = (
-        pd.read_csv(out / "tables/leaderboard.csv").query("dataset == 'derma'").set_index("method")
-    )
-    ranked = table.drop(["lp-all", "prior"])
-    assert table.loc[["lp-all", "prior"]].filter(like="_rank").isna().all(axis=None)
-    assert (
-        ranked.f1_concept_rank[ranked.f1_concept.idxmax()]
-        == 1
-        == ranked.ecce_r_rank[ranked.ecce_r.idxmin()]
-    )
-    assert (
-        (table.f1_concept_low < table.f1_concept) & (table.f1_concept < table.f1_concept_high)
-    ).all()
-    by_seed = results(out).query("dataset == 'derma' and method == 'lp-budget' and budget == 100")
-    assert table.f1_concept["lp-budget"] == pytest.approx(by_seed.f1_concept.mean(), abs=1e-6)
-    assert "vh-cbm-random" not in (out / "tables/table2.md").read_text(encoding="utf-8")
-
-
-def test_pairing_finds_a_small_steady_difference():
-    shared, own = np.random.RandomState(0).randn(2, 200) * 0.05
-
-    def sample(values, noise):
-        return Sample(dict(enumerate(values)), {n: value + noise for n, value in enumerate(values)})
-
-    base = sample([0.7, 0.8, 0.9], shared)
-    assert not sample([0.71, 0.811, 0.909], shared).is_tied_with(base)
-    assert sample([0.71, 0.811, 0.909], own).is_tied_with(base)
-    assert sample([0.75, 0.78, 0.91], shared).is_tied_with(base)
-
-
-def test_report_merges_runs_from_records_alone(cli, run, table, out):
-    run("--dataset", table, "--method", "prior", "--out", "whole")
-    run("--dataset", table, "--method", "prior", "--out", "part", "--max-images", 200)
-    for path in Path().rglob("*.npz"):
-        path.unlink()
-    code, printed = cli("report", "whole", "part", "whole", "--out", "merged", "--no-figures")
-    assert code == 0 and len(results("merged")) == 4
-    assert "## toy\n" in printed and "## toy (subsample of 200)" in printed
-    assert cli("report", "nowhere")[0] == cli("report", table)[0] == 2
-
-
-def test_every_figure_is_drawn_in_both_formats(out):
-    kinds = {
-        "budget",
-        "acquisition",
-        "calibration",
-        "interventions",
-        "importance",
-        "quality-time",
-        "stages",
-    }
-    for suffix in ("png", "pdf"):
-        assert {
-            path.stem.partition("_")[0] for path in (out / "figures").glob(f"*.{suffix}")
-        } == kinds
-
-
-def test_text_stays_text_in_csv_and_markdown(out):
-    for path in out.rglob("*.csv"):
-        cells = {
-            cell
-            for row in csv.reader(path.read_text(encoding="utf-8").splitlines())
-            for cell in row
-        }
-        assert f"'{NAME}" in cells and not any(cell.startswith("=") for cell in cells), path
-    assert {HOSTILE[0], "'=1+1"} <= set(pd.read_csv(out / "concepts.csv").concept)
-    for path in out.rglob("*.md"):
-        text = path.read_text(encoding="utf-8")
+def test_text_stays_text_in_csv_and_markdown(hostile):
+    for path in set(hostile.rglob("*.csv")) - {hostile / "interventions.csv"}:
+        fields = {each for row in csv.reader(path.read_text("utf-8").splitlines()) for each in row}
+        assert f"'{DATASET}" in fields and not any(each.startswith("=") for each in fields), path
+    for path in hostile.rglob("*.md"):
+        text = path.read_text("utf-8")
         assert r"\<b\>50% \& \_x\_\|y" in text and "<i>" not in text, path
 
 
-def test_latex_compiles(out):
-    if not shutil.which("pdflatex"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("pdflatex is not on PATH")
-    folder = shutil.copytree(out / "tables", "tables")
-    subprocess.run(
-        ["pdflatex", "-halt-on-error", "all.tex"], cwd=folder, check=True, stdin=subprocess.DEVNULL
+def test_every_file_is_declared(hostile):
+    files = {path.relative_to(hostile) for path in hostile.rglob("*") if path.is_file()}
+    written = [file.as_posix() for file in files if file.parts[0] != "cells"]
+    assert [file for file in written if not any(fnmatch(file, p) for p in REPORT_FILES)] == []
+
+
+def test_latex_compiles_with_legible_names(hostile, tmp_path):
+    tool(
+        "pdflatex",
+        "-halt-on-error",
+        f"-output-directory={tmp_path}",
+        "all.tex",
+        folder=hostile / "tables",
     )
-    assert r"\textless{}b\textgreater{}50\% \& \_x\_\textbar{}y" in Path(
-        "tables/table4.tex"
-    ).read_text(encoding="utf-8")
+    text = (hostile / "tables/leaderboard.tex").read_text("utf-8")
+    assert r"\textless{}b\textgreater{}50\% \& \_x\_\textbar{}y" in text
+    assert r"\cbmscript{Метод}{Metod}" in text and "U+" not in text
+    assert len(set(re.findall(r"^long-name[^&]*", text, re.MULTILINE))) == len(LONG)
 
 
-def test_the_page_works_offline(out, page):
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(Path(shutil.copy(out / "index.html", "alone.html")).resolve().as_uri())
-    hostile, derma = page.locator("section").all()
-    assert (
-        hostile.locator("h2").inner_text() == NAME and page.locator("main b, main i").count() == 0
-    )
-
-    def column(section, position):
-        return section.locator(f"tbody tr:visible td:nth-child({position})").all_inner_texts()
-
-    for descending in (False, True):
-        derma.locator("th button:visible", has_text="F1(C)").click()
-        values = [float(text[:5]) for text in column(derma, 4)]
-        assert values == sorted(values, reverse=descending) and len(values) == 5
-    hostile.get_by_text("Per concept").click()
-    assert column(hostile, 1)[:2] == list(HOSTILE)
-    page.select_option("[name=supervision]", "full")
-    assert column(derma, 1) == ["lp-all"]
-    page.select_option("[name=backbone]", HOSTILE[0])
-    assert column(derma, 1) == []
-    derma.get_by_role("button", name="Published").click()
-    assert (
-        set(column(derma, 2)) == {"published"}
-        and not hostile.get_by_role("button", name="Published").count()
-    )
-    page.select_option("[name=dataset]", "2")
-    assert hostile.is_hidden() and derma.is_visible()
-    page.set_viewport_size({"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+@pytest.mark.filterwarnings("error:Glyph")
+def test_figures_keep_names_apart_and_inside(hostile):
+    legend = legend_of(hostile)
+    assert len(set(legend)) == len(NAMES) + 3
+    assert {"_baseline", "Метод", "moderu", *HOSTILE} <= set(legend)
+    with _figures.matplotlib.rc_context(_figures.plots.RC):
+        figure = _figures._budget(read_boards([hostile]), Selection())
+        drawn = figure.get_tightbbox()
+    width, height = figure.get_size_inches()
+    assert 0 <= drawn.x0 < drawn.x1 <= width == 5.5 and 0 <= drawn.y0 < drawn.y1 <= height
+    assert "bands span" in figure.texts[0].get_text()
