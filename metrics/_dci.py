@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from benchmark._common import Array
-from benchmark.metrics._columns import checked, defined_mean, fitted_rows
+from benchmark.metrics._columns import checked, columns_of, defined_mean, fitted_rows
 from benchmark.metrics._forest import MIN_LEAF, Forests
 
 Importance = Literal["splits", "impurity"]
@@ -81,9 +81,10 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
     ends = np.geomspace(MIN_LEAF - 1, max(int(count * _END_SHARE), MIN_LEAF), _END_EDGES, dtype=int)
     near = np.geomspace(1, max(int(count * _NEAR_SHARE), 2), _NEAR_EDGES, dtype=int)
     codes = np.empty(scores.shape, dtype=np.uint8)
-    for column, target in enumerate(_tracked(truth[fitted], seen).T):
-        order = seen[:, column].argsort()
-        ordered = seen[order, column]
+    targets = columns_of(_tracked(truth[fitted], seen))
+    for column, (values, target) in enumerate(zip(columns_of(scores), targets, strict=True)):
+        order = values[fitted].argsort()
+        ordered = values[fitted][order]
         gains = np.cumsum(target[order])[:-1] ** 2 / (on_left * (count - on_left))
         best = int(np.argmax(gains * (ordered[1:] > ordered[:-1])))
         places = np.concatenate(
@@ -91,7 +92,7 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
         )
         places = places.clip(0, last_place)
         edges = np.unique((ordered[places] + ordered[places + 1]) / 2)
-        codes[:, column] = edges.searchsorted(scores[:, column])
+        codes[:, column] = edges.searchsorted(values)
     return codes
 
 

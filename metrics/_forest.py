@@ -72,6 +72,9 @@ class Forests:
         self._draws[:, fitted] = bootstrap_draws(rows, seed)
         self._is_drawn = self._draws > 0
         self._least_images = min(MIN_LEAF, max(1, rows // _LEAST_LEAVES))
+        # Room for `_gains`, which would spend half its time on getting fresh memory.
+        self._room = np.empty((4, self._bins, self._width * TREES), np.float32)
+        self._neighbours = [pair for table in self._room[:3] for pair in pairwise(table)]
         self._all_draws = self._histogram(self._is_drawn, np.zeros_like(fitted))[0]
 
     def fit(self, target: Array) -> Forest:
@@ -96,28 +99,27 @@ class Forests:
         return np.asarray(in_slot @ draws.T).reshape(2, self._bins, -1)
 
     def _gains(self, histogram: Array, images: Array) -> Array:
-        """(bins, scores, TREES): of each split after a bin, 0 where a leaf would be too small."""
-        images = np.tile(images.astype(np.float32), self._width)
-        left = np.empty((self._bins, 3, len(images)), np.float32)
-        drawn, positive, estimated_images = left.swapaxes(0, 1)
+        """(bins, scores, TREES): each split's gain times n, and 0 if a leaf would be too small."""
+        count = np.maximum(histogram[:, :, :TREES].sum(axis=(0, 1)), 1)
+        images, count = np.tile(np.float32([images, count]), self._width)
+        drawn, positive, estimated_images, gains = self._room
         np.add(*histogram, out=drawn)
         positive[:] = histogram[1]
-        count = np.tile(np.maximum(drawn[:, :TREES].sum(axis=0), 1), self._width)
         np.rint(np.multiply(drawn, images / count, out=estimated_images), out=estimated_images)
-        # Several times as fast as `cumsum` along this axis.
-        for below, above in pairwise(left):
+        # From here on they count all bins on the left. This is several times as fast as `cumsum`.
+        for below, above in self._neighbours:
             above += below
         most = estimated_images[-1] - self._least_images
         least = estimated_images[-1] - images + self._least_images
-        allowed = (estimated_images <= most) & (estimated_images >= least)
+        too_small = (estimated_images > most) | (estimated_images < least)
         # In whole numbers, so that the mirror image of a score ties with it exactly.
-        excess = positive * count
-        excess -= drawn * positive[-1]
-        balance = np.multiply(drawn, count - drawn, out=drawn)
-        balance *= count
-        gains = np.square(excess, out=excess)
-        gains /= np.maximum(balance, 1, out=balance)
-        gains *= allowed
+        spare = estimated_images
+        np.multiply(drawn, positive[-1], out=gains)
+        gains -= np.multiply(positive, count, out=spare)
+        gains *= gains
+        np.multiply(drawn, np.subtract(count, drawn, out=spare), out=spare)
+        np.copyto(spare, np.inf, where=too_small | (spare == 0))
+        gains /= spare
         return np.asarray(gains.reshape(self._bins, self._width, TREES))
 
     def _add_leaves(self, forest: Forest, members: Array, totals: Array) -> None:
@@ -131,11 +133,12 @@ class Forests:
         totals, trees = histogram[:, :, :TREES].sum(axis=1), np.arange(TREES)
         if not (totals.all(axis=0) & members.any(axis=1)).any():
             return self._add_leaves(forest, members, totals)
-        gains = self._gains(histogram, (members & self._is_drawn).sum(axis=1, dtype=np.int32))
+        images = [np.count_nonzero(drawn) for drawn in members & self._is_drawn]
+        gains = self._gains(histogram, np.array(images))
         # Ties go to the first score, and to its last bin.
         scores = gains.max(axis=0).argmax(axis=0)
         edges = self._bins - 1 - gains[::-1, scores, trees].argmax(axis=0)
-        best = gains[edges, scores, trees]
+        best = gains[edges, scores, trees] / np.maximum(totals.sum(axis=0), 1)
         splits = (best > _LEAST_GAIN) & members.any(axis=1)
         np.add.at(forest.splits, scores[splits], 1)
         np.add.at(forest.gains, scores[splits], best[splits])
@@ -143,14 +146,15 @@ class Forests:
             self._add_leaves(forest, members & ~splits[:, None], totals)
             members = members & splits[:, None]
 
-        left = histogram[:, :, scores * TREES + trees].cumsum(axis=1)[:, edges, trees]
-        left_is_smaller = 2 * left.sum(axis=0) <= totals.sum(axis=0)
+        chosen = histogram[:, :, scores * TREES + trees]
+        left = (chosen * (np.arange(self._bins)[:, None] <= edges)).sum(axis=1)
         on_left = self._by_score[scores] <= edges.astype(np.uint8)[:, None]
-        smaller = members & (on_left == left_is_smaller[:, None])
-        larger = members & ~smaller
         if depth == 1:
             self._add_leaves(forest, members & on_left, left)
             return self._add_leaves(forest, members & ~on_left, totals - left)
+        left_is_smaller = 2 * left.sum(axis=0) <= totals.sum(axis=0)
+        smaller = members & (on_left == left_is_smaller[:, None])
+        larger = members & ~smaller
         # Only the smaller child is counted. The larger has what is left of its parent's counts.
         of_smaller = self._histogram(smaller, target)
         histogram -= of_smaller

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csc_array
 
 from benchmark._common import Array
 from benchmark.metrics._classification import concept_roc_auc
@@ -24,10 +25,11 @@ class Purity:
         parts = truth[self._fitted], truth[~self._fitted]
         self._usable = np.all([(part == v).any(axis=0) for part in parts for v in (0, 1)], axis=0)
         self._truth = truth[:, self._usable]
-        # (2, images, activations): the positives, then the negatives.
-        outcomes = np.stack([self._truth == 1, self._truth == 0]).astype(np.float32)
-        self._seen, self._held_out = outcomes[:, self._fitted], outcomes[:, ~self._fitted]
-        self._prevalence = self._seen[0].sum(axis=0) / self._seen.sum(axis=(0, 1))
+        # (images, 2, activations): the positives, then the negatives.
+        outcomes = np.stack([self._truth == 1, self._truth == 0], axis=1)
+        self._outcomes = np.ascontiguousarray(outcomes, dtype=np.float32)
+        self._seen = outcomes[self._fitted].swapaxes(0, 1)
+        self._prevalence = np.float32(self._seen[0].sum(axis=0) / self._seen.sum(axis=(0, 1)))
 
     def impurity(self, bottleneck: Array) -> float:
         """2 ‖purity(bottleneck) − purity(truth)‖_F / activations."""
@@ -52,14 +54,17 @@ class Purity:
         return np.stack([row(source.astype(np.float64)) for source in sources.swapaxes(0, 1)])
 
     def _from_score(self, score: Array) -> Array:
-        """By a histogram, which fits any shape, and all activations in two matrix products."""
+        """By a histogram, which fits any shape, and all activations in one sparse product."""
         edges = np.unique(score[self._fitted])
         if len(edges) > _BINS:
             edges = np.quantile(score[self._fitted], np.arange(1, _BINS) / _BINS)
-        member = np.eye(len(edges) + 1, dtype=np.float32)[edges.searchsorted(score)]
-        yes, no = member[self._fitted].T @ self._seen
-        estimate = (yes + self._prevalence) / (yes + no + 1)
-        yes, no = member[~self._fitted].T @ self._held_out
+        bins, images = len(edges) + 1, len(score)
+        slots = edges.searchsorted(score) + bins * ~self._fitted
+        ones = np.ones(images, dtype=np.float32)
+        in_slot = csc_array((ones, slots, np.arange(images + 1)), (2 * bins, images))
+        counts = in_slot @ self._outcomes.reshape(images, -1)
+        (seen_yes, seen_no), (yes, no) = counts.reshape(2, bins, 2, -1).swapaxes(1, 2)
+        estimate = (seen_yes + self._prevalence) / (seen_yes + seen_no + 1)
         wins = (np.sign(estimate[:, None] - estimate[None]) + 1) / 2
         return np.asarray(np.einsum("aj,abj,bj->j", yes, wins, no) / (yes.sum(0) * no.sum(0)))
 

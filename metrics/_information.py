@@ -49,7 +49,9 @@ def _closer_than(points: Array, radii: Array) -> Array:
 
 def _neighbour_distances(points: Array) -> Array:
     """(images, NEIGHBOURS + 1) distances in the maximum norm, each point's own 0 first."""
-    return np.asarray(cKDTree(points).query(points, NEIGHBOURS + 1, p=np.inf)[0])
+    return np.asarray(
+        cKDTree(points, balanced_tree=False).query(points, NEIGHBOURS + 1, p=np.inf)[0]
+    )
 
 
 def _kraskov(first: Array, second: Array) -> float:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
+from benchmark.methods._heads.softmax import LEAST_PROBABILITY, class_logits, class_softmax
 from benchmark.methods._parts.lbfgs import lbfgs
 from benchmark.methods._parts.numerics import array, tensor
 from benchmark.methods._parts.scaling import ROUNDING
@@ -22,8 +23,9 @@ _TYPICAL_CURVATURE = 0.05
 _MOST_STEPS = 30
 # A head that is estimated from few images per weight gains nothing from being solved exactly.
 _LEAST_TOLERANCE, _TOLERANCE_PER_WEIGHT_AND_IMAGE = 2e-5, 2e-4
-_LEAST_PROBABILITY = 1e-30
-_BLOCK_LOGITS = 2**17
+_NEGLIGIBLE_LOSS = 0.01
+"""With a validation loss below this, a weaker ridge has nothing left to gain."""
+_BLOCK_LOGITS = 2**18
 
 
 def sampled_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -35,10 +37,10 @@ def sampled_loss(logits: Tensor, labels: Tensor) -> Tensor:
 class _Misfit:
     """`sampled_loss` and its gradient in the weights, a cache-sized block of images at a time."""
 
-    def __init__(self, features: Tensor, labels: Tensor, prior: Tensor) -> None:
-        """`features` is (draws, images, features), and `prior` (classes, 1) is added to logits."""
-        self._draws, self._images, self._prior = len(features), len(labels), prior
-        size = max(_BLOCK_LOGITS // (self._draws * len(prior)), 1)
+    def __init__(self, features: Tensor, labels: Tensor, classes: int) -> None:
+        """`features` is (draws, images, features)."""
+        self._draws, self._images = len(features), len(labels)
+        size = max(_BLOCK_LOGITS // (self._draws * classes), 1)
         size = size if features.device.type == "cpu" else len(labels)
         self._blocks = [
             (block.flatten(0, 1).contiguous(), own.repeat(self._draws)[None])
@@ -46,17 +48,17 @@ class _Misfit:
         ]
 
     def __call__(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        total, gradient = weights.new_zeros(()), torch.zeros_like(weights)
+        total, gradient = weights.new_zeros(()), weights.new_zeros(weights.T.shape)
         for features, labels in self._blocks:
-            probabilities = torch.addmm(self._prior, weights, features.T).softmax(dim=0)
-            of_label = probabilities.gather(0, labels).view(self._draws, -1) + _LEAST_PROBABILITY
+            probabilities = class_softmax(class_logits(weights, features))
+            of_label = probabilities.gather(0, labels).view(self._draws, -1) + LEAST_PROBABILITY
             total -= of_label.mean(dim=0).log().sum()
             errors = probabilities.scatter_add_(0, labels, total.new_full(labels.shape, -1))
             if self._draws > 1:
                 # A draw counts by its share of the label's probability.
                 errors *= (of_label / of_label.sum(dim=0)).flatten()
-            gradient.addmm_(errors, features)
-        return total / self._images, gradient / self._images
+            gradient.addmm_(features.T, errors.T)
+        return total / self._images, gradient.T / self._images
 
 
 def fit_to_draws(
@@ -78,9 +80,10 @@ def fit_to_draws(
         """The last is a constant 1, for the bias."""
         return torch.nn.functional.pad((scores - mean) @ rotation, (0, 1), value=1)
 
-    prior = (torch.bincount(labels, minlength=classes) + 0.5).log()[:, None]
-    misfit, val_features = _Misfit(features(draws), labels, prior), features(val_draws).mT
-    weights = rows.new_zeros(classes, len(strengths))
+    misfit, val_features = _Misfit(features(draws), labels, classes), features(val_draws).mT
+    # `weights` is the change from the head that predicts the classes' frequencies.
+    weights, prior = rows.new_zeros(2, classes, len(strengths))
+    prior[:, -1] = (torch.bincount(labels, minlength=classes) + 0.5).log()
     tolerance = _TOLERANCE_PER_WEIGHT_AND_IMAGE * weights.numel() / len(labels)
 
     def refine(ridge: float, start: Tensor) -> Tensor:
@@ -90,7 +93,7 @@ def fit_to_draws(
 
         def objective(free: Tensor) -> tuple[float, Tensor]:
             trial = free.view_as(start) * unit
-            value, gradient = misfit(trial)
+            value, gradient = misfit(prior + trial)
             value += (penalty * trial.square()).sum() / 2
             return float(value), ((gradient + penalty * trial) * unit).flatten()
 
@@ -101,12 +104,14 @@ def fit_to_draws(
     # Without a validation split there is nothing to choose by, so a middling ridge is used.
     for ridge in _RIDGES if len(val_labels) else _RIDGES[1:2]:
         candidate = refine(ridge, weights)
-        loss = float(sampled_loss(candidate @ val_features + prior, val_labels))
+        loss = float(sampled_loss((prior + candidate) @ val_features, val_labels))
         if loss > lowest:
             break
         weights, lowest = candidate, loss
+        if loss < _NEGLIGIBLE_LOSS:
+            break
     raw = rotation @ weights[:, :-1].T
-    return Head(array(raw), array(prior[:, 0] + weights[:, -1] - mean @ raw))
+    return Head(array(raw), array(prior[:, -1] + weights[:, -1] - mean @ raw))
 
 
 def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:

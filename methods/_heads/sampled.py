@@ -7,13 +7,12 @@ from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
 from benchmark.methods._gp.scores import ScoreDistribution, fixed_normals
 from benchmark.methods._heads.dense import fit_to_draws
+from benchmark.methods._heads.softmax import LARGE_FIT
 from benchmark.methods._parts.numerics import array, tensor
 
 DRAWS = 16
 # Draws come in mirrored pairs, and their number falls as the problem grows.
 _NUMBERS_PER_FIT = 2**18
-_LARGE_FIT = 2**25
-"""Images × weights, from which each training image is drawn once."""
 _LARGE_HEAD, _LARGE_HEAD_DRAWS = 2**13, 4
 _BLOCK_LOGITS = 2**17
 
@@ -29,7 +28,7 @@ def fit_sampled_head(train: ScoreDistribution, val: ScoreDistribution, data: Tra
         half = torch.stack([scores.deviation(noise.to(device)) for noise in noises])
         return scores.mean + torch.cat([half, -half])
 
-    draws = draw(train)[: 1 if images * classes * width >= _LARGE_FIT else None]
+    draws = draw(train)[: 1 if images * classes * width >= LARGE_FIT else None]
     labels, val_labels = tensor(data.labels, device), tensor(data.val_labels, device)
     return fit_to_draws(draws, labels, draw(val), val_labels, classes)
 

@@ -15,12 +15,24 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
+from benchmark.methods._heads.softmax import (
+    LARGE_FIT,
+    LEAST_PROBABILITY,
+    class_logits,
+    class_softmax,
+)
 from benchmark.methods._parts.numerics import array, tensor
 from benchmark.methods._parts.scaling import Standardiser
 
 ALPHA = 0.99
 NEC_LEVELS = (5, 10, 15, 20, 25, 30)
 _CHECK_EVERY = 10
+# ANEC's path: the ratio of one penalty to the last, where it ends, and the effort at each.
+_PATH_RATIO, _PATH_STRIDES = 0.75, 27
+_PATH_STEPS, _LARGE_PATH_STEPS, _PATH_TOLERANCE = 60, 10, 2e-3
+_PATH_CONTINUATION, _LONG_STRIDE = 0.8, 4
+_LARGE_PATH_SURPLUS = 1.07
+"""Fewer steps leave about so many weights for each that the exact solution has."""
 
 
 @dataclass(frozen=True)
@@ -46,16 +58,20 @@ class ElasticNet:
         return weights
 
     def _logits(self, weights: Tensor) -> Tensor:
-        return weights @ self._inputs.T
+        return class_logits(weights, self._inputs)
+
+    def _log_loss(self, of_labels: Tensor) -> Tensor:
+        precise = torch.float32 if of_labels.is_mps else torch.float64
+        return -(of_labels + LEAST_PROBABILITY).log().mean(dtype=precise)
 
     def _misfit(self, logits: Tensor) -> Tensor:
-        precise = torch.float32 if logits.is_mps else torch.float64
-        return -logits.log_softmax(dim=0).gather(0, self._labels[None]).mean(dtype=precise)
+        return self._log_loss(class_softmax(logits).gather(0, self._labels[None]))
 
-    def _gradient(self, logits: Tensor) -> Tensor:
-        errors = logits.softmax(dim=0)
-        errors.scatter_add_(0, self._labels[None], -torch.ones_like(errors[:1]))
-        return errors @ self._inputs / len(self._labels)
+    def _misfit_and_gradient(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        errors = class_softmax(logits)
+        of_labels = errors.gather(0, self._labels[None])
+        errors.scatter_(0, self._labels[None], of_labels - 1)
+        return self._log_loss(of_labels), (self._inputs.T @ errors.T).T / len(self._labels)
 
     def _penalty(self, weights: Tensor, l1: float) -> Tensor:
         size = (weights * self._penalised).abs()
@@ -66,15 +82,16 @@ class ElasticNet:
 
     def emptying_l1(self) -> float:
         """The penalty above which every weight is zero."""
-        return float(self._gradient(self._logits(self.start()))[:, :-1].abs().max())
+        _, gradient = self._misfit_and_gradient(self._logits(self.start()))
+        return float(gradient[:, :-1].abs().max())
 
     def fista(self, l1: float, weights: Tensor, steps: int, tolerance: float = 3e-4) -> Tensor:
         """Accelerated proximal gradient, with a step that adapts and momentum that restarts."""
         logits = self._logits(weights)
         ahead, ahead_logits, momentum = weights, logits, 1.0
-        value = checked = self.objective(weights, l1)
+        value = checked = float(self._misfit(logits) + self._penalty(weights, l1))
         for step in range(1, steps + 1):
-            misfit, gradient = self._misfit(ahead_logits), self._gradient(ahead_logits)
+            misfit, gradient = self._misfit_and_gradient(ahead_logits)
             self._step = min(self._step * 1.1, 1e4)
             while True:
                 moved, cut = ahead - self._step * gradient, self._step * l1 * self._penalised
@@ -144,18 +161,45 @@ def fit_sparse_head(scores: Array, data: TrainingData, config: SparseHeadConfig)
     return _on_raw_scores(problem.fista(config.l1, problem.start(), config.head_epochs), scaler)
 
 
+class _Path:
+    """The solutions for ever weaker penalties. A large problem gets less effort at each."""
+
+    def __init__(self, problem: ElasticNet, is_large: bool) -> None:
+        self._problem, self._is_large = problem, is_large
+        self.weights = self._before = problem.start()
+        self._l1, self._strides_left = problem.emptying_l1(), _PATH_STRIDES
+        self._count = self._growth = 0.0
+
+    def follow_to(self, count: int) -> None:
+        """Until so many weights are not zero, or to the path's end."""
+        count = round(count * _LARGE_PATH_SURPLUS) if self._is_large else count
+        while self._strides_left and self._count < count:
+            # Once the count has all but stopped growing, only the path's end matters.
+            is_spent = 0 < self._growth * self._strides_left < count - self._count < 2 * self._count
+            strides = min(_LONG_STRIDE, self._strides_left) if self._is_large and is_spent else 1
+            self._l1, self._strides_left = (
+                self._l1 * _PATH_RATIO**strides,
+                self._strides_left - strides,
+            )
+            start, steps = self.weights, _PATH_STEPS
+            if self._is_large:
+                # The path is smooth, so a straight continuation leaves less to be solved.
+                ahead = self.weights.lerp(self._before, -_PATH_CONTINUATION)
+                start, steps = ahead * (ahead * self.weights > 0), _LARGE_PATH_STEPS
+            self._before = self.weights
+            self.weights = self._problem.fista(self._l1, start, steps, _PATH_TOLERANCE)
+            reached = int(self.weights[:, :-1].count_nonzero())
+            self._count, self._growth = reached, (reached - self._count) / strides
+
+
 def heads_by_sparsity(scores: Array, labels: Array, data: TrainingData) -> list[Head]:
     """A head for each of `NEC_LEVELS`, as in VLG-CBM: follow the path, then prune to the count."""
     problem, scaler = _problem(scores, labels, data)
-    weights, l1 = problem.start(), problem.emptying_l1()
-    weakest, heads = l1 / 2_000, []
+    path, heads = _Path(problem, is_large=scores.size * len(data.classes) >= LARGE_FIT), []
     for level in NEC_LEVELS:
         allowed = min(level, scores.shape[1]) * len(data.classes)
-        while l1 > weakest and weights[:, :-1].count_nonzero() < allowed:
-            l1 *= 0.75
-            weights = problem.fista(l1, weights, steps=60, tolerance=2e-3)
-        sizes = weights[:, :-1].abs()
-        pruned = weights.clone()
+        path.follow_to(allowed)
+        sizes, pruned = path.weights[:, :-1].abs(), path.weights.clone()
         pruned[:, :-1] *= sizes >= sizes.flatten().topk(allowed).values[-1]
         heads.append(_on_raw_scores(pruned, scaler))
     return heads
