@@ -76,6 +76,10 @@ def _macro_f1(test: Evaluation) -> float:
     return metrics.macro_f1(test.truth, test.decisions, test.owners)
 
 
+def _impurity(test: Evaluation) -> float:
+    return test._purity.impurity(test.bottleneck[test._structure_rows])
+
+
 def _ctl(test: Evaluation) -> float:
     return metrics.concept_task_leakage(test.truth, test.bottleneck, test.labels)
 
@@ -146,7 +150,7 @@ BUILT_IN = (
     _costly("anec_5", "ANEC-5", lambda test: _sparse_accuracies(test)[0], True, _SPARSE),
     _costly("anec_avg", "ANEC-avg", lambda test: _sparse_accuracies(test).mean(), True, _SPARSE),
     _because(_BOTH_PARTS, _costly("oracle_impurity", "OIS",
-                                  lambda test: test._purity.impurity(test.bottleneck), False)),
+                                  _impurity, False)),
     _because(_BOTH_PARTS, _costly("oracle_impurity_floor", "OIS floor",
                                   lambda test: test._purity.floor(), None)),
     _because(_TWO_CLASSES, _costly("ctl", "CTL", _ctl, False)),

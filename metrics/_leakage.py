@@ -11,6 +11,7 @@ from benchmark.metrics._columns import (
     FITTED_SHARE,
     checked_bottleneck,
     class_codes,
+    columns_of,
     defined_mean,
     sampled_rows,
 )
@@ -35,7 +36,8 @@ def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
     from sklearn.preprocessing import StandardScaler
 
     rows = sampled_rows(len(labels), _MOST_PROBE_ROWS, seed)
-    seen, held_out = np.split(rows, [math.ceil(FITTED_SHARE * len(rows))])
+    features, labels = features[rows], labels[rows]
+    seen, held_out = np.split(np.arange(len(rows)), [math.ceil(FITTED_SHARE * len(rows))])
     if not len(held_out) or len(np.unique(labels[seen])) < 2:
         return math.nan
     features = features.reshape(len(features), -1)
@@ -105,8 +107,9 @@ def interconcept_leakage(truth: ArrayLike, prediction: ArrayLike, *, seed: int =
     actual, bottleneck = checked_bottleneck(truth, prediction)
     pairs, random = np.transpose(np.triu_indices(actual.shape[1], 1)), np.random.RandomState(seed)
     order, leaks = sampled_rows(len(actual), len(actual), seed), []
+    known = columns_of(~np.isnan(actual)[order])
     for pair in pairs[sampled_rows(len(pairs), _ICL_PAIRS, seed)]:
-        rows = order[~np.isnan(actual[:, pair]).any(axis=1)[order]][:_ICL_ROWS]
+        rows = order[known[pair[0]] & known[pair[1]]][:_ICL_ROWS]
         if len(rows) <= NEIGHBOURS:
             continue
         learned = normalised_information(*(as_variable(bottleneck[rows, c], random) for c in pair))

@@ -21,7 +21,6 @@ from benchmark.metrics import (
     bin_totals,
     cumulative_gaps,
     defined_mean,
-    disentanglement,
     resample_weights,
     resampled_metrics,
 )
@@ -73,8 +72,7 @@ def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
 
 
 def _ceiling(test: Evaluation) -> float | None:
-    value = disentanglement(test.truth, np.nan_to_num(test.truth, nan=0.5), depth=test.dci_depth)
-    return value if math.isfinite(value) else None
+    return test._dci_ceiling if math.isfinite(test._dci_ceiling) else None
 
 
 def _curves(test: Evaluation, costly: bool) -> dict[str, list[list[float]]]:

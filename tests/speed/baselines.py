@@ -4,21 +4,26 @@ from collections import Counter
 from functools import cache
 
 import numpy as np
+import pytest
 import torch
 from generated import DIMENSIONS, noisy_scores, seconds
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.metrics import f1_score, roc_auc_score
 
-from benchmark.methods._gp.variational import ConceptSvgp
+from benchmark.datasets import InputError
 from benchmark.methods._heads.dense import sampled_loss
 from benchmark.methods._parts.numerics import EarlyStopping
-from benchmark.metrics import _dci
+from benchmark.metrics import _dci, _forest
 
 PAPER_STEPS = 8_000
 
 
 @cache
 def svgp_step(values, annotated, steps=12):
+    try:
+        from benchmark.methods._gp.variational import ConceptSvgp
+    except InputError as error:
+        pytest.skip(str(error))
     points = torch.nn.functional.normalize(torch.randn(annotated, DIMENSIONS), dim=1)
     model, targets = ConceptSvgp(points, values), torch.randn(annotated, values)
 
@@ -33,8 +38,9 @@ def svgp_round(schema, annotated=340):
     return sum(n * PAPER_STEPS * svgp_step(values, annotated) for values, n in sizes.items())
 
 
-def draws(belief, count=30):
-    return torch.stack([belief.scores_at(torch.randn(belief.latent_shape)) for _ in range(count)])
+def draws(scores, count=30):
+    noises = (torch.randn(scores.latent_std.shape) for _ in range(count))
+    return torch.stack([scores.mean + scores.deviation(noise) for noise in noises])
 
 
 def adam_head(train, labels, val, val_labels, classes):
@@ -60,9 +66,9 @@ def forest_dci(name, rows):
 
     def shares(column):
         forest = RandomForestRegressor(
-            _dci.TREES,
+            _forest.TREES,
             max_depth=_dci.DEPTH,
-            min_samples_leaf=_dci.MIN_LEAF,
+            min_samples_leaf=_forest.MIN_LEAF,
             random_state=0,
             n_jobs=-1,
         ).fit(scores[fitted], column[fitted])
@@ -70,7 +76,7 @@ def forest_dci(name, rows):
         return np.bincount(used[used >= 0], minlength=scores.shape[1]) / (used >= 0).sum()
 
     return seconds(
-        lambda: _dci._focus(np.transpose([shares(c) for c in truth.T if c[fitted].any()]))
+        lambda: _dci._concentration(np.transpose([shares(c) for c in truth.T if c[fitted].any()]))
     )
 
 

@@ -8,15 +8,25 @@ _ROWS = []
 
 
 @pytest.fixture
-def against(benchmark, request):
+def note_row(request):
+    """Add a row to the table that is printed at the end."""
+
+    def add(baseline, ours, note=""):
+        figures = f"{baseline:,.2f}", f"{ours:,.3f}", f"{baseline / ours:,.2f}"
+        _ROWS.append([request.node.name.removeprefix("test_"), *figures, note])
+
+    return add
+
+
+@pytest.fixture
+def against(benchmark, note_row):
     """Time `ours`, and note how many times faster it is than a baseline of so many seconds."""
 
     def measure(ours, baseline, rounds=3, note=lambda result: ""):
         result = benchmark.pedantic(ours, rounds=rounds)
         took = benchmark.stats.stats.min
         benchmark.extra_info.update(baseline_seconds=baseline, ratio=baseline / took)
-        figures = f"{baseline:,.2f}", f"{took:,.3f}", f"{baseline / took:,.2f}"
-        _ROWS.append([request.node.name.removeprefix("test_"), *figures, note(result)])
+        note_row(baseline, took, note(result))
         return result
 
     return measure

@@ -4,6 +4,7 @@ import time
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import torch
 
 from benchmark._inputs.assembly import training_data
@@ -26,10 +27,17 @@ def seconds(function):
     return time.perf_counter() - started, result
 
 
-def matmul_rate(dtype=torch.float32):
+def processor_seconds(function):
+    """Of all threads together. Other programs on the machine disturb this less."""
+    started = time.process_time()
+    result = function()
+    return time.process_time() - started, result
+
+
+def matmul_rate(dtype=torch.float32, clock=seconds):
     """The machine's operations a second on large matrices of a type."""
     matrix = torch.randn(2_048, 2_048, dtype=dtype)
-    return 2 * 2_048**3 / min(seconds(lambda: matrix @ matrix)[0] for _ in range(5))
+    return 2 * 2_048**3 / min(clock(lambda: matrix @ matrix)[0] for _ in range(5))
 
 
 def _binary(count):
@@ -78,3 +86,33 @@ def noisy_scores(name, rows, noise=0.3):
     data = dataset(name)
     truth = data.schema.activations(np.resize(data.concepts, (rows, len(data.schema))))
     return truth, truth + noise * np.random.default_rng(0).standard_normal(truth.shape)
+
+
+def write_table(data, folder, rows=slice(None)):
+    folder.mkdir()
+    columns = {"image": data.ids, "label": data.labels, "split": data.split}
+    for concept, values in zip(data.schema.concepts, data.concepts.T, strict=True):
+        columns[concept.name] = np.array(concept.values)[values]
+    pd.DataFrame(columns)[rows].to_csv(folder / "labels.csv", index=False)
+    np.save(folder / "embeddings.npy", data.embeddings[rows])
+    return folder
+
+
+def write_large_table(folder, rows, concepts, classes):
+    """Written a block at a time, and split 80/10/10 with the splits interleaved."""
+    folder.mkdir()
+    random, block = np.random.default_rng(0), 10_000
+    labels = random.integers(classes, size=rows)
+    chances = random.beta(0.5, 1, (classes, concepts)).astype(np.float32)
+    values = random.random((rows, concepts), dtype=np.float32) < chances[labels]
+    directions = random.standard_normal((concepts, DIMENSIONS), dtype=np.float32) / 20
+    with (folder / "embeddings.npy").open("wb") as file:
+        header = {"descr": "<f4", "fortran_order": False, "shape": (rows, DIMENSIONS)}
+        np.lib.format.write_array_header_1_0(file, header)
+        for part in np.split(values, range(block, rows, block)):
+            noise = random.random((len(part), DIMENSIONS), dtype=np.float32)
+            (part.astype(np.float32) @ directions + noise).tofile(file)
+    table = pd.DataFrame(values.view(np.int8)).add_prefix("c")
+    splits = np.resize(["train"] * 8 + ["val", "test"], rows)
+    table.assign(label=labels, split=splits).to_csv(folder / "labels.csv", index_label="image")
+    return folder

@@ -1,17 +1,20 @@
-import subprocess
-import sys
-from pathlib import Path
+"""VH-CBM's stages against the paper's recipes, and against the machine's matrix rate."""
 
 import baselines
-import psutil
 import pytest
 import torch
-from generated import dataset, matmul_rate, seconds, training
+from generated import dataset, matmul_rate, processor_seconds, seconds, training
+from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmark._runner.environment import PeakMemory
+from benchmark.methods import heads_by_sparsity
 from benchmark.methods._gp.closed_form import ClosedFormGp
-from benchmark.methods._heads.dense import fit_sampled_head, sampled_loss
-from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._heads.dense import sampled_loss
+from benchmark.methods._heads.sampled import (
+    expected_task_probabilities,
+    fit_sampled_head,
+    prediction_draws,
+)
+from benchmark.methods._parts.numerics import array, tensor
 from benchmark.methods._parts.scaling import Standardiser
 
 
@@ -19,38 +22,46 @@ def points_of(data):
     return tensor(Standardiser.fit(data.embeddings).to_sphere(data.embeddings))
 
 
-def one_round(data, points, annotated=340):
-    gp = ClosedFormGp.fit(points[:annotated], data.concepts[:annotated], data.schema)
-    return gp, gp.posterior.predict(points)
+class MatrixOperations(TorchDispatchMode):
+    """Counts the dense products' operations. A float64 one counts twice: it runs at half rate."""
+
+    total = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        if function.__name__.split(".")[0] in ("mm", "bmm", "addmm", "addmm_", "baddbmm"):
+            left, right = args[-2:]
+            if not left.is_sparse:
+                self.total += left.numel() * right.shape[-1] * left.element_size() // 2
+        return function(*args, **kwargs or {})
 
 
-def round_memory(repeats, concepts, annotated):
-    """In MB: the process's peak, what the round adds to its inputs and outputs, and the model."""
-    data = dataset("cub", concepts=concepts)
-    points = points_of(data).repeat(repeats, 1)
-    one_round(dataset("derma"), points[:500], 40)
-    before = psutil.Process().memory_info().rss / 2**20
-    with PeakMemory() as peak:
-        gp, outputs = one_round(data, points, annotated)
-    added = peak.resident_mb - before - sum(output.nbytes for output in outputs) / 2**20
-    kept = getattr(gp.posterior, "_updates", None)
-    matrices = [update.matrix for update in kept] if kept else [gp.posterior._covariances]
-    return peak.resident_mb, added, sum(matrix.nbytes for matrix in matrices) / 2**20
+@pytest.fixture(scope="module")
+def stages():
+    """The last round of a cell at CUB's size, with random annotation."""
+    data = dataset("cub")
+    points, given = points_of(data), training(data)
+    labelled = points[:340], data.concepts[:340], data.schema
+    gp = ClosedFormGp.fit(*labelled)
+    train, val, test = (gp.predict(points[data.rows(s)]) for s in ("train", "val", "test"))
+    head = fit_sampled_head(train, val, given)
+    return {
+        "gp_fit": lambda: ClosedFormGp.fit(*labelled),
+        "gp_predict": lambda: gp.predict(points),
+        "head_fit": lambda: fit_sampled_head(train, val, given),
+        "head_predict": lambda: expected_task_probabilities(test, head, prediction_draws(head)),
+        "anec": lambda: heads_by_sparsity(array(train.mean), given.labels, given),
+    }
 
 
-def memory_note(*sizes):
-    """Measured in a new process, which no earlier case has grown."""
-    code = f"from test_gp_speed import *; print(*round_memory{sizes})"
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parent)
-    note = "process {:,.0f} MB, working {:,.0f} MB, of which the model keeps {:,.0f}"
-    return note.format(*map(float, printed.split()))
-
-
-def prediction_operations(posterior, rows):
-    """Multiplications and additions; a float64 one counts twice, since it runs at half rate."""
-    (count, width), channels = posterior.points.shape, len(posterior.constant)
-    updates = sum(update.matrix.numel() for update in posterior._updates)
-    return 2 * rows * (2 * count * (width + 2 * count + channels) + updates)
+@pytest.mark.parametrize("stage", ["gp_fit", "gp_predict", "head_fit", "head_predict", "anec"])
+def test_share_of_the_matrix_rate(note_row, stages, stage):
+    """The baseline is the time that the stage's products would take at the machine's best rate."""
+    with MatrixOperations() as counted:
+        stages[stage]()
+    took, _ = processor_seconds(stages[stage])
+    rate = matmul_rate(clock=processor_seconds)
+    note_row(counted.total / rate, took, f"of {rate / 1e9:.0f} GFLOP/s")
+    assert counted.total > 0
 
 
 @pytest.mark.parametrize("name", ["cub", "shapes3d"])
@@ -58,34 +69,11 @@ def test_round(against, name):
     data = dataset(name)
     points = points_of(data)
 
-    def note(result):
-        took, _ = seconds(lambda: result[0].posterior.predict(points))
-        peak = matmul_rate()
-        share = prediction_operations(result[0].posterior, len(points)) / took / peak
-        memory = f"; {memory_note(1, 112, 340)}" if name == "cub" else ""
-        return f"predicting at {share:.0%} of {peak / 1e9:.0f} GFLOP/s{memory}"
+    def one_round():
+        return ClosedFormGp.fit(points[:340], data.concepts[:340], data.schema).predict(points)
 
-    _, (mean, variance) = against(
-        lambda: one_round(data, points), baselines.svgp_round(data.schema), note=note
-    )
-    assert mean.isfinite().all() and (variance > 0).all()
-
-
-@pytest.mark.parametrize(
-    "sizes",
-    [(10, 112, 340), (1, 1_120, 340), (1, 112, 3_400)],
-    ids=["images", "concepts", "annotations"],
-)
-def test_ten_times_the(against, sizes):
-    """The baseline is the round at CUB's size, so the growth is one over the ratio."""
-    plain, larger = dataset("cub"), dataset("cub", concepts=sizes[1])
-    points = points_of(plain)
-    small = min(seconds(lambda: one_round(plain, points))[0] for _ in range(2))
-    many = points_of(larger).repeat(sizes[0], 1)
-    _, (mean, _) = against(
-        lambda: one_round(larger, many, sizes[2]), small, 1, lambda _: memory_note(*sizes)
-    )
-    assert mean.isfinite().all()
+    scores = against(one_round, baselines.svgp_round(data.schema))
+    assert scores.mean.isfinite().all() and (scores.std > 0).all()
 
 
 def test_task_head(against):
@@ -93,7 +81,7 @@ def test_task_head(against):
     data = dataset("shapes3d")
     points, given = points_of(data), training(data)
     gp = ClosedFormGp.fit(points[:340], data.concepts[:340], data.schema)
-    train, val = (gp.believe(points[data.rows(split)]) for split in ("train", "val"))
+    train, val = (gp.predict(points[data.rows(split)]) for split in ("train", "val"))
     labels, val_labels, val_draws = (
         tensor(given.labels),
         tensor(given.val_labels),

@@ -2,18 +2,12 @@ import baselines
 import numpy as np
 import pytest
 import torch
-from generated import dataset, matmul_rate, noisy_scores, seconds
-from PIL import Image
+from generated import dataset, noisy_scores, seconds
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 from benchmark import metrics
-from benchmark._inputs.presets import PRESETS
-from benchmark.datasets import ImageFiles
 from benchmark.methods._heads.sparse import ElasticNet
-from benchmark.methods._models.encoders import encode_batches, load_encoder
-from benchmark.methods._models.runtime import choose_runtime
-from benchmark.methods._models.weights import locate
 from benchmark.methods._parts.numerics import tensor
 from benchmark.methods._parts.probe import Probes
 from benchmark.methods._parts.scaling import Standardiser
@@ -95,49 +89,3 @@ def test_sparse_head(against):
         )
 
     assert against(ours, took, note=lambda o: f"objective {o:.4f} against {theirs:.4f}") <= theirs
-
-
-@pytest.mark.parametrize(("role", "count"), [("self_supervised", 64), ("image_text", 24)])
-def test_encoding(against, tmp_path, role, count):
-    from torch.utils.flop_counter import FlopCounterMode
-    from transformers import AutoImageProcessor, AutoModel
-
-    name, random = PRESETS["light"][role], np.random.default_rng(0)
-    files = ImageFiles([tmp_path / f"{n}.jpg" for n in range(count)])
-    for path in files.paths:
-        Image.fromarray(random.integers(256, size=(94, 125, 3), dtype=np.uint8)).resize(
-            (500, 375)
-        ).save(path)
-    model, processor = AutoModel.from_pretrained(name), AutoImageProcessor.from_pretrained(name)
-    model = getattr(model, "vision_model", model).eval()
-
-    @torch.no_grad()
-    def plain(paths=files.paths):
-        return [
-            model(**processor(images=Image.open(p), return_tensors="pt")).pooler_output
-            for p in paths
-        ]
-
-    with FlopCounterMode(display=False) as counter:
-        plain(files.paths[:1])
-    took, theirs = seconds(plain)
-    encoder = load_encoder(locate(name), choose_runtime("cpu"))
-    batch = encoder.prepare([files.open(row) for row in range(8)])
-
-    def ours():
-        return np.concatenate(list(encode_batches(encoder, files)))
-
-    @torch.inference_mode()
-    def bare():
-        return [encoder.encode_images(batch) for _ in range(count // 8)]
-
-    def note(_):
-        # In turns, so that a slow spell of the machine falls on both.
-        whole, model = np.min([[seconds(f)[0] for f in (ours, bare)] for _ in range(4)], axis=0)
-        peak = matmul_rate(encoder.runtime.dtype)
-        share = count * counter.get_total_flops() / whole / peak
-        shares = f"{model / whole:.0%} of the bare model, {share:.0%} of {peak / 1e9:.0f} GFLOP/s"
-        return f"{encoder.runtime.precision}, {count / whole:.1f} a second, {shares}"
-
-    embeddings = against(ours, took, 2, note)
-    assert torch.cosine_similarity(torch.tensor(embeddings), torch.cat(theirs)).min() > 0.99

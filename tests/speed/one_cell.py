@@ -1,0 +1,60 @@
+"""Run one cell with whichever release is on the path, and print what it cost as JSON.
+
+usage: one_cell.py TABLE METHOD OUT
+"""
+
+import json
+import sys
+import threading
+import time
+import types
+from pathlib import Path
+
+import psutil
+import torch
+
+
+def stand_in_for_linear_operator():
+    """Release 1 takes one Cholesky call from a library that does not load with every torch."""
+    module = types.ModuleType("linear_operator.utils.cholesky")
+    module.psd_safe_cholesky = torch.linalg.cholesky
+    sys.modules[module.__name__] = module
+
+
+def watch_memory(peak):
+    """Resident memory, less the pages of mapped files where the system reports them."""
+    while True:
+        memory = psutil.Process().memory_info()
+        peak[0] = max(peak[0], memory.rss - getattr(memory, "shared", 0))
+        time.sleep(0.05)
+
+
+def main(table, method, out):
+    import benchmark
+
+    if not (Path(benchmark.__file__).parent / "_runner").is_dir():
+        stand_in_for_linear_operator()
+    # The record then holds processor seconds, which other programs on the machine disturb less.
+    time.perf_counter = time.process_time
+    torch.set_num_threads(1)
+    peak, started = [0], time.process_time()
+    threading.Thread(target=watch_memory, args=[peak], daemon=True).start()
+    options = {"seeds": 1, "jobs": 0, "figures": False, "devices": ["cpu"]}
+    benchmark.run(datasets=[table], methods=[method], out=out, **options)
+    (path,) = Path(out).glob("cells/*/record.json")
+    record = json.loads(path.read_text())
+    assert not record["error"], record["error"]
+    steps = record["steps"]
+    seconds = {s: sum(step[f"{s}_seconds"] for step in steps) for s in ("fit", "predict", "score")}
+    summary = {
+        "seconds": seconds,
+        "whole_run": time.process_time() - started,
+        "last_fit": steps[-1]["fit_seconds"],
+        "gigabytes": peak[0] / 1e9,
+        "metrics": {name: score["value"] for name, score in steps[-1]["metrics"].items()},
+    }
+    print(json.dumps(summary))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,65 @@
+"""Whole cells, each in a new process on one thread, as a worker runs them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from generated import dataset, write_large_table, write_table
+
+ROOT = Path(__file__).parents[2]
+RELEASE_1 = "bb99927"
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+def run_cell(checkout, table, method, out):
+    command = [sys.executable, "-P", Path(__file__).with_name("one_cell.py"), table, method, out]
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(checkout)}
+    printed = subprocess.check_output(command, env=environment, text=True)
+    return json.loads(printed.splitlines()[-1])
+
+
+def parts(cell):
+    return " + ".join(f"{seconds:.1f} {stage}" for stage, seconds in cell["seconds"].items())
+
+
+@pytest.fixture(scope="module")
+def release_1(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release_1")
+    subprocess.run(["git", "archive", "-o", folder / "source.zip", RELEASE_1], cwd=ROOT, check=True)
+    shutil.unpack_archive(folder / "source.zip", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cub(tmp_path_factory):
+    return write_table(dataset("cub"), tmp_path_factory.mktemp("table") / "cub")
+
+
+@pytest.mark.parametrize("method", ["vh-cbm-active", "vh-cbm-plus", "vh-cbm-random"])
+def test_cell(note_row, release_1, cub, method):
+    theirs, ours = run_cell(release_1, cub, method, "theirs"), run_cell(ROOT, cub, method, "ours")
+    totals = (sum(cell["seconds"].values()) for cell in (theirs, ours))
+    note_row(*totals, f"{parts(ours)}, against {parts(theirs)}")
+    for name in ("f1_task", "f1_concept", "roc_auc_concept"):
+        assert ours["metrics"][name] > theirs["metrics"][name] - 0.005, name
+
+
+@pytest.mark.parametrize(("concepts", "classes"), [(12, 10), (112, 200)])
+def test_million_images(note_row, tmp_path, concepts, classes):
+    """Needs 7 GB of disk. The baseline is ten times a run on a tenth of the rows."""
+    small, large = (
+        run_cell(
+            ROOT,
+            write_large_table(tmp_path / f"table{rows}", rows, concepts, classes),
+            "vh-cbm-active",
+            f"out{rows}",
+        )
+        for rows in (100_000, 1_000_000)
+    )
+    note = f"{parts(large)}; {large['gigabytes']:.2f} GB beyond mapped files"
+    note_row(10 * small["whole_run"], large["whole_run"], note)
+    assert large["metrics"]["roc_auc_concept"] > 0.9
