@@ -89,24 +89,34 @@ class _Local(Executor):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        self._pools: dict[int, Any] = {}
+        # When there is sure to be work, the workers import torch while the run is planned.
+        early = options.fresh or not (options.out / "run.json").exists()
+        if early:
+            self._start(0).submit(warm_up)
+        try:
+            self._choose_devices(options)
+        except BaseException:
+            self.close()
+            raise
+        for slot in range(1, self._jobs if early else 0):
+            self._start(slot).submit(warm_up)
+
+    def _choose_devices(self, options: Options) -> None:
         from benchmark.methods import choose_runtime
 
         runtimes = [choose_runtime(name, options.precision) for name in options.devices]
         precisions = {runtime.precision for runtime in runtimes}
         self.precision = precisions.pop() if len(precisions) == 1 else "fp32"
         self._devices = [runtime.device for runtime in runtimes]
-        jobs = options.jobs or len(runtimes)
+        self._jobs = options.jobs or len(runtimes)
         if self._devices == ["cpu"] and not options.jobs:
-            memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
-            jobs = max(1, min(loky.cpu_count() // options.threads, memory, _MOST_DEFAULT_WORKERS))
-        self._pools: list[Any] = [None] * jobs
-        if options.fresh or not (options.out / "run.json").exists():
-            # There is sure to be work, so the workers import torch while the run is planned.
-            for slot in range(jobs):
-                self._start(slot).submit(warm_up)
+            by_memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
+            by_cores = loky.cpu_count() // options.threads
+            self._jobs = max(1, min(by_cores, by_memory, _MOST_DEFAULT_WORKERS))
 
     def shards(self) -> int:
-        return min(len(self._devices), len(self._pools))
+        return min(len(self._devices), self._jobs)
 
     def _start(self, slot: int) -> Any:
         environment = worker_environment(self._options.threads)
@@ -117,7 +127,7 @@ class _Local(Executor):
 
     def _submit(self, slot: int, task: Task, threads: int, timeout: float | None) -> Future[Any]:
         device = self._devices[slot % len(self._devices)]
-        if self._pools[slot] is not None:
+        if slot in self._pools:
             try:
                 return self._pools[slot].submit(perform_in_worker, task, device, threads, timeout)  # type: ignore[no-any-return]
             except loky.BrokenProcessPool:
@@ -126,7 +136,7 @@ class _Local(Executor):
         return self._submit(slot, task, threads, timeout)
 
     def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
-        idle = list(range(self.shards() if stages else len(self._pools)))
+        idle = list(range(self.shards() if stages else self._jobs))
         threads = max(loky.cpu_count() // len(idle), 1) if stages else self._options.threads
         timeout = None if stages else self._options.timeout
         waiting, running = list(reversed(tasks)), dict[Future[Any], tuple[int, T]]()
@@ -145,7 +155,7 @@ class _Local(Executor):
                 finished.append((task, future.result() if error is None else lost(task, error)))
 
     def close(self) -> None:
-        for pool in filter(None, self._pools):
+        for pool in self._pools.values():
             pool.shutdown(kill_workers=True)
         super().close()
 

@@ -107,7 +107,7 @@ class Options(BaseModel):
     fresh: bool = False
     figures: bool = True
 
-    devices: Annotated[Names, Field(min_length=1)] = ("auto",)
+    devices: Annotated[Names, BeforeValidator(_commas), Field(min_length=1)] = ("auto",)
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
     batch_size: PositiveInt | None = None
     executor: Literal["local", "ray"] = "local"

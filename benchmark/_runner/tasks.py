@@ -160,12 +160,12 @@ class Cell:
                 return self.store.rescore(stored, self.scorer)
             except InputError:
                 pass  # The stored predictions are damaged, so they are made again.
-        dataset = self.context.data.get()
+        dataset, scorer = self.context.data.get(), self._keeping(stored)
         with PeakMemory(device) as peak:
-            record, tester = self._fit(device, stored)
+            record, tester = self._fit(device, scorer)
             record = record.model_copy(update={"environment": environment(device)})
             self.store.write(record.model_copy(update={"error": _NOT_SCORED}), tester.predictions)
-            record = self.scorer.complete(record, truth_of_test_split(dataset), tester.predictions)
+            record = scorer.complete(record, truth_of_test_split(dataset), tester.predictions)
         measured = {
             "peak_memory_mb": peak.resident_mb,
             "peak_gpu_memory_mb": peak.gpu_mb,
@@ -176,7 +176,17 @@ class Cell:
             raise tester.examination_error
         return None
 
-    def _fit(self, device: str, earlier: Record | None) -> tuple[Record, StepTester]:
+    def _keeping(self, earlier: Record | None) -> Scorer:
+        """A fit for further metrics also gives the policies and budgets that the cell had."""
+        steps, plan = earlier.steps if earlier else [], self.scorer.interventions
+        wanted = {*plan.policies, *(policy for step in steps for policy in step.policies)}
+        return replace(
+            self.scorer,
+            costly="every" if any(step.policies for step in steps[:-1]) else self.scorer.costly,
+            interventions=replace(plan, policies=tuple(p for p in POLICIES if p in wanted)),
+        )
+
+    def _fit(self, device: str, scorer: Scorer) -> tuple[Record, StepTester]:
         method_class, rule = self.method.load(), self.acquisition.load()()
         for entry, planned in self.plugin_code.items():
             if code_hash(entry, data=False) != planned:
@@ -186,13 +196,7 @@ class Cell:
         data, test = split_inputs(dataset, self.needs, models, self.record.seed)
         load_seconds = time.perf_counter() - started
 
-        # A further policy is added to those that the cell has, and replaces none.
-        had = {policy for step in (earlier.steps if earlier else ()) for policy in step.policies}
-        wanted = had | set(self.scorer.interventions.policies)
-        plan = replace(
-            self.scorer.interventions, policies=tuple(p for p in POLICIES if p in wanted)
-        )
-        tester = StepTester(dataset, test, self.record, plan, self.scorer.costly)
+        tester = StepTester(dataset, test, self.record, scorer.interventions, scorer.costly)
         config, train = new_config(method_class, self.record.config), dataset.rows("train")
         second = None if dataset.second_annotation is None else dataset.second_annotation[train]
         truth, protocol = dataset.concepts[train], self.record.protocol
@@ -200,6 +204,7 @@ class Cell:
             lambda: method_class(config), rule, data, truth, protocol, second
         ):
             tester.add(fitted)
+        plan = scorer.interventions
         update = {
             "steps": tester.steps,
             "notes": [*self.record.notes, *tester.notes],
