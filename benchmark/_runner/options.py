@@ -22,7 +22,7 @@ from benchmark._inputs import PRESETS, default_cache
 from benchmark._protocol import POLICIES, InterventionPlan, Protocol
 
 _CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
-_QUICK_METHODS = (*_CONTROLS, "vh-cbm-active", "vh-cbm-random", "lp-budget", "lp-all")
+QUICK_METHODS = (*_CONTROLS, "vh-cbm-active", "vh-cbm-random", "lp-budget", "lp-all")
 
 
 def _name_or_object(value: Any) -> Any:
@@ -151,7 +151,7 @@ def resolve_options(**given: Any) -> Options:
     if given.get("quick"):
         backbone = given.get("self_supervised") or preset.get("self_supervised", ())
         defaults |= {"seeds": 1, "rounds": 3, "max_images": 400}
-        defaults |= {"methods": _QUICK_METHODS, "backbones": backbone, "figures": False}
+        defaults |= {"methods": QUICK_METHODS, "backbones": backbone, "figures": False}
     try:
         options = Options(**(defaults | given))
     except ValidationError as error:

@@ -26,8 +26,8 @@ from benchmark.datasets import HealthReport
 from benchmark.leaderboard import report
 from benchmark.methods import Need
 
-_FIRST_TABLE_SECONDS = 40
 _SECONDS_BETWEEN_REPORTS = 30
+_SECONDS_AFTER_STAGES = 10
 _WORK_PER_REPORT = 20
 """Interim reports take at most one part in this many of the run's time."""
 _log = logging.getLogger("benchmark")
@@ -57,7 +57,7 @@ class Progress:
         self._due: list[Cell] = []
         self._done, self._reported = 0, False
         self._began = datetime.now(UTC).isoformat(timespec="seconds")
-        self._next_report = time.monotonic() + _FIRST_TABLE_SECONDS
+        self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         self.failures: list[Failure] = []
         earlier = read_run_log(out)
         self._health, self._told = dict(earlier.health), 0
@@ -104,12 +104,14 @@ class Progress:
             _log.warning("note: %d cells replace results whose data or code has changed", outdated)
         self._write_log()
 
-    def run(self, *, first_wave_only: bool = False) -> None:
+    def run(self) -> None:
         serving = in_one_pass(self._due)
-        for wave in waves(self._due)[: 1 if first_wave_only else None]:
+        for wave in waves(self._due):
             for context in dict.fromkeys(cell.context for cell in wave):
                 self._executor.share(context.data)
             self._prepare([serving[stage] for cell in wave for stage in cell.stages])
+            # After a long encoding, a report at once would hold a single new cell.
+            self._next_report = max(self._next_report, time.monotonic() + _SECONDS_AFTER_STAGES)
             ready = []
             for cell in wave:
                 failures = (self._stage_failures[serving[stage]] for stage in cell.stages)
@@ -123,7 +125,7 @@ class Progress:
                 self._finish(cell, outcome)
                 if self._due and time.monotonic() > self._next_report:
                     self._interim_report()
-            if (self._due or first_wave_only) and not self._reported:
+            if self._due and not self._reported:
                 self._interim_report()
 
     def report(self, *, figures: bool) -> str:

@@ -9,7 +9,8 @@ from benchmark._common import InputError
 from benchmark._results import CellStore, output_folder, refuse_foreign_files
 from benchmark._runner.executors import Executor, make_executor
 from benchmark._runner.options import Options
-from benchmark._runner.plan import BUILT_IN_DATASET, Plan, Planner
+from benchmark._runner.plan import Plan, Planner
+from benchmark._runner.preview import show_preview, wants_preview
 from benchmark._runner.progress import Progress
 from benchmark._runner.selection import TUNING_FOLDER
 from benchmark._runner.worker import Failure
@@ -54,23 +55,22 @@ def _record_failed_imports(plan: Plan, options: Options) -> None:
 
 
 def execute(options: Options, show_first: Callable[[str], None] | None = None) -> Outcome:
-    """Run what is missing from `options.out`. `show_first` gets the first interim table."""
+    """Run what is missing from `options.out`. `show_first` gets the first interim tables."""
     refuse_foreign_files(options.out, REPORT_FILES)
     with closing(make_executor(options)) as executor:
         planner = Planner(options, executor.precision)
-        names = planner.dataset_names
-        # Reading and checking large datasets takes minutes, which the first table need not wait.
-        searching = not options.datasets and not options.select and names[0] == BUILT_IN_DATASET
-        early = 1 if searching and (options.data_dir.is_dir() or options.download) else len(names)
+        names, plan = planner.dataset_names, planner.plan
+        # Reading and checking large datasets takes minutes, which a first table need not wait for.
+        early = 1 if show_first and wants_preview(options) else len(names)
         planner.add_datasets(names[:early])
         planner.check_settings()
-        plan = planner.plan if names[early:] else planner.finish()
+        if not names[early:]:
+            planner.finish()
         with output_folder(options.out, REPORT_FILES):
             progress = Progress(executor, plan, options.out, show_first)
             progress.tell_health()
-            if names[early:]:
-                progress.add(plan.cells)
-                progress.run(first_wave_only=True)
+            if show_first and names[early:]:
+                show_preview(options, executor, show_first)
                 planner.add_datasets(names[early:])
                 planner.finish()
                 progress.tell_health()

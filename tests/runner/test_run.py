@@ -13,11 +13,12 @@ import pandas as pd
 import pytest
 from support import KNN, OTHERS, ROOT, metric_values, plugin, results, start
 
-from benchmark._plugins import ACQUISITIONS, DATASETS
+from benchmark._plugins import ACQUISITIONS, DATASETS, METHODS
 from benchmark._plugins.planted import SCHEMA, planted
 from benchmark._protocol import ContractError, Protocol, SimulatedOracle, run_protocol
 from benchmark._protocol.rounds import simulated_oracle
 from benchmark._results import Scorer, read_records, read_run_log
+from benchmark._runner import preview
 from benchmark.datasets import DatasetSpec
 from benchmark.methods import Acquisition
 from benchmark.methods.vh_cbm import VhCbmActive
@@ -332,16 +333,17 @@ def test_a_method_that_fits_once_is_still_really_active_under_a_rule(run, table)
 
 def test_all_shows_a_first_table_before_it_reads_the_large_datasets(run, monkeypatch):
     def load(folder, cache):
-        assert {"prior", "lp-budget"} == set(results().method)
+        assert set(results().variant) == {"subsample of 200"} and results().f1_concept.max() > 0.6
         return replace(DATASETS.resolve(str(OTHERS)).load().load(folder, cache), name="large")
 
-    spec = DatasetSpec(name="large", load=load)
-    monkeypatch.setitem(DATASETS.entries, "large", DATASETS.resolve(spec))
-    Path("data").mkdir()
-    methods = "--method=prior", "--method=lp-budget", "--backbone", OTHERS
-    code, printed = run("--all", *methods, "--max-images=60", "--rounds=0")
-    assert code == 0 and "So far" in printed
-    assert set(results().dataset) == {"shapes-mini", "large"}
+    datasets = {"shapes-mini": DATASETS.entries["shapes-mini"]}
+    datasets["large"] = DATASETS.resolve(DatasetSpec(name="large", load=load))
+    monkeypatch.setitem(vars(DATASETS), "entries", datasets)
+    monkeypatch.setitem(vars(METHODS), "entries", {"lp-budget": METHODS.entries["lp-budget"]})
+    monkeypatch.setattr(preview, "QUICK_METHODS", ["lp-budget"])
+    code, printed = run("--all", "--backbone", OTHERS, "--max-images=400", "--rounds=0")
+    assert code == 0 and "So far" in printed and not Path("results/.preview").exists()
+    assert len(results()) == 2 and "subsample of 200" not in set(results().variant)
 
 
 def test_a_run_goes_on_in_release_1s_folder(run, table):
