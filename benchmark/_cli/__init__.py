@@ -4,13 +4,27 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from benchmark._cli.parser import make_parser
 
 INTERRUPTED = 130
 READER_LEFT = 141
 """What a shell reports for a program whose output went to `head`."""
+
+
+@contextmanager
+def _progress_on_stderr() -> Iterator[None]:
+    log = logging.getLogger("benchmark")
+    handlers, propagate, level = log.handlers, log.propagate, log.level
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, log.propagate = handlers, propagate
+        log.setLevel(level)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,12 +37,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Tables have arrows; a console may not.
-    log = logging.getLogger("benchmark")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
     command = (commands.COMMANDS | reporting.COMMANDS | expert.COMMANDS)[options.pop("command")]
     try:
-        code = command(**options)
+        with _progress_on_stderr():
+            code = command(**options)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python flushes once more as it exits, which must not complain either.

@@ -1,10 +1,15 @@
 """A plugin or a built-in, in a form that can be sent to a worker and loaded there."""
 
+import dataclasses
+import io
+import pickle
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import cloudpickle
 
 from benchmark._common import InputError, one_line
 from benchmark._plugins.modules import import_file, import_installed
@@ -67,3 +72,30 @@ class ObjectEntry(Entry):
 
     def load(self) -> Any:
         return self.value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pickled = io.BytesIO()
+        _Pickler(pickled).dump(self.value)
+        return _received, (
+            self.name,
+            self.source,
+            self.attribute,
+            pickled.getvalue(),
+            self.code_hash,
+        )
+
+
+def _no_default() -> Any:
+    return dataclasses.MISSING
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        # A copy of this marker would give each field of a `Config` a default factory.
+        if value is dataclasses.MISSING:
+            return _no_default, ()
+        return super().reducer_override(value)
+
+
+def _received(name: str, source: str, attribute: str, pickled: bytes, code: str) -> ObjectEntry:
+    return ObjectEntry(name, source, attribute, pickle.loads(pickled), code)

@@ -117,7 +117,7 @@ def test_a_bad_correction_names_its_cause(model, known, message):
     "ignore:`concepts` is not given", "ignore::sklearn.exceptions.SkipTestWarning"
 )
 def test_scikit_learns_own_checks():
-    outcomes = check_estimator(ConceptClassifier(), on_fail=None)
+    outcomes = check_estimator(ConceptClassifier("kernel-ridge"), on_fail=None)
     failed = {
         each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"
     }
