@@ -81,11 +81,12 @@ def _check_plugin(plugin: str, **places: Any) -> int:
 
 
 def _check_dataset(datasets: Sequence[str], **places: Any) -> int:
-    from benchmark._runner import find_dataset, health_of, resolve_options
+    from benchmark._runner import find_dataset, resolve_options
+    from benchmark.datasets import check_health
 
     options, reports = resolve_options(**places), []
     for name in datasets:
-        reports.append(health_of(find_dataset(name, options).load(), options.cache_dir))
+        reports.append(check_health(find_dataset(name, options).load(), options.cache_dir))
         print(reports[-1])
     for report in reports:
         report.raise_if_refused()

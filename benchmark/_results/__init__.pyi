@@ -18,6 +18,7 @@ from .records import read_records as read_records
 from .records import read_run_log as read_run_log
 from .records import read_stored as read_stored
 from .records import record_paths as record_paths
+from .records import table_title as table_title
 from .scoring import Scorer as Scorer
 from .store import CellStore as CellStore
 from .store import slug as slug

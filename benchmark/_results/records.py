@@ -115,15 +115,19 @@ class Record(_Stored):
 
     @property
     def title(self) -> str:
-        """The dataset and whatever keeps its table apart from others of that name."""
-        protocol, marks = self.protocol, [self.dataset.variant] if self.dataset.variant else []
-        if protocol.annotation_noise:
-            marks.append(f"annotation noise {protocol.annotation_noise:g}")
-        if protocol.annotator == "second":
-            marks.append("second annotator")
-        if protocol.image_cost:
-            marks.append(f"image cost {protocol.image_cost:g}")
-        return f"{self.dataset.name} ({', '.join(marks)})" if marks else self.dataset.name
+        return table_title(self.dataset, self.protocol)
+
+
+def table_title(dataset: DatasetInfo, protocol: Protocol) -> str:
+    """The dataset and whatever keeps its table apart from others of that name."""
+    marks = [dataset.variant] if dataset.variant else []
+    if protocol.annotation_noise:
+        marks.append(f"annotation noise {protocol.annotation_noise:g}")
+    if protocol.annotator == "second":
+        marks.append("second annotator")
+    if protocol.image_cost:
+        marks.append(f"image cost {protocol.image_cost:g}")
+    return f"{dataset.name} ({', '.join(marks)})" if marks else dataset.name
 
 
 class StageTiming(_Stored):

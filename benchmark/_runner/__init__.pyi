@@ -1,6 +1,5 @@
 from .dataset_ref import DatasetRef as DatasetRef
 from .dataset_ref import find_dataset as find_dataset
-from .dataset_ref import health_of as health_of
 from .dry_run import describe_run as describe_run
 from .experiment import experiment_options as experiment_options
 from .options import resolve_options as resolve_options

@@ -1,6 +1,6 @@
 """From a dataset's name or path to the dataset, and what a record says about it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,8 @@ from benchmark.datasets import (
     UNKNOWN,
     ConceptDataset,
     DatasetSpec,
-    Finding,
-    HealthReport,
     ImageFiles,
     InputError,
-    check_health,
     faults_unless_verified,
     load_table,
 )
@@ -84,15 +81,6 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
             hint = suggestion(name, DATASETS.entries)
             raise InputError(f"{name!r} is neither a dataset's name nor a path; {hint}")
     return DatasetRef(source, folder, options.cache_dir, options.max_images)
-
-
-def health_of(dataset: ConceptDataset, cache: Path) -> HealthReport:
-    """A dataset without a test split may run: it can be timed, or scored with --validation."""
-    if len(dataset.rows("test")):
-        return check_health(dataset, cache)
-    report = check_health(dataset, cache, scored=False)
-    note = Finding("splits", "no image is in the test split, so only --validation gives figures")
-    return replace(report, findings=(*report.findings, note))
 
 
 def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:

@@ -9,8 +9,8 @@ from typing import Any
 from benchmark._common import InputError, MissingDataError, digest
 from benchmark._inputs import DetectorSettings, locate_model, read_class_concepts
 from benchmark._plugins import DATASETS, METRICS, PluginError, code_hash
-from benchmark._results import Record, Scorer
-from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset, health_of
+from benchmark._results import Record, Scorer, table_title
+from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset
 from benchmark._runner.entrants import ROLES, Entrant, find_entrants
 from benchmark._runner.identity import Setup
 from benchmark._runner.options import Options
@@ -18,7 +18,7 @@ from benchmark._runner.selection import TUNING_FOLDER, Candidate, Selection, sel
 from benchmark._runner.settings import check_targets, note_idle_options, variants
 from benchmark._runner.shared_dataset import SharedDataset
 from benchmark._runner.tasks import Cell, Context, Stage
-from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport
+from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport, check_health
 from benchmark.methods import Need, Supervision, Weights
 
 MISSING = "missing"
@@ -131,9 +131,11 @@ class Planner:
             if not len(dataset.rows("val")):
                 raise InputError(f"{dataset.name}: has no validation split to choose settings on")
             dataset = dataset.for_tuning()
+        info = describe(dataset)
         return Context(
+            title=table_title(info, options.protocol),
             data=SharedDataset(dataset, ref, tuning=tuning),
-            info=describe(dataset),
+            info=info,
             cache=options.cache_dir,
             out=options.out / TUNING_FOLDER if tuning and options.select else options.out,
             precision=self._precision,
@@ -150,10 +152,12 @@ class Planner:
             self.plan.skipped.append(f"--backbone on {dataset.name}: it brings its own embeddings")
         if options.annotator == "second" and dataset.second_annotation is None and present:
             raise InputError(f"--annotator second: {dataset.name} has no second annotation")
-        if not self._dry:
-            self.plan.health.append(health_of(dataset, options.cache_dir))
-            self.plan.health[-1].raise_if_refused()
+        health = None if self._dry else check_health(dataset, options.cache_dir)
+        if health is not None:
+            health.raise_if_refused()
         context = self._context(ref, dataset, tuning=options.validation)
+        if health is not None:
+            self.plan.health.append(replace(health, title=context.title))
         tuning = self._context(ref, dataset, tuning=True) if options.select else None
         self._add_built_ins(context)
         annotatable, obstructed = _annotatable(context.data.get()), dict[str, list[str]]()
@@ -188,11 +192,11 @@ class Planner:
                 seed=0,
                 supervision="budget",
                 setup_hash=digest(name, context.info.model_dump(), self._options.protocol),
+                row_hash=digest(name, context.title),
                 protocol=self._options.protocol,
                 error=error and f"cannot be imported: {error}",
             )
-            row_hash = digest(name, record.title)
-            self.plan.built_ins.append(record.model_copy(update={"row_hash": row_hash}))
+            self.plan.built_ins.append(record)
 
     def _locate(self, name: str, dataset: ConceptDataset) -> Weights:
         if name not in self._located:

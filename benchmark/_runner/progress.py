@@ -22,7 +22,6 @@ from benchmark._runner.plan import Plan
 from benchmark._runner.tasks import Cell, Inspection, Stage
 from benchmark._runner.waves import in_one_pass, waves
 from benchmark._runner.worker import Failure
-from benchmark.datasets import HealthReport
 from benchmark.leaderboard import report
 from benchmark.methods import Need
 
@@ -30,6 +29,7 @@ _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_AFTER_STAGES = 10
 _WORK_PER_REPORT = 20
 """Interim reports take at most one part in this many of the run's time."""
+_OF_ENCODER = "note: encoded by "
 _log = logging.getLogger("benchmark")
 
 
@@ -69,15 +69,20 @@ class Progress:
     def tell_health(self) -> None:
         """Of the datasets that have joined the plan since the last call."""
         for health in self._plan.health[self._told :]:
-            self._tell(health)
+            earlier = self._health.get(health.title, [])
+            of_encoders = [line for line in earlier if line.startswith(_OF_ENCODER)]
+            self._health[health.title] = health.lines() + of_encoders
+            level = logging.WARNING if health.findings else logging.INFO
+            _log.log(level, "%s", "\n  ".join([health.title, *health.lines()]))
         self._told = len(self._plan.health)
 
-    def _tell(self, health: HealthReport) -> None:
-        self._health.pop(health.title, None)
-        if lines := health.lines():
-            self._health[health.title] = lines
-            level = logging.WARNING if health.findings else logging.INFO
-            _log.log(level, "%s", "\n  ".join([health.title, *lines]))
+    def _tell_of_encoder(self, stage: Stage, lines: list[str]) -> None:
+        title, start = stage.context.title, f"{_OF_ENCODER}{stage.weights.name}: "
+        others = [line for line in self._health.get(title, []) if not line.startswith(start)]
+        own = [start + line.removeprefix("note: ") for line in lines]
+        self._health[title] = others + own
+        if own:
+            _log.warning("%s", "\n  ".join([title, *own]))
 
     def add(self, cells: list[Cell]) -> None:
         """Take on those of the cells that are new to this run and not finished."""
@@ -183,7 +188,7 @@ class Progress:
             if isinstance(outcome, Failure):
                 self._fail(task, outcome)
             else:
-                self._tell(outcome)
+                self._tell_of_encoder(task.stage, outcome)
 
     def _finish(self, cell: Cell, failure: Failure | None) -> None:
         self._due.remove(cell)

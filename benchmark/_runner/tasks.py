@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from benchmark._common import InputError
 from benchmark._inputs import DetectorSettings, Models, split_inputs
@@ -22,7 +23,7 @@ from benchmark._results import (
 from benchmark._runner.environment import PeakMemory, environment
 from benchmark._runner.shared_dataset import SharedDataset
 from benchmark._runner.steps import StepTester
-from benchmark.datasets import HealthReport, check_embeddings
+from benchmark.datasets import check_embeddings
 from benchmark.methods import Need, Weights, choose_runtime
 
 _NOT_SCORED = "fitted, but not scored; run again to score the stored predictions"
@@ -34,6 +35,7 @@ class Context:
 
     data: SharedDataset
     info: DatasetInfo
+    title: str
     cache: Path
     out: Path
     precision: str
@@ -101,13 +103,12 @@ class Inspection:
     def log(self) -> Path:
         return self.stage.log
 
-    def execute(self, device: str) -> HealthReport:
+    def execute(self, device: str) -> list[str]:
         context, weights = self.stage.context, self.stage.weights
         dataset = context.data.get()
         assert dataset.images is not None
         embeddings = context.models({"backbone": weights}, device).embed(dataset.images)
-        report = check_embeddings(dataset, embeddings)
-        return replace(report, title=f"{report.title}, encoded by {weights.name}")
+        return check_embeddings(dataset, embeddings).lines()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -125,6 +126,10 @@ class Cell:
     weights: dict[str, Weights]
     stages: tuple[Stage, ...]
     scorer: Scorer
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the metrics that the scorer has loaded: a worker must import plugins itself.
+        return vars(self) | {"scorer": replace(self.scorer)}
 
     @property
     def key(self) -> str:

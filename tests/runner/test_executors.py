@@ -46,6 +46,7 @@ def test_a_killed_and_then_interrupted_run_goes_on_to_the_same_figures(cli, tabl
     super().fit(data)"""
     method = plugin("stops", body, "VhCbmActive", "vh_cbm")
     arguments = "run", "--dataset", table, "--method", method, "--seeds=3", *SMALL
+    arguments += "--metric", OTHERS
 
     def worker_ends():
         wait_until(lambda: is_gone(int(Path("worker").read_text())), seconds=60)

@@ -204,7 +204,7 @@ def test_other_weights_and_another_precision_are_other_rows(cli, run):
 
     np.save("weights.npy", np.zeros((48, 48)))
     code, printed = run(*arguments)
-    assert code == 0 and "encoded by weighted\n  note: " in printed
+    assert code == 0 and "note: encoded by weighted: " in printed
     quality = results().set_index("row").f1_task
     assert quality.index.is_unique and quality.max() > 0.9 > 0.5 > quality.min()
     assert run(*arguments, "--fresh", "--out=new")[0] == 0
