@@ -65,9 +65,9 @@ def _panels(
         part = f"rows {first} to {first + len(rows) - 1} of {len(drawn)}, the others grey"
         details = [blank.title, part if len(drawn) > len(rows) else ""]
         title = "; ".join(filter(None, [f"{selection.display(board.title)}, {usual}", *details]))
-        series = [replace(drawn[row], label=names[row], look=styles[row]) for row in rows]
+        named = [replace(drawn[row], label=names[row], look=styles[row]) for row in rows]
         context = [each for row, each in drawn.items() if row not in rows]
-        panels.append(replace(blank, title=title, series=series, context=context))
+        panels.append(replace(blank, title=title, series=named, context=context))
     return panels
 
 

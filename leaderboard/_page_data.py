@@ -38,7 +38,9 @@ def _curve(curve: Curve) -> Json:
 
 
 def _table(table: Table | None) -> Json | None:
-    return table and {
+    if table is None:
+        return None
+    return {
         "headings": [heading.text for heading in table.headings],
         "lines": [[[cell.text, cell.spread, cell.rank] for cell in line] for line in table.lines],
         "note": " ".join([*table.notes, *table.legend]),

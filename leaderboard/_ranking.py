@@ -10,6 +10,7 @@ from benchmark._common import Array
 from benchmark.leaderboard import _wording as wording
 from benchmark.leaderboard._boards import Board, rows_across
 from benchmark.leaderboard._formats import Cell, Heading, Table
+from benchmark.leaderboard._rows import Row
 from benchmark.leaderboard._selection import Selection
 from benchmark.leaderboard._statistics import ERROR_RATE, Sample
 from benchmark.leaderboard._tables import across_name
@@ -57,7 +58,8 @@ def ranking_table(boards: Sequence[Board], selection: Selection) -> Table | None
     metric = selection.metric()
     columns = {board: board.column(metric, board.find_budget(selection.budget)) for board in boards}
     used = [board for board in boards if len(columns[board].ranking) > 1]
-    contenders, absent = {}, []
+    contenders: dict[tuple[str, str, int], dict[Board, Row]] = {}
+    absent = []
     for (_, models), rows in rows_across(used).items():
         name = across_name(rows, bool(models), selection)
         ranked = [board for board, row in rows.items() if row in columns[board].ranking]

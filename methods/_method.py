@@ -33,7 +33,7 @@ class _Notes:
 def _noting(fit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(fit)
     def fit_and_note(self: "Method", data: TrainingData, *more: Any, **options: Any) -> Any:
-        self._method_notes = _Notes(data)
+        vars(self)["_method_notes"] = _Notes(data)
         return fit(self, data, *more, **options)
 
     return fit_and_note

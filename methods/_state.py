@@ -1,7 +1,7 @@
 """A fitted method as arrays and JSON, so that saving and loading it runs no stored code."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,7 +45,7 @@ def pack(attributes: Mapping[str, Any]) -> State:
             return {type(value).__name__: items}
         if type(value) is dict:
             return {"dict": encode(list(value.items()), place)}
-        if _STORABLE.get(type(value).__name__) is type(value):
+        if is_dataclass(value) and _STORABLE.get(type(value).__name__) is type(value):
             parts = {each.name: getattr(value, each.name) for each in fields(value)}
             return {type(value).__name__: encode(parts, place)}
         raise NotImplementedError(

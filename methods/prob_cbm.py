@@ -123,7 +123,8 @@ class ProbCbmNetwork(Network):
         points, anchors = self.to_class(embeddings.flatten(-2)), self.class_anchors
         squares = points.square().sum(dim=-1, keepdim=True) + anchors.square().sum(dim=1)
         distances = (squares - 2 * points @ anchors.T).clamp(min=_LEAST_SQUARE).sqrt()
-        return -self.class_log_scale.exp() * distances / math.sqrt(_CLASS_SIZE)
+        logits: Tensor = -self.class_log_scale.exp() * distances / math.sqrt(_CLASS_SIZE)
+        return logits
 
     def _start_from_probes(self, examples: Examples) -> None:
         """Anchors at ±axis 0. A mean lies on axis 1, and the probe's logit tilts it towards one."""

@@ -74,7 +74,8 @@ class ScbmNetwork(Network):
         blocks = covariance * in_set[:, :, None] * in_set[:, None] + (1 - in_set).diag_embed()
         solved = torch.linalg.solve_ex(blocks, (noise * in_set).permute(1, 2, 0)).result
         noise = noise - solved.permute(2, 0, 1) @ covariance
-        return means + self._shift(means, known.values, in_set, covariance) + noise
+        logits: Tensor = means + self._shift(means, known.values, in_set, covariance) + noise
+        return logits
 
     def _shift(self, means: Tensor, truth: Tensor, in_set: Tensor, covariance: Tensor) -> Tensor:
         """The mean's move Σα, for the α on S that makes the true values most likely.

@@ -31,7 +31,7 @@ def pseudo_labels(examples: Examples, neighbours: int) -> Known:
     values = torch.zeros_like(examples.known.values)
     # Concepts that are annotated on the same images have the same neighbours.
     by_images: dict[bytes, list[int]] = {}
-    for concept in np.flatnonzero(annotated.any(axis=0) & ~annotated.all(axis=0)):
+    for concept in np.flatnonzero(annotated.any(axis=0) & ~annotated.all(axis=0)).tolist():
         by_images.setdefault(annotated[:, concept].tobytes(), []).append(concept)
     for concepts in by_images.values():
         has_them = annotated[:, concepts[0]]

@@ -80,7 +80,8 @@ class VlgCbm(LabelFree):
             views.append((data.models.embed(crops), shown))
         inputs = tensor(np.stack([self._scaler(view) for view, _ in views]), data.device)
         targets = tensor(np.stack([shown for _, shown in views]), data.device).float()
-        linear = self._train(inputs, targets, data.seed)[::2]
+        network = self._train(inputs, targets, data.seed)
+        linear = [layer for layer in network if isinstance(layer, torch.nn.Linear)]
         self._layers = [(array(layer.weight.T), array(layer.bias)) for layer in linear]
         self.head = fit_sparse_head(self._remember(data), data, self.config)
 

@@ -23,7 +23,8 @@ def f1_from_counts(hits: ArrayLike, errors: ArrayLike) -> Array:
 
 def two_sided_f1(true_positives: ArrayLike, true_negatives: ArrayLike, errors: ArrayLike) -> Array:
     """The mean of the positive and the negative class's F1, elementwise."""
-    return (f1_from_counts(true_positives, errors) + f1_from_counts(true_negatives, errors)) / 2
+    positive, negative = (f1_from_counts(hits, errors) for hits in (true_positives, true_negatives))
+    return np.asarray((positive + negative) / 2)
 
 
 def task_f1(truth: ArrayLike, prediction: ArrayLike) -> float:

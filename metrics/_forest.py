@@ -101,9 +101,9 @@ class Forests:
     def _gains(self, histogram: Array, images: Array) -> Array:
         """(bins, scores, TREES): each split's gain times n, and 0 if a leaf would be too small."""
         count = np.maximum(histogram[:, :, :TREES].sum(axis=(0, 1)), 1)
-        images, count = np.tile(np.float32([images, count]), self._width)
+        images, count = np.tile(np.array([images, count], dtype=np.float32), self._width)
         drawn, positive, estimated_images, gains = self._room
-        np.add(*histogram, out=drawn)
+        np.add(histogram[0], histogram[1], out=drawn)
         positive[:] = histogram[1]
         np.rint(np.multiply(drawn, images / count, out=estimated_images), out=estimated_images)
         # From here on they count all bins on the left. This is several times as fast as `cumsum`.

@@ -91,7 +91,7 @@ def _auc(test: Evaluation, classes: Array, weights: Array) -> Array:
         value, slope = _auc_influence(truth == 1, truth == 0, scores, classes)
         values.append(value)
         slopes += slope
-    defined = max(np.count_nonzero(~np.isnan(values)), 1)
+    defined = max(int(np.count_nonzero(~np.isnan(values))), 1)
     return np.asarray(defined_mean(values) + (slopes / defined).astype(np.float32) @ weights)
 
 

@@ -67,7 +67,7 @@ def read_answers(path: Path, concepts: Collection[str]) -> AnswerFile:
         sheet = read_sheet(path, ["image"])
         if "concept" in sheet and "concept" not in concepts:
             return AnswerFile(list(_of_rows(sheet)))
-        entries = _of_columns(sheet)
+        entries = list(_of_columns(sheet))
     for entry in entries:
         if concept_key(entry.concept) in concepts:
             found.entries.append(entry)

@@ -129,7 +129,7 @@ class Answers:
             for number, asked in enumerate(self.journal.rounds, start=1):
                 round_asked[self._places(p for q in asked for p in self.pairs(q))] = number
             unasked = answered.any(axis=1) & ~round_asked.any(axis=1) & train_on_unasked
-            split = self._split(unasked)
+            split = self._split(np.asarray(unasked))
         return Snapshot(replace(self.table, concepts=labels, split=split), answered, round_asked)
 
     def _places(self, pairs: Iterable[Pair]) -> tuple[list[int], list[int]]:

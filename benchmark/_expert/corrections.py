@@ -21,7 +21,7 @@ def concept_column(schema: Schema, name: str) -> int:
 
 
 def _index(concept: Concept, value: object, may_be_unknown: bool) -> int:
-    index = UNKNOWN if pd.isna(value) else value_index(concept, str(value))  # type: ignore[call-overload]
+    index = UNKNOWN if pd.isna(value) else value_index(concept, str(value))
     if index is None or (index == UNKNOWN and not may_be_unknown):
         raise InputError(
             f"{concept.name} cannot be {value!r}; choose from {', '.join(concept.values)}"

@@ -40,6 +40,7 @@ class Journal:
     tally: Tally
     edited: set[str]
     """Images whose file has other content than when it was asked about."""
+    _sound_bytes: int
 
     def __init__(self, path: Path, pictures: PictureIndex | None = None) -> None:
         self.path, self._pictures = path, pictures or PictureIndex()

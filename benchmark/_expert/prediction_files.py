@@ -21,7 +21,7 @@ def refuse_foreign(folder: Path) -> None:
 
 
 def table_text(frame: pd.DataFrame) -> str:
-    numbers = dict.fromkeys(frame.select_dtypes("floating").columns, float)
+    numbers = {name: float for name, dtype in frame.dtypes.items() if dtype.kind == "f"}
     cells = frame.astype(numbers).round(5).astype(object).where(frame.notna(), "")
     return spreadsheet([frame.columns, *cells.itertuples(index=False)])
 

@@ -62,7 +62,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _value_row(value: ValueQuality) -> list[str]:
     f1 = "too few to tell"
-    if value.f1_interval:
+    if value.f1 is not None and value.f1_interval:
         f1 = "{:.2f} ({:.2f} to {:.2f})".format(value.f1, *value.f1_interval)
     counts = value.present, value.absent, value.found, value.false_alarms
     return [value.name, *map(str, counts), f1]

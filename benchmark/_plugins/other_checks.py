@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -140,7 +141,8 @@ def metric_checks(entry: Entry) -> list[Check]:
         optional = {each.name for each in fields(test) if each.default is None}
         # Nearly every method gives these, and release 1 did not ask that they be declared.
         optional -= {"probabilities", "task_probabilities"}
-        metric.compute(replace(test, **dict.fromkeys(optional - needed)))
+        withheld: dict[str, Any] = dict.fromkeys(optional - needed)
+        metric.compute(replace(test, **withheld))
 
     def gives_numbers(unknown_share: float = 0.0) -> None:
         compute(_evaluation(unknown_share))

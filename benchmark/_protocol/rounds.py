@@ -63,7 +63,7 @@ def fit_seeded(method: Method, data: TrainingData) -> Method:
 
 def _affordable(questions: Array, asked: Array, allowance: float, image_cost: float) -> Array:
     """The most of `questions` that `allowance` pays for, dropping the images dearest per answer."""
-    counts, fees = questions.sum(axis=1), image_cost * ~asked.any(axis=1)
+    counts, fees = questions.sum(axis=1), np.where(asked.any(axis=1), 0.0, image_cost)
     rows = np.flatnonzero(counts)
     rows = rows[np.argsort(fees[rows] / counts[rows], kind="stable")]
     too_dear = rows[np.cumsum(counts[rows] + fees[rows]) > allowance + _ROUNDING]

@@ -149,7 +149,7 @@ def _slips(counts: Sequence[Count]) -> Iterator[str]:
 def typing_findings(
     classes: Sequence[Count], concepts: Sequence[ConceptCounts]
 ) -> Iterator[Finding]:
-    columns = [concept.values for concept in concepts]
+    columns: list[Sequence[Count]] = [concept.values for concept in concepts]
     # Among hundreds of classes, rare ones with similar names are usual.
     columns += [classes] if len(classes) <= _MOST_CLASSES_SPELT else []
     if slips := [slip for counts in columns for slip in _slips(counts)]:

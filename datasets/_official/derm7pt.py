@@ -36,7 +36,7 @@ _CRITERIA = {
     "vascular_structures": ("vascular structures", ("absent", "regular", "irregular")),
 }
 # The finer spellings of meta.csv that a value stands for.
-_FINER_VALUES = {
+_FINER_VALUES: dict[str, dict[str, tuple[str, ...]]] = {
     "pigmentation": {
         "regular": ("diffuse regular", "localized regular"),
         "irregular": ("diffuse irregular", "localized irregular"),

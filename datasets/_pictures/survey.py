@@ -65,7 +65,7 @@ class Survey:
         """The widest range of a channel, in the 256 shades that a model gets."""
         black, white = levels or (0, 255)
         spans = self._looks["greatest"] - self._looks["least"]
-        return np.where(self.deep, spans * 255 / (white - black), spans)
+        return np.asarray(np.where(self.deep, spans * 255 / (white - black), spans))
 
 
 def _look(path: Path) -> tuple[object, ...]:
@@ -83,9 +83,8 @@ def _look(path: Path) -> tuple[object, ...]:
             extremes = np.array(image.getextrema())
             least, greatest = extremes[np.ptp(extremes, axis=1).argmax()]
             pixels = image.tobytes()
-            thumbnail = decoded.upright(
-                image.resize(side, smooth, (0, 0, *(decoded.extent or image.size)))
-            )
+            width, height = decoded.extent or image.size
+            thumbnail = decoded.upright(image.resize(side, smooth, (0, 0, width, height)))
     pixel_hash = hashlib.sha256(repr(image.size).encode() + pixels).digest()[:8]
     deep = isinstance(decoded.content, Deep)
     return int.from_bytes(pixel_hash), least, greatest, deep, decoded.partial, np.asarray(thumbnail)

@@ -107,10 +107,10 @@ def value_indices(
     concept: Concept, column: Column, lines: Sequence[int], missing: Collection[str] = ()
 ) -> Array:
     indices = np.full(len(column.texts), UNKNOWN, dtype=np.int16)
-    for code in np.flatnonzero(np.bincount(column.codes)):
+    for code in np.flatnonzero(np.bincount(column.codes)).tolist():
         index = value_index(concept, column.texts[code], missing)
         if index is None:
-            line = lines[np.argmax(column.codes == code)]
+            line = lines[int(np.argmax(column.codes == code))]
             raise InputError(
                 f"has {column.texts[code]!r} on line {line}, which is none of "
                 f"{', '.join(concept.values)}; correct it, or leave it blank for unknown"

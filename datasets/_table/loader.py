@@ -135,9 +135,10 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
     read = ["class folders" if paths else f"{sheet.path.name} ({sheet.saved_as})"]
     read += [file.name for file in (concept_list, stored) if file]
     if split is None or "val" not in split:
-        copies = (
-            equal_embeddings(embeddings) if stored else equal_rows(survey.pixel_hashes.tolist())
-        )
+        if embeddings is None:
+            copies = equal_rows(survey.pixel_hashes.tolist())
+        else:
+            copies = equal_embeddings(embeddings)
         tied = tie_copies(groups or ids, copies)
         if split is None and tied != (groups or ids):
             groups = tied

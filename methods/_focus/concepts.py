@@ -90,15 +90,14 @@ class ConceptModel:
         # 1. Weigh the views and the class, for each concept.
         terms = [*views, slice(views[-1].stop, views[-1].stop + classes)]
         widths = np.array([term.stop - term.start for term in terms])
-        start = [_START_VIEWS / len(views)] * len(views) + [
-            _START_CLASS * (class_gain < 1),
-            _START_NOISE,
-        ]
+        view_starts = [_START_VIEWS / len(views)] * len(views)
+        class_start = _START_CLASS if class_gain < 1 else 0
+        start = np.array([*view_starts, class_start, _START_NOISE], dtype=np.float32)
         answers = [
             (np.flatnonzero(own), _standardised(centred[own, columns]))
             for own, columns in zip(answered.T, schema.slices, strict=True)
         ]
-        weights = kernel_weights(design, terms, np.float32(start), answers, per_concept, class_gain)
+        weights = kernel_weights(design, terms, start, answers, per_concept, class_gain)
 
         # 2. Condition on each concept's answers.
         solution = np.zeros((design.shape[1], schema.width), dtype=np.float32)
@@ -200,7 +199,7 @@ class ConceptModel:
 
 def _standardised(targets: Array) -> Array:
     """Centred, and of mean variance 1. All zero if every answer is the same."""
-    if not np.ptp(targets, axis=0).any() if len(targets) else True:
+    if (targets == targets[:1]).all():
         return np.zeros_like(targets)
     centred = targets - targets.mean(axis=0)
     return np.asarray(centred / centred.std())

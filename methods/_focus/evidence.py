@@ -54,7 +54,7 @@ def _improve(evidences: list[Evidence], centre: Array, steps: int) -> Array:
     """MacKay's fixed point, under a gamma prior that is highest at `centre`."""
     weights = centre
     for _ in range(steps):
-        fit, freedom = sum(each.balance(weights) for each in evidences)
+        fit, freedom = np.sum([each.balance(weights) for each in evidences], axis=0)
         # A term that starts at 0 stays off.
         excess = np.divide(weights, centre, out=np.ones_like(weights), where=centre > 0)
         weights = weights * (fit + _PULL) / (freedom + _PULL * excess)

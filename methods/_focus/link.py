@@ -87,4 +87,5 @@ class Link:
 
         minimise(loss, [common, own, shift, cross], steps=20, tolerance=1e-4)
         slope, intercept = _discriminant(np.zeros(1), class_variance, prevalence)
-        return cls(np.float32(slope), np.float32(intercept), *map(array, mixing_and_offset()))
+        mixing, offset = map(array, mixing_and_offset())
+        return cls(slope.astype(np.float32), intercept.astype(np.float32), mixing, offset)

@@ -313,7 +313,8 @@ class InducingPosterior(Posterior):
         return torch.cat(explained).add_(unexplained).float()
 
     def _at_points(self, at_anchors: Tensor) -> Tensor:
-        return self._features.T @ (self._whiten @ at_anchors)
+        values: Tensor = self._features.T @ (self._whiten @ at_anchors)
+        return values
 
     def leave_one_out(self) -> tuple[Tensor, Tensor]:
         # A label informs only the part of its point that the inducing points explain.

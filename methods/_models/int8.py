@@ -63,7 +63,8 @@ class Int8Encoder(Encoder):
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
     def prepare(self, images: list[Image.Image]) -> Batch:
-        return self._original.prepare(images)
+        batch: Batch = self._original.prepare(images)
+        return batch
 
     def encode_with_tokens(self, batch: Batch) -> tuple[Array, Array | None]:
         pixels = batch["pixel_values"].contiguous().numpy()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -29,7 +30,10 @@ class TrainingConfig:
 def _optimiser(network: Network, config: TrainingConfig) -> torch.optim.Optimizer:
     readers = [layer.weight for layer in network.modules() if isinstance(layer, InputLayer)]
     others = [each for each in network.parameters() if all(each is not r for r in readers)]
-    groups = [{"params": readers, "lr": config.input_learning_rate}, {"params": others}]
+    groups: list[dict[str, Any]] = [
+        {"params": readers, "lr": config.input_learning_rate},
+        {"params": others},
+    ]
     return torch.optim.Adam(groups, lr=config.learning_rate, fused=True)
 
 
