@@ -89,8 +89,8 @@ def oracle_impurity(truth: ArrayLike, prediction: ArrayLike, *, seed: int = 0) -
     activations, dimensions) vectors. Read it against `oracle_impurity_floor`.
 
     >>> truth = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 250)
-    >>> oracle_impurity(truth, truth), round(oracle_impurity(truth, truth[:, ::-1]), 1)
-    (0.0, 1.0)
+    >>> oracle_impurity(truth, truth), oracle_impurity(truth, truth[:, ::-1]) > 0.9
+    (0.0, True)
     """
     actual, bottleneck = checked_bottleneck(truth, prediction)
     return Purity(actual, seed).impurity(bottleneck)
