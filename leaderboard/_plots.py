@@ -34,6 +34,10 @@ RC: Any = {
     "grid.color": "#E8E8E8",
     "legend.frameon": False,
     "legend.fontsize": SMALL_TYPE,
+    "legend.borderpad": 0.2,
+    "legend.borderaxespad": 0.2,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.5,
     "lines.linewidth": 1.3,
     "lines.markersize": 3.5,
 }

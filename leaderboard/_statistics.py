@@ -76,7 +76,7 @@ class Sample:
 
 def pooled_noise(resampled: Sequence[Sequence[float | None]]) -> Array | None:
     """From each seed's values on the resamples, which are None where the metric is undefined."""
-    means = np.array(resampled, dtype=float).mean(axis=0) if resampled else np.empty(0)
+    means = np.array(resampled, dtype=float).mean(axis=0) if len(resampled) else np.empty(0)
     defined = ~np.isnan(means)
     if defined.sum() < 2:
         return None

@@ -174,7 +174,7 @@ def test_the_grid_confirms_guesses_and_a_round_ends_with_a_pause(lab, true, page
         visit(page, address)
         expect(page.locator("#paused")).to_contain_text("Round 1 is finished")
         expect(page.locator("#paused-advice")).to_contain_text("Go on")
-        page.fill("#size", "8")
+        page.fill("#size", "6")
         page.locator("#chosen-concepts").click()
         page.get_by_role("checkbox", name="colour").uncheck()
         start_round(page)

@@ -83,7 +83,7 @@ def test_rows_are_ranked_at_a_common_budget(reported, cli):
 def test_seeds_that_underspent_unequally_all_count(reported):
     uneven = [cell("uneven", seed, budgets=(40, 60 + seed)) for seed in range(3)]
     uneven = [record.model_copy(update={"setup_hash": "one"}) for record in uneven]
-    reported(uneven, cells("a"), cells("b"))
+    reported(uneven, cells("a"), cells("b"), flags=("--budget", 100))
     row = table_csv("run").loc["uneven"]
     assert row.images == 61 and row.supervision == "budget 62" and np.isnan(row.f1_concept_rank)
 

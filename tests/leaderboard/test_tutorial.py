@@ -22,7 +22,7 @@ def test_the_tutorial_ends_in_a_compiled_paper(cli):
             elif program == "python":
                 runpy.run_path(*arguments)
             else:
-                log = tool(program, *arguments)
+                log = tool(program, *arguments).replace("\n", "")  # TeX wraps within words.
     assert "curve.pdf" in log and "undefined" not in log and "Overfull" not in log
     table, scores = Path("table.tex").read_text("utf-8"), table_csv("results").f1_concept
     assert scores["prototypes"] > scores["prototypes (standardise=false)"]

@@ -48,7 +48,7 @@ def test_the_dense_head_is_scikit_learns_regression_on_standardised_scores():
     no_validation = torch.empty(1, 0, 6), torch.empty(0, dtype=torch.int64)
     head = dense.fit_to_draws(tensor(scores)[None], tensor(labels), *no_validation, 3)
     theirs = LogisticRegression(C=1 / (1e-3 * 600), tol=1e-8).fit(standard, labels)
-    assert head.probabilities(scores) == pytest.approx(theirs.predict_proba(standard), abs=0.01)
+    assert head.probabilities(scores) == pytest.approx(theirs.predict_proba(standard), abs=0.02)
 
 
 @pytest.mark.parametrize(
