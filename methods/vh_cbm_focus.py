@@ -11,9 +11,8 @@ from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Schema
 from benchmark.methods._contract import Inputs, Need, Prediction, TrainingData
 from benchmark.methods._focus.concepts import CLASS_GAIN, ConceptModel
-from benchmark.methods._focus.head import fit_head_to_values
+from benchmark.methods._focus.head import ConceptProbabilities, fit_head_to_values
 from benchmark.methods._focus.views import REGIONS, tokens_of, training_views
-from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._parts.task_features import TaskPredictor
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
@@ -60,8 +59,8 @@ class VhCbmFocus(Method):
         per_concept: bool = True
         """False gives all concepts the same kernel weights."""
         thresholds: bool = True
-        head_on_values: bool = True
-        """False fits the head to the predicted probabilities."""
+        drawn_share: Annotated[float, Field(ge=0, le=1)] = 0.75
+        """Of the head's training rows, those that are 0/1 values and not predictions."""
         propagate: bool = True
         """Whether a correction updates the other concepts."""
 
@@ -80,18 +79,20 @@ class VhCbmFocus(Method):
             class_gain=config.class_gain,
             per_concept=config.per_concept,
         )
-        outputs, val_outputs = concepts.outputs(features), concepts.outputs(self.views(data.val))
+        outputs = concepts.outputs(features)
         predicted = self._mix(outputs, class_probabilities).mean()
         self._thresholds = np.full(data.schema.width, 0.5)
         if config.thresholds:
             self._thresholds = f1_thresholds(predicted)
         # 3. Fit the task head to concept values that are drawn from the GPs.
-        if config.head_on_values:
-            train = concepts.probabilities(outputs, data.labels)
-            val = concepts.probabilities(val_outputs, data.val_labels)
-            self.head = fit_head_to_values(train, val, data)
-        else:
-            self.head = fit_head(predicted, self._mixture(data.val).mean(), data)
+        answers = data.schema.activations(data.annotations)
+        given_class = concepts.probabilities(outputs, data.labels)
+        train = ConceptProbabilities(np.where(np.isnan(answers), given_class, answers), predicted)
+        val_outputs = concepts.outputs(self._features(data.val))
+        val = ConceptProbabilities(
+            concepts.probabilities(val_outputs, data.val_labels), self._mixture(data.val).mean()
+        )
+        self.head = fit_head_to_values(train, val, data, config.drawn_share)
 
     def _mix(self, outputs: Array, class_probabilities: Array) -> _Mixture:
         likeliest = np.argsort(-class_probabilities, axis=1, kind="stable")[:, :_LIKELY_CLASSES]

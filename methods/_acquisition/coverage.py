@@ -25,20 +25,18 @@ def most_informative(known: Array, sample: Array, weights: Array, count: int) ->
     return greedy_picks(covariance, _NOISE, weights, count)
 
 
-def greedy_picks(
-    covariance: Array, noise: float, weights: Array, count: int, preference: Array | float = 1.0
-) -> Array:
+def greedy_picks(covariance: Array, noise: float, weights: Array, count: int) -> Array:
     """Greedily, the positions whose labels most reduce the weighted variance of a GP.
 
     With C the `covariance`, a label at x lowers Σ_n w_n C(n, n) by
     gain(x) = Σ_n w_n C(n, x)² / (C(x, x) + noise), and leaves C − u uᵀ, where
-    u = C(·, x) / √(C(x, x) + noise). Each gain is multiplied by its `preference`.
+    u = C(·, x) / √(C(x, x) + noise).
     """
     # C itself is never updated. Keeping each u makes a step one matrix-vector product.
     variance, explained = covariance.diagonal().copy(), weights @ covariance**2
     updates, chosen = np.zeros_like(covariance[:count]), list[int]()
     for step in range(len(updates)):
-        gain = preference * explained / (variance + noise)
+        gain = explained / (variance + noise)
         gain[chosen] = -np.inf
         best = int(gain.argmax())
         chosen.append(best)
@@ -51,6 +49,16 @@ def greedy_picks(
         variance -= update**2
         updates[step] = update
     return np.array(chosen, dtype=np.int64)
+
+
+def questions_about(current: Round, rows: Array, want: Array) -> Array:
+    """The most wanted pairs of `rows`, which come best first.
+
+    A concept with no positive yet is never wanted, so the best rows are asked in full.
+    """
+    want = want.astype(np.float64)
+    want[: current.images // _ONE_IN_FULL_PER] = np.inf
+    return most_wanted_pairs(current, rows, want)
 
 
 class CoverageAcquisition(Acquisition):
@@ -69,10 +77,7 @@ class CoverageAcquisition(Acquisition):
             return current.all_concepts_of(pool.rows[picks])
         uncertainty = method.uncertainty(data.train.select(pool.rows), data.schema)
         picks = most_informative(pool.opened, pool.points, uncertainty.mean(axis=1), size)
-        # A concept with no positive yet is never uncertain, so the best picks are asked in full.
-        want = uncertainty[picks].astype(np.float64)
-        want[: current.images // _ONE_IN_FULL_PER] = np.inf
-        return most_wanted_pairs(current, pool.rows[picks], want)
+        return questions_about(current, pool.rows[picks], uncertainty[picks])
 
 
 class CommonStartCoverage(CoverageAcquisition):

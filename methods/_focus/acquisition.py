@@ -3,9 +3,9 @@
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.methods._acquisition.coverage import greedy_picks
+from benchmark.methods._acquisition.coverage import greedy_picks, questions_about
 from benchmark.methods._acquisition.pool import Pool
-from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool, most_wanted_pairs
+from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool
 from benchmark.methods._contract import Need
 from benchmark.methods._focus.concepts import ConceptModel
 from benchmark.methods._focus.views import Views
@@ -26,8 +26,8 @@ def _model(current: Round) -> tuple[Views, ConceptModel]:
 class FocusAcquisition(Acquisition):
     """Opens as many images as the paper's rule, and asks only for the answers that gain most.
 
-    It reads the training images' true classes. So an image is open to doubt when it looks unlike
-    what its class implies, and a concept that the class settles is soon no longer asked about.
+    It reads the training images' true classes. So a concept is asked of the images on which its
+    class and their appearance leave it open, and not of those whose class settles it.
     """
 
     name = "focus"
@@ -43,7 +43,8 @@ class FocusAcquisition(Acquisition):
         gains = np.ones((len(rows), len(data.schema)))
         if not is_first:
             gains = model.expected_gains(features, labels)
-        covariance, noise = model.covariance(features, labels, gains.mean(axis=0))
-        weights = gains.mean(axis=1)
-        picks = greedy_picks(covariance, noise, weights, size, preference=weights)
-        return most_wanted_pairs(current, rows[picks], gains[picks])
+            # Against each concept's own mean. Otherwise rare concepts, whose loss is small, starve.
+            gains /= gains.mean(axis=0)
+        covariance, noise = model.covariance(features, labels)
+        picks = greedy_picks(covariance, noise, gains.mean(axis=1), size)
+        return questions_about(current, rows[picks], gains[picks])

@@ -170,13 +170,12 @@ class ConceptModel:
         variance = self.variance(features, labels)
         return np.asarray(loss * variance / (variance + self.kernel_weights[:, NOISE]) + _TINY)
 
-    def covariance(self, features: Array, labels: Array, emphasis: Array) -> tuple[Array, float]:
+    def covariance(self, features: Array, labels: Array) -> tuple[Array, float]:
         """The images' posterior covariance and the noise, for an average concept.
 
-        Its kernel weights are the concepts' mean by `emphasis`, and it has every annotated image.
+        Its kernel weights are the concepts' mean, and it has every annotated image.
         """
-        weights = np.average(self.kernel_weights, axis=0, weights=emphasis)
-        regression = _regression(self.design, self.widths, weights)
+        regression = _regression(self.design, self.widths, self.kernel_weights.mean(axis=0))
         return regression.covariance(_design(features, labels, self.widths[-1])), regression.noise
 
     def deviations(self, features: Array, labels: Array, draws: int, seed: int) -> Array:

@@ -1,6 +1,6 @@
 """A task head on true concept values, learned without having them."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,17 @@ from benchmark.datasets import Schema
 from benchmark.methods._contract import Head, TrainingData
 from benchmark.methods._heads.dense import fit_head
 
-_DRAWN_ROWS = 3_000
+_LEAST_ROWS = 3_000
+
+
+@dataclass(frozen=True, eq=False)
+class ConceptProbabilities:
+    """One split's, each (images, activations)."""
+
+    given_class: Array
+    """p(concept | image, true class), or the answer where there is one."""
+    predicted: Array
+    """p(concept | image), as at test time."""
 
 
 def _draw(probabilities: Array, schema: Schema, random: np.random.RandomState) -> Array:
@@ -22,16 +32,23 @@ def _draw(probabilities: Array, schema: Schema, random: np.random.RandomState) -
     return schema.activations(values)
 
 
-def fit_head_to_values(train: Array, val: Array, data: TrainingData) -> Head:
-    """`train` and `val` are p(concept | image, true class). The head sees 0/1 draws from them.
+def fit_head_to_values(
+    train: ConceptProbabilities, val: ConceptProbabilities, data: TrainingData, drawn_share: float
+) -> Head:
+    """Most rows that the head sees are 0/1 values, drawn from `given_class`.
 
-    A draw has no shades from which the class could be read, so the head can only learn what the
-    values themselves say, and an expert's true values are inputs like those it was fitted on.
+    A draw has no shades from which the class could be read, so the head must learn what the values
+    themselves say, and an expert's true values are inputs like those it was fitted on. The other
+    rows are predictions, which teach it where to decide between doubtful concepts.
     """
-    random, schema = np.random.RandomState(data.seed), data.schema
-    answers = schema.activations(data.annotations)
-    train = np.where(np.isnan(answers), train, answers)
-    rows = np.tile(np.arange(len(train)), -(-_DRAWN_ROWS // len(train)))
-    val_rows = np.tile(np.arange(len(val)), -(-_DRAWN_ROWS // max(len(val), 1)))
-    drawn = replace(data, labels=data.labels[rows], val_labels=data.val_labels[val_rows])
-    return fit_head(_draw(train[rows], schema, random), _draw(val[val_rows], schema, random), drawn)
+    random = np.random.RandomState(data.seed)
+
+    def examples(split: ConceptProbabilities, labels: Array) -> tuple[Array, Array]:
+        rows = np.tile(np.arange(len(labels)), -(-_LEAST_ROWS // max(len(labels), 1)))
+        drawn = _draw(split.given_class[rows], data.schema, random)
+        is_drawn = random.rand(len(rows), 1) < drawn_share
+        return np.where(is_drawn, drawn, split.predicted[rows]), labels[rows]
+
+    scores, labels = examples(train, data.labels)
+    val_scores, val_labels = examples(val, data.val_labels)
+    return fit_head(scores, val_scores, replace(data, labels=labels, val_labels=val_labels))
