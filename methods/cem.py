@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import torch
-from pydantic import Field, NonNegativeFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, leaky_relu
 
@@ -108,7 +108,8 @@ class Cem(NeuralMethod):
 
     @dataclass(frozen=True)
     class Config(NeuralMethod.Config, TrainingConfig):
-        concept_weight: NonNegativeFloat = 5.0
+        learning_rate: PositiveFloat = 0.01
+        concept_weight: NonNegativeFloat = 1.0
         """λ."""
         embedding_size: Annotated[int, Field(ge=2)] = 8
         randint: Annotated[float, Field(ge=0, le=1)] = 0.25

@@ -141,7 +141,9 @@ def test_randint_and_intcem_gain_more_from_corrections():
     problem = bits(noise=0.5)
 
     def gain(name, **settings):
-        method = fit(name, problem.data, **settings)
+        # Trained hard, as in the sources. A short training leaves no room to gain.
+        long = {"min_steps": 400, "learning_rate": 0.02, "input_learning_rate": 0.03}
+        method = fit(name, problem.data, concept_weight=5.0, **long, **settings)
         return problem.task_f1(method, problem.concepts) - problem.task_f1(method)
 
     without, randint, intcem = gain("cem", randint=0.0), gain("cem"), gain("intcem")
