@@ -16,7 +16,7 @@ from benchmark.methods._focus.regression import Regression
 from benchmark.methods._parts.numerics import smoothed_prevalence
 from benchmark.methods._state import storable
 
-CLASS_GAIN = 0.1
+CLASS_GAIN = 0.2
 _START_VIEWS, _START_CLASS, _START_NOISE = 0.4, 0.3, 0.4
 _TYPICAL_ROWS = 64
 _TINY = 1e-12
