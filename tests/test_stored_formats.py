@@ -1,15 +1,11 @@
-"""What each format version stored must open whole for ever. Never regenerate these files."""
+"""Every format version's results must open whole for ever. Never regenerate these files."""
 
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from support import OTHERS, ROOT, results
-
-import benchmark
-from benchmark._expert.journal import Journal
 
 
 @pytest.fixture(params=sorted((ROOT / "tests/stored").iterdir()), ids=lambda path: path.name)
@@ -27,15 +23,9 @@ def test_records_predictions_and_snapshots(cli, stored):
     assert cli("compare", stored / "snapshot.json", stored / "run")[0] == 0
 
 
-def test_answers(stored):
-    journal = Journal(stored / "answers.jsonl")
-    assert journal.answers == {("a.png", "colour"): "red", ("a.png", "round"): None}
-    assert [question.audit for question in journal.rounds[0]] == [False, True]
-
-
-def test_models(stored):
-    expected = pd.read_csv(stored / "predictions.csv")
-    predicted = benchmark.load_model(stored / "model").predict(np.load(stored / "embeddings.npy"))
-    assert predicted.label.tolist() == expected.label.tolist()
-    numbers = expected.select_dtypes(float).columns
-    np.testing.assert_allclose(predicted[numbers], expected[numbers], atol=1e-3)
+def test_a_store_gives_its_runs_table(cli):
+    for source in ("run", "store.json.gz"):
+        code, printed = cli("report", ROOT / "tests/stored/2" / source, "--export", f"{source}.md")
+        assert code == 0, printed
+    assert "lp-budget" in Path("run.md").read_text("utf-8")
+    assert Path("run.md").read_bytes() == Path("store.json.gz.md").read_bytes()

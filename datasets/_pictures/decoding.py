@@ -190,7 +190,7 @@ def _dicom(path: Path) -> Decoded:
     except RuntimeError as error:
         raise InputError(
             f"{path}: its DICOM compression cannot be decoded ({one_line(error)[:120]}); "
-            "pip install 'cbm-benchmark[dicom]' adds more decoders"
+            "pip install python-gdcm adds more decoders"
         ) from error
     partial = int(header.get("NumberOfFrames") or 1) > 1
     inverted = header.PhotometricInterpretation == "MONOCHROME1"

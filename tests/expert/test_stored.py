@@ -13,10 +13,10 @@ from benchmark._expert.events import Answered
 from benchmark._expert.journal import Journal
 
 STORED = ROOT / "tests/stored"
-each_version = pytest.mark.parametrize("version", ["1", "2"])
+MODELS_2 = sorted((STORED / "2/models").iterdir())
 
 
-@each_version
+@pytest.mark.parametrize("version", ["1", "2"])
 def test_answers_open_and_take_further_ones(version):
     path = Path(shutil.copy(STORED / version / "answers.jsonl", "."))
     before = Journal(path)
@@ -34,17 +34,26 @@ def test_version_2_answers_keep_names_and_guesses():
     assert journal.rounds[0][0].guesses == {"colour": "red", "round": "no"}
 
 
-@each_version
-def test_a_model_predicts_as_it_did_also_when_saved_again(version):
-    expected = pd.read_csv(STORED / version / "predictions.csv")
-    numbers, words = (
-        expected.select_dtypes(float).columns,
-        expected.filter(regex="^(label|value:.*)$"),
-    )
-    benchmark.load_model(STORED / version / "model").save("again")
-    for folder in (STORED / version / "model", "again"):
-        predicted = benchmark.load_model(folder).predict(
-            np.load(STORED / version / "embeddings.npy")
+def assert_as_stored(predicted, path):
+    expected = pd.read_csv(path)
+    numbers = expected.select_dtypes(float).columns
+    words = expected.filter(regex="^(label|value:.*)$")
+    assert predicted[words.columns].to_numpy().tolist() == words.to_numpy().tolist()
+    np.testing.assert_allclose(predicted[numbers].astype(float), expected[numbers], atol=1e-3)
+
+
+@pytest.mark.parametrize("folder", [STORED / "1", *MODELS_2], ids=lambda path: path.name)
+def test_a_model_predicts_as_it_did_also_when_saved_again(folder):
+    embeddings = np.load(STORED / folder.relative_to(STORED).parts[0] / "embeddings.npy")
+    benchmark.load_model(folder / "model").save("again")
+    for saved in (folder / "model", "again"):
+        assert_as_stored(
+            benchmark.load_model(saved).predict(embeddings), folder / "predictions.csv"
         )
-        assert predicted[words.columns].to_numpy().tolist() == words.to_numpy().tolist()
-        np.testing.assert_allclose(predicted[numbers], expected[numbers], atol=1e-3)
+
+
+@pytest.mark.parametrize("folder", MODELS_2, ids=lambda path: path.name)
+def test_a_version_2_model_is_corrected_as_it_was(folder):
+    model, embeddings = benchmark.load_model(folder / "model"), np.load(STORED / "2/embeddings.npy")
+    corrected = model.predict(embeddings, corrections={"round": "yes"})
+    assert_as_stored(corrected, folder / "corrected.csv")
