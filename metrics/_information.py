@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import digamma, entr
 
 from benchmark._common import Array
@@ -36,13 +37,17 @@ def entropy(variable: Array) -> float:
     return float(digamma(len(variable)) - digamma(NEIGHBOURS))
 
 
+def _all_distances(points: Array) -> Array:
+    """(images, images), in the maximum norm. For vectors this is faster than a tree."""
+    return np.asarray(squareform(pdist(points, "chebyshev")))
+
+
 def _closer_than(points: Array, radii: Array) -> Array:
     """How many points lie strictly within each point's radius, itself included."""
     # Just inside, so that rounding cannot count the neighbour that set the radius.
     radii = np.maximum(radii - _JITTER * 1e-4, 0)
     if points.shape[1] > 1:
-        tree = cKDTree(points, leafsize=64)
-        return np.asarray(tree.query_ball_point(points, radii, p=np.inf, return_length=True))
+        return np.asarray(np.count_nonzero(_all_distances(points) <= radii[:, None], axis=1))
     centres, ordered = points[:, 0], np.sort(points[:, 0])
     return ordered.searchsorted(centres + radii, "right") - ordered.searchsorted(centres - radii)
 
@@ -56,8 +61,16 @@ def _neighbour_distances(points: Array) -> Array:
 
 def _kraskov(first: Array, second: Array) -> float:
     """ψ(n) + ψ(k) − mean[ψ(n₁ + 1) + ψ(n₂ + 1)] (Kraskov et al., 2004)."""
-    radii = _neighbour_distances(np.hstack([first, second]))[:, -1]
-    marginals = sum(digamma(_closer_than(each, radii)).mean() for each in (first, second))
+    if first.shape[1] == second.shape[1] == 1:
+        radii = _neighbour_distances(np.hstack([first, second]))[:, -1]
+        counts = [_closer_than(each, radii) for each in (first, second)]
+    else:
+        distances = [_all_distances(each) for each in (first, second)]
+        joint = np.maximum(*distances)
+        joint.partition(NEIGHBOURS, axis=1)
+        radii = joint[:, NEIGHBOURS]
+        counts = [np.count_nonzero(each < radii[:, None], axis=1) for each in distances]
+    marginals = sum(digamma(count).mean() for count in counts)
     return float(digamma(len(radii)) + digamma(NEIGHBOURS) - marginals)
 
 
