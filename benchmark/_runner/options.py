@@ -22,7 +22,8 @@ from benchmark._inputs import PRESETS, default_cache
 from benchmark._protocol import POLICIES, InterventionPlan, Protocol
 
 _CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
-QUICK_METHODS = (*_CONTROLS, "vh-cbm-active", "vh-cbm-random", "lp-budget", "lp-all")
+_VH_CBM = ("vh-cbm-active", "vh-cbm-random", "vh-cbm-focus")
+QUICK_METHODS = (*_CONTROLS, *_VH_CBM, "lp-budget", "lp-all")
 
 
 def _name_or_object(value: Any) -> Any:
