@@ -194,6 +194,6 @@ def test_the_label_table_tells_people_from_the_model_and_loads_again(lab, tmp_pa
     ],
 )
 def test_a_faulty_guide_is_named(lab, guide, cause):
-    Path("photos/guide.toml").write_text(guide)
+    Path("photos/Guide.TOML").write_text(guide)
     code, printed = lab.annotate("--no-browser")
-    assert code == 2 and "guide.toml" in printed and cause in printed
+    assert code == 2 and "Guide.TOML" in printed and cause in printed
