@@ -2,7 +2,7 @@
 
 from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Need, Supervision, TrainingData
-from benchmark.methods._focus.views import REGIONS, training_views
+from benchmark.methods._focus.views import REGIONS, features_of, training_views
 from benchmark.methods.linear_probe import LpBudget
 
 
@@ -15,7 +15,7 @@ class LpBudgetTokens(LpBudget):
         return self._shortened(features)
 
     def _points(self, inputs: Inputs) -> Array:
-        return self._shortened(self._views(inputs))
+        return self._shortened(features_of(self._views, inputs))
 
     def _shortened(self, features: Array) -> Array:
         """Of length about 1, which the probes' range of penalties is meant for."""

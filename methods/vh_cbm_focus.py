@@ -12,7 +12,7 @@ from benchmark.datasets import UNKNOWN, Schema
 from benchmark.methods._contract import Inputs, Need, Prediction, TrainingData
 from benchmark.methods._focus.concepts import CLASS_GAIN, ConceptModel
 from benchmark.methods._focus.head import ConceptProbabilities, fit_head_to_values
-from benchmark.methods._focus.views import REGIONS, tokens_of, training_views
+from benchmark.methods._focus.views import REGIONS, features_of, tokens_of, training_views
 from benchmark.methods._method import Method
 from benchmark.methods._parts.task_features import TaskPredictor
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
@@ -101,7 +101,7 @@ class VhCbmFocus(Method):
         return _Mixture(shares / shares.sum(axis=1, keepdims=True), components)
 
     def _features(self, inputs: Inputs) -> Array:
-        return self._for_latest("features", inputs, self.views)
+        return features_of(self.views, inputs)
 
     def _mixture(self, inputs: Inputs) -> _Mixture:
         features = self._features(inputs)

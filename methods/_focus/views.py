@@ -88,12 +88,20 @@ def tokens_of(inputs: Inputs) -> Array:
     return inputs.patch_tokens
 
 
-_FITTED: WeakKeyDictionary[Inputs, tuple[tuple[int, int], Views, Array]] = WeakKeyDictionary()
+# No label enters the views, so all rounds of a cell share them and their features.
+_FITTED: WeakKeyDictionary[Inputs, tuple[tuple[int, int], Views]] = WeakKeyDictionary()
+_FEATURES: WeakKeyDictionary[Inputs, tuple[Views, Array]] = WeakKeyDictionary()
+
+
+def features_of(views: Views, inputs: Inputs) -> Array:
+    if inputs not in _FEATURES or _FEATURES[inputs][0] is not views:
+        _FEATURES[inputs] = views, views(inputs)
+    return _FEATURES[inputs][1]
 
 
 def training_views(train: Inputs, regions: int, seed: int) -> tuple[Views, Array]:
-    """The views and the training images' features. No label enters, so all rounds share them."""
+    """The views, and the training images' features."""
     if train not in _FITTED or _FITTED[train][0] != (regions, seed):
-        views = Views.fit(train, regions, seed)
-        _FITTED[train] = (regions, seed), views, views(train)
-    return _FITTED[train][1:]
+        _FITTED[train] = (regions, seed), Views.fit(train, regions, seed)
+    views = _FITTED[train][1]
+    return views, features_of(views, train)
