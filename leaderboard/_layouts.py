@@ -44,7 +44,8 @@ _ALWAYS = (
         "concept_quality",
         "Concept quality",
         (
-            *("f1_macro", "f1_most_probable", "average_precision", "log_loss", "brier"),
+            *("f1_macro", "f1_most_probable", "within_class_auc_p"),
+            *("average_precision", "log_loss", "brier"),
             *("completeness", "informativeness", BUDGET_AREA),
         ),
     ),

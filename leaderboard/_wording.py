@@ -46,6 +46,7 @@ COLUMNS = {
     "f1_task": "Macro F1 of the task label.",
     "f1_concept": "F1 of each concept's yes and no, averaged over the concepts.",
     "f1_macro": "Macro F1 over each concept's values, averaged over the concepts.",
+    "within_class_auc_p": "Within-class AUC with one kind of score for all rows: probabilities.",
     "f1_most_probable": "Concept F1 with one decision rule for all rows: the most probable value.",
     "roc_auc_concept": "The chance that an image with the concept scores above one without.",
     "within_class_auc": "AUC among images of one class. Recognising only the class gives 0.5.",

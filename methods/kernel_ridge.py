@@ -14,7 +14,13 @@ from benchmark.methods._contract import Inputs, Prediction, TrainingData
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._parts.label_free import fit_platt
-from benchmark.methods._parts.numerics import concept_probabilities, smoothed_prevalence
+from benchmark.methods._parts.layout import ConceptLayout
+from benchmark.methods._parts.numerics import (
+    array,
+    concept_probabilities,
+    smoothed_prevalence,
+    tensor,
+)
 from benchmark.methods._parts.scaling import Standardiser
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
 
@@ -80,11 +86,11 @@ class KernelRidge(Method):
         slope, self._intercept = fit_platt(_OUTPUT_SCALE * left_out, annotations, data.schema)
         # A value seen once is never predicted when left out, which must not reverse its scores.
         self._slope = _OUTPUT_SCALE * np.maximum(slope, _LEAST_SLOPE)
-        scores = self._logits(data.train)
-        self.head = fit_head(scores, self._logits(data.val), data)
+        logits = self._logits(data.train)
+        self.head = fit_head(self._scores(logits), self._scores(self._logits(data.val)), data)
         self._thresholds = np.full(data.schema.width, 0.5)
         if self.config.thresholds:
-            self._thresholds = f1_thresholds(concept_probabilities(scores, data.schema))
+            self._thresholds = f1_thresholds(concept_probabilities(logits, data.schema))
 
     def _search(self, targets: Array, groups: list[tuple[Array, Array]]) -> tuple[float, float]:
         """The lengthscale and ridge with the least leave-one-out squared error."""
@@ -107,10 +113,13 @@ class KernelRidge(Method):
             outputs[rows] = rbf(points, self._points, self._lengthscale) @ self._weights
         return np.asarray(self._slope * outputs + self._intercept)
 
+    def _scores(self, logits: Array) -> Array:
+        return array(ConceptLayout(self._schema).log_odds(tensor(logits)))
+
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
-        scores = self._logits(inputs)
-        probabilities = concept_probabilities(scores, self._schema)
+        logits = self._logits(inputs)
+        scores, probabilities = self._scores(logits), concept_probabilities(logits, self._schema)
         return Prediction(
             concept_scores=scores,
             concept_probabilities=probabilities,

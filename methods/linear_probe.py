@@ -9,8 +9,7 @@ from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
-from benchmark.methods._parts.layout import ConceptLayout
-from benchmark.methods._parts.numerics import array, concept_probabilities, tensor
+from benchmark.methods._parts.numerics import concept_probabilities
 from benchmark.methods._parts.probe import Probes
 from benchmark.methods._parts.scaling import Standardiser
 from benchmark.methods._parts.thresholds import decide, f1_thresholds
@@ -29,16 +28,16 @@ class LpBudget(Method):
         probes = Probes(points[rows], data.annotations[rows], data.schema, data.device)
         self._c = self.config.c or probes.cross_validate(data.seed)
         self._weight, self._bias = probes.fit(self._c)
-        logits = points @ self._weight + self._bias
-        self.head = fit_head(self._scores(logits), self._scores(self._logits(data.val)), data)
+        scores = points @ self._weight + self._bias
+        self.head = fit_head(scores, self._logits(data.val), data)
         self._thresholds = None
         if self.config.thresholds:
-            self._thresholds = f1_thresholds(concept_probabilities(logits, data.schema))
+            self._thresholds = f1_thresholds(concept_probabilities(scores, data.schema))
 
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
-        logits, decisions = self._logits(inputs), None
-        scores, probabilities = self._scores(logits), concept_probabilities(logits, self._schema)
+        scores, decisions = self._logits(inputs), None
+        probabilities = concept_probabilities(scores, self._schema)
         if self._thresholds is not None:
             decisions = decide(probabilities, self._thresholds, self._schema)
         return Prediction(
@@ -62,9 +61,6 @@ class LpBudget(Method):
     def _logits(self, inputs: Inputs) -> Array:
         logits: Array = self._points(inputs) @ self._weight + self._bias
         return logits
-
-    def _scores(self, logits: Array) -> Array:
-        return array(ConceptLayout(self._schema).log_odds(tensor(logits)))
 
 
 class LpAll(LpBudget):

@@ -62,10 +62,13 @@ def _gain(field: str) -> Callable[[Evaluation], float]:
     )
 
 
-def _within_class_auc(test: Evaluation) -> Array:
-    return metrics.per_concept(
-        metrics.within_class_auc, test.truth, test.scores, labels=test.labels
-    )
+def _within_class_auc(name: str, title: str, field: str) -> Metric:
+    def compute(test: Evaluation) -> Array:
+        ranked = getattr(test, field)
+        return metrics.per_concept(metrics.within_class_auc, test.truth, ranked, labels=test.labels)
+
+    metric = Metric(name=name, title=title, compute=compute, higher_is_better=True, needs=(field,))
+    return _because(NO_WITHIN_CLASS_VARIATION, metric)
 
 
 def _f1_most_probable(test: Evaluation) -> Array:
@@ -118,9 +121,7 @@ BUILT_IN = (
            needs=("task_probabilities",)),
     _per_activation("f1_concept", "F1(C)", metrics.concept_f1, "decisions", True),
     _per_activation("roc_auc_concept", "AUC(C)", metrics.concept_roc_auc, "scores", True),
-    _because(NO_WITHIN_CLASS_VARIATION, Metric(
-        name="within_class_auc", title="Within-class AUC", compute=_within_class_auc,
-        higher_is_better=True, needs=("scores",))),
+    _within_class_auc("within_class_auc", "Within-class AUC", "scores"),
     _because(_TWO_VARYING,
              _costly("disentanglement", "DIS", lambda test: test._dci.disentanglement, True)),
     _per_activation("ecce_r", "ECCE-R", metrics.ecce_r, "probabilities", False),
@@ -132,6 +133,7 @@ BUILT_IN = (
     _per_activation("log_loss", "Log loss", metrics.log_loss, "probabilities", False),
     Metric(name="f1_most_probable", title="F1(C), argmax", compute=_f1_most_probable,
            higher_is_better=True, needs=("probabilities",)),
+    _within_class_auc("within_class_auc_p", "Within-class AUC of p", "probabilities"),
     Metric(name="f1_macro", title="Macro F1(C)", compute=_macro_f1, higher_is_better=True,
            needs=("decisions",)),
     _because(_TWO_VARYING,

@@ -84,10 +84,10 @@ def _auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tupl
     return float(auc), (of_positives + of_negatives) / pairs
 
 
-def _auc(test: Evaluation, classes: Array, weights: Array) -> Array:
+def _auc(test: Evaluation, ranked: Array, classes: Array, weights: Array) -> Array:
     """(resamples,), to first order in the weights, which needs no sorting for each resample."""
     values, slopes = [], np.zeros(len(classes))
-    for truth, scores in zip(columns_of(test.truth), columns_of(test.scores), strict=True):
+    for truth, scores in zip(columns_of(test.truth), columns_of(ranked), strict=True):
         value, slope = _auc_influence(truth == 1, truth == 0, scores, classes)
         values.append(value)
         slopes += slope
@@ -155,8 +155,10 @@ def resampled_metrics(
             name: np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
             for name, values in _by_activation(test, weights, calibration)
         }
-    results["roc_auc_concept"] = _auc(test, np.zeros_like(test.labels), weights)
-    results["within_class_auc"] = _auc(test, test.labels, weights)
+    results["roc_auc_concept"] = _auc(test, test.scores, np.zeros_like(test.labels), weights)
+    results["within_class_auc"] = _auc(test, test.scores, test.labels, weights)
+    if test.probabilities is not None:
+        results["within_class_auc_p"] = _auc(test, test.probabilities, test.labels, weights)
     if test.task_probabilities is not None:
         predicted, classes = test.task_probabilities.argmax(1), test.task_probabilities.shape[1]
         results["f1_task"] = _task_f1(test.labels, predicted, classes, weights)

@@ -115,6 +115,12 @@ def test_one_decision_rule_ignores_a_methods_own_thresholds():
     assert always["f1_most_probable"] == 1 and always["f1_concept"] < 0.4
 
 
+def test_one_kind_of_score_ignores_a_methods_own_scores():
+    test, names = evaluation(0, noise=0), ["within_class_auc", "within_class_auc_p"]
+    reversed_scores = values(replace(test, scores=-test.scores), names)
+    assert reversed_scores == {"within_class_auc": 0, "within_class_auc_p": 1}
+
+
 def test_the_docstrings_examples_hold():
     modules = [each.name for each in pkgutil.iter_modules(metrics.__path__, "benchmark.metrics.")]
     results = [doctest.testmod(importlib.import_module(name)) for name in modules]
