@@ -59,6 +59,6 @@ def page(browser):
     errors = []
     with browser.new_context() as context:
         opened = context.new_page()
-        opened.on("pageerror", errors.append)
+        opened.on("pageerror", lambda error: errors.append(error))
         yield opened
     assert not errors

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from string import ascii_lowercase
 
 import numpy as np
 import safetensors.torch
@@ -70,6 +71,16 @@ def tokenizer(folder):
     )
 
 
+def clip_tokenizer(folder):
+    """One token for each letter."""
+    letters = [*ascii_lowercase, *(f"{letter}</w>" for letter in ascii_lowercase)]
+    vocabulary = ["!", *letters, "<|startoftext|>", "<|endoftext|>"]
+    folder.mkdir(exist_ok=True)
+    (folder / "vocab.json").write_text(json.dumps({word: n for n, word in enumerate(vocabulary)}))
+    (folder / "merges.txt").write_text("#version: 0.2\n")
+    return tf.CLIPTokenizerFast.from_pretrained(folder, pad_token="!", model_max_length=16)
+
+
 def _save(folder, *parts):
     for part in parts:
         part.save_pretrained(folder)
@@ -132,7 +143,9 @@ def owlvit(folder):
     model = tf.OwlViTForObjectDetection(config)
     for parameter in model.class_head.parameters():
         torch.nn.init.normal_(parameter, std=0.05)
-    return _save(folder, model, tf.OwlViTProcessor(tf.OwlViTImageProcessor(), tokenizer(folder)))
+    return _save(
+        folder, model, tf.OwlViTProcessor(tf.OwlViTImageProcessor(), clip_tokenizer(folder))
+    )
 
 
 def grounding_dino(folder):

@@ -165,7 +165,7 @@ def test_dicom_that_needs_another_decoder_names_the_extra():
     file = write_dicom("scan.dcm", ramp(255, np.uint8), syntax=uid.RLELossless)
     file.file_meta.TransferSyntaxUID = uid.HTJ2K
     file.save_as("scan.dcm")
-    with pytest.raises(InputError, match=r"scan\.dcm.*cbm-benchmark\[dicom\]"):
+    with pytest.raises(InputError, match=r"scan\.dcm.*pip install python-gdcm"):
         pixels("scan.dcm")
 
 

@@ -132,7 +132,7 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
     weights = resample_weights(np.arange(200) // 4, resamples=3)
     assert (weights[::4] == weights[3::4]).all()
     resampled = resampled_metrics(evaluation(np.arange(200)), weights)
-    assert len(resampled) == 11
+    assert len(resampled) == 12
     for metric in (metric for metric in BUILT_IN if metric.name in resampled):
         drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
         expected = [np.mean(metric.compute(each)) for each in drawn]
