@@ -39,12 +39,15 @@ class ProbCbmNetwork(Network):
     Training samples z, and prediction uses its mean. A correction writes the true anchor.
     """
 
+    centre: Tensor
+
     def add_layers(self) -> None:
         size, width = self._shape = self.config.embedding_size, self.layout.width
         self.mean = InputLayer(self.dimensions, width * size)
         self.log_variance = nn.Linear(self.dimensions, width * size)
         self.anchors = nn.Parameter(torch.zeros(2, size, width))
         self.log_scale = nn.Parameter(torch.tensor(math.log(_START_SCALE)))
+        self.register_buffer("centre", torch.zeros(size, width))
         self.to_class = nn.Linear(width * size, _CLASS_SIZE)
         self.class_anchors = nn.Parameter(torch.randn(self.classes, _CLASS_SIZE))
         self.class_log_scale = nn.Parameter(torch.tensor(math.log(_START_SCALE)))
@@ -65,6 +68,9 @@ class ProbCbmNetwork(Network):
         """First the concepts. Then the classes, whose loss does not reach the concepts."""
         self._start_from_probes(examples)
         train(self, self.concept_stage_loss, examples, self.config, concepts_only=True)
+        # Uncentred, the embeddings' large common part keeps the head at the commonest class.
+        with torch.no_grad():
+            self.centre = self._means(examples.points[examples.annotated_rows]).mean(dim=0)
         class_stage = replace(self.config, learning_rate=self.config.class_learning_rate)
         train(self, self.class_stage_loss, examples, class_stage)
 
@@ -120,7 +126,7 @@ class ProbCbmNetwork(Network):
 
     def _class_logits(self, embeddings: Tensor) -> Tensor:
         """Minus a scale times the root-mean-square distance to each class's anchor."""
-        points, anchors = self.to_class(embeddings.flatten(-2)), self.class_anchors
+        points, anchors = self.to_class((embeddings - self.centre).flatten(-2)), self.class_anchors
         squares = points.square().sum(dim=-1, keepdim=True) + anchors.square().sum(dim=1)
         distances = (squares - 2 * points @ anchors.T).clamp(min=_LEAST_SQUARE).sqrt()
         logits: Tensor = -self.class_log_scale.exp() * distances / math.sqrt(_CLASS_SIZE)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from string import ascii_letters
 
 import numpy as np
 import pandas as pd
@@ -130,6 +131,26 @@ def test_the_task_survives_with_half_the_concepts_withheld(name):
 def test_a_scalar_bottleneck_loses_the_task_with_half_the_concepts(name):
     half = bits(noise=0.15, given=2)
     assert half.task_f1(fit(name, half.data)) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_prob_cbm_finds_a_rare_class_among_many_concepts(seed):
+    random, schema = np.random.RandomState(0), Schema(tuple(map(Concept.binary, ascii_letters)))
+    values = (random.rand(600, len(schema)) < 0.1).astype(np.int16)
+    embeddings = np.float32(values + 0.3 * random.randn(*values.shape))
+    inputs, labels = Inputs(count=600, embeddings=embeddings), values[:, 0].astype(np.int64)
+    data = TrainingData(
+        schema=schema,
+        classes=("common", "rare"),
+        train=inputs,
+        labels=labels,
+        annotations=values,
+        val=inputs,
+        val_labels=labels,
+        seed=seed,
+    )
+    predicted = fit("prob-cbm", data).predict(inputs).task_probabilities
+    assert metrics.task_f1(labels, predicted.argmax(axis=1)) > 0.8
 
 
 def test_only_the_hybrid_declares_a_path_around_its_concepts():
