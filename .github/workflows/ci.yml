@@ -27,6 +27,7 @@ jobs:
       - name: Make room for two builds of torch
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
       - run: .ci/run
+      - run: .venv/bin/tox -e gate
       - name: Show the gate's table
         if: always()
         run: |
