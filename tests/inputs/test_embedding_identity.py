@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny_models
+import torch
 from PIL import Image
 from support import plugin, results
 from tiny_models import MINI
@@ -76,6 +77,7 @@ def test_each_change_to_a_local_model_encodes_again(tiny, monkeypatch):
     processor = Path(folder, "preprocessor_config.json")
     processor.write_text(processor.read_text().replace("0.5", "0.4"))
     assert computed(folder) == 2
+    torch.manual_seed(1)  # `tiny` builds from seed 0.
     other = tiny_models.dinov3(Path("other"))
     shutil.copy(Path(other, "model.safetensors"), folder)
     assert computed(folder) == 2
