@@ -87,15 +87,19 @@ class VhCbm(Method):
         return array(self.score_distribution(inputs).std)
 
     def predict(self, inputs: Inputs) -> Prediction:
-        return self._prediction(self.score_distribution(inputs))
-
-    def _prediction(self, scores: ScoreDistribution) -> Prediction:
         assert self.head is not None
+        scores = self.score_distribution(inputs)
+        probabilities = array(scores.probabilities())
         return Prediction(
             concept_scores=array(scores.mean),
-            concept_probabilities=array(scores.probabilities()),
+            concept_probabilities=probabilities,
+            concept_decisions=self._decisions(probabilities),
             task_probabilities=expected_task_probabilities(scores, self.head, self._draws),
         )
+
+    def _decisions(self, probabilities: Array) -> Array | None:
+        """None for each concept's most probable value."""
+        return None
 
     def intervene(self, inputs: Inputs, known: Array) -> Array:
         assert self.head is not None
@@ -108,7 +112,7 @@ class VhCbm(Method):
 
     def _head_decides(self, inputs: Inputs) -> bool:
         # It does, averaged over sampled scores, unless a subclass predicts in its own way.
-        if type(self).predict is VhCbm.predict and type(self)._prediction is VhCbm._prediction:
+        if type(self).predict is VhCbm.predict:
             return True
         ours = VhCbm.intervene(self, inputs, np.full((len(inputs), len(self._schema)), -1))
         theirs = self._latest_prediction(inputs).task_probabilities

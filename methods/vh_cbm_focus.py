@@ -68,9 +68,7 @@ class VhCbmFocus(Method):
         config, self._schema = self.config, data.schema
         # 1. Describe each image by its embedding and its regions, and predict its class.
         self.views, features = training_views(data.train, config.regions, data.seed)
-        self._task, class_probabilities = TaskPredictor.fit(
-            features, data.labels, len(data.classes)
-        )
+        self._task, class_probabilities = TaskPredictor.of(data, features, self.views)
         # 2. Fit a GP per concept to the annotated images and their true classes.
         self.concepts = concepts = ConceptModel.fit(
             features,

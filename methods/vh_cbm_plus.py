@@ -1,7 +1,7 @@
 """VH-CBM with what it has for free: task labels, unannotated images, and F1 thresholds."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._contract import Inputs, Prediction, TrainingData
+from benchmark.methods._contract import Inputs, TrainingData
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._gp.selection import select_kernel
@@ -40,7 +40,8 @@ class VhCbmPlus(VhCbm):
 
     def _fit_gp(self, data: TrainingData) -> ClosedFormGp:
         points, rows = self._scaler.to_sphere(data.train.embeddings), data.annotated_rows
-        self._task, task = TaskPredictor.fit(points, data.labels, len(data.classes))
+        scaling = self._scaler.mean.tobytes(), self._scaler.scale.tobytes()
+        self._task, task = TaskPredictor.of(data, points, scaling)
         labels = data.annotations[rows]
         searches = {
             weight: select_kernel(
@@ -73,13 +74,8 @@ class VhCbmPlus(VhCbm):
         points = self._scaler.to_sphere(inputs.embeddings)
         return _join(points, self._task(points), self._task_weight, self._device)
 
-    def _prediction(self, scores: ScoreDistribution) -> Prediction:
-        plain = super()._prediction(scores)
-        assert plain.concept_probabilities is not None
-        return replace(
-            plain,
-            concept_decisions=decide(plain.concept_probabilities, self._thresholds, self._schema),
-        )
+    def _decisions(self, probabilities: Array) -> Array:
+        return decide(probabilities, self._thresholds, self._schema)
 
     def get_state(self) -> State:
         own = {

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Self
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -11,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from benchmark._common import Array, InputError
 from benchmark.methods._contract import Inputs
 from benchmark.methods._focus.regions import Regions
+from benchmark.methods._parts.reuse import once_for
 from benchmark.methods._parts.scaling import Standardiser
 from benchmark.methods._state import storable
 
@@ -88,20 +88,11 @@ def tokens_of(inputs: Inputs) -> Array:
     return inputs.patch_tokens
 
 
-# No label enters the views, so all rounds of a cell share them and their features.
-_FITTED: WeakKeyDictionary[Inputs, tuple[tuple[int, int], Views]] = WeakKeyDictionary()
-_FEATURES: WeakKeyDictionary[Inputs, tuple[Views, Array]] = WeakKeyDictionary()
-
-
 def features_of(views: Views, inputs: Inputs) -> Array:
-    if inputs not in _FEATURES or _FEATURES[inputs][0] is not views:
-        _FEATURES[inputs] = views, views(inputs)
-    return _FEATURES[inputs][1]
+    return once_for(inputs, "features", views, lambda: views(inputs))
 
 
 def training_views(train: Inputs, regions: int, seed: int) -> tuple[Views, Array]:
     """The views, and the training images' features."""
-    if train not in _FITTED or _FITTED[train][0] != (regions, seed):
-        _FITTED[train] = (regions, seed), Views.fit(train, regions, seed)
-    views = _FITTED[train][1]
+    views = once_for(train, "views", (regions, seed), lambda: Views.fit(train, regions, seed))
     return views, features_of(views, train)

@@ -10,7 +10,8 @@ from torch import Tensor
 from benchmark._common import Array
 from benchmark.datasets import Schema
 from benchmark.methods._gp.labels import CHOSEN_TARGET, OTHER_TARGET, Channels
-from benchmark.methods._gp.posterior import Kernel, condition
+from benchmark.methods._gp.left_out import LeftOutMeans
+from benchmark.methods._gp.posterior import Kernel
 from benchmark.methods._gp.scores import Mixing
 from benchmark.methods._parts.numerics import minimise
 
@@ -51,6 +52,7 @@ def select_kernel(points: Tensor, annotations: Array, schema: Schema) -> tuple[K
     channels = Channels(sampled)
     points = points[rows]
     targets, precisions = channels.observe(annotations[rows][:, concepts], points.device)
+    left_out = LeftOutMeans(channels, points, targets, precisions)
     chosen = _chosen(targets, precisions)
     gains = torch.tensor(_GAINS, device=points.device)[:, None, None, None]
 
@@ -60,7 +62,7 @@ def select_kernel(points: Tensor, annotations: Array, schema: Schema) -> tuple[K
 
     @cache
     def loss(place: tuple[int, int]) -> float:
-        mean, _ = condition(kernel_at(place), points, targets, precisions).leave_one_out()
+        mean = left_out(kernel_at(place))
         by_gain = sum(
             (chosen.T[own.T] * (gains * mean.T[own.T]).log_softmax(dim=1)).sum(dim=(1, 2, 3))
             for _, own in channels.groups

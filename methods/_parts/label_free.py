@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, ClassVar
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -22,6 +21,7 @@ from benchmark.methods._parts.numerics import (
     targets_and_mask,
     tensor,
 )
+from benchmark.methods._parts.reuse import once_for
 from benchmark.methods._parts.scaling import Standardiser, unit_rows
 from benchmark.methods._state import State
 
@@ -82,8 +82,6 @@ class Calibrated(Method):
     """A label-free method's scores and task head, with probabilities fitted to the budget."""
 
     base: ClassVar[type[LabelFree]]
-    # The base sees no annotations, so one fit serves all budget steps of a cell.
-    _fitted: ClassVar[WeakKeyDictionary[Inputs, dict[Any, LabelFree]]] = WeakKeyDictionary()
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -91,14 +89,15 @@ class Calibrated(Method):
         cls.Config = cls.base.Config  # type: ignore[misc]
 
     def fit(self, data: TrainingData) -> None:
-        fitted, key = self._fitted.setdefault(data.train, {}), (self.base, self.config, data.seed)
-        if key not in fitted:
+        def fit_base() -> LabelFree:
             base = self.base(self.config)
             base.fit(replace(data, annotations=data.annotations * 0 - 1))
             base._correction_scores()
-            base._fit_notes().data = None  # Or the entry would keep its own weak key alive.
-            fitted[key] = base
-        self._base, rows = fitted[key], data.annotated_rows
+            base._fit_notes().data = None  # `once_for` must not be left holding the inputs.
+            return base
+
+        basis, rows = (self.base, self.config, data.seed), data.annotated_rows
+        self._base = once_for(data.train, "label-free base", basis, fit_base)
         standard = self._base._score_scaler(self._base._scores(data.train.select(rows)))
         self._slope, self._intercept = fit_platt(standard, data.annotations[rows], data.schema)
         # The head is the base's, so a correction writes what it would there.

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmark._common import Array
+from benchmark.methods._contract import TrainingData
+from benchmark.methods._parts.reuse import once_for
 from benchmark.methods._state import storable
 
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
@@ -21,6 +23,13 @@ class TaskPredictor:
 
     weight: Array
     bias: Array
+
+    @classmethod
+    def of(cls, data: TrainingData, points: Array, made_by: object) -> tuple[Self, Array]:
+        """`fit`, once for all rounds. `made_by` stands for the map from the images to `points`."""
+        labels, classes = data.labels, len(data.classes)
+        basis = made_by, labels.tobytes(), classes
+        return once_for(data.train, "task", basis, lambda: cls.fit(points, labels, classes))
 
     @classmethod
     def fit(cls, points: Array, labels: Array, classes: int) -> tuple[Self, Array]:

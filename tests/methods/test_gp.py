@@ -16,10 +16,12 @@ from benchmark.methods._acquisition.coverage import _KERNEL, _NOISE, most_inform
 from benchmark.methods._gp import posterior as gp
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.labels import Channels
+from benchmark.methods._gp.left_out import LeftOutMeans
 from benchmark.methods._gp.scores import Mixing
 from benchmark.methods._parts.numerics import tensor
 from benchmark.methods._parts.scaling import unit_rows
 from benchmark.methods.vh_cbm import VhCbmRandom
+from benchmark.methods.vh_cbm_focus import VhCbmFocus
 from benchmark.methods.vh_cbm_plus import VhCbmPlus
 
 PROBLEM = planted(frozenset({Need.IMAGE_EMBEDDINGS}))
@@ -200,3 +202,29 @@ def test_coverage_is_the_greedy_reduction_of_variance():
     for _ in range(6):
         chosen.append(min(set(range(30)) - set(chosen), key=lambda n: variance_left([*chosen, n])))
     assert most_informative(POINTS[:5].numpy(), TEST[:30].numpy(), weights, 6).tolist() == chosen
+
+
+@pytest.mark.parametrize("kernel", [gp.Kernel(0.7, 2.0), gp.Kernel(4.0, 4_096.0)])
+def test_left_out_means_of_sparse_labels_are_the_posteriors(kernel):
+    targets, precisions = (each.clone() for each in OBSERVED)
+    precisions[:, :2] = 0  # A concept without any label.
+    left_out = LeftOutMeans(CHANNELS, POINTS, targets, precisions)
+    expected, _ = gp.condition(kernel, POINTS, targets, precisions).leave_one_out()
+    assert left_out._apart
+    known = precisions > 0
+    torch.testing.assert_close(left_out(kernel)[known], expected[known], atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("method", [VhCbmPlus, VhCbmFocus])
+def test_a_fit_does_not_depend_on_the_fits_before_it(method):
+    def fitted(data):
+        return fit_seeded(method(), data).predict(PROBLEM.test).concept_probabilities
+
+    is_annotated = np.arange(len(PROBLEM.truth))[:, None] < 60
+    data = replace(PROBLEM.data, annotations=np.where(is_annotated, PROBLEM.truth, -1))
+    unseen = replace(data, train=replace(data.train))
+    fitted(replace(data, labels=data.labels[::-1]))
+    after_other_labels = fitted(data)
+    fitted(replace(data, annotations=np.roll(data.annotations, 1, axis=0)))
+    np.testing.assert_array_equal(after_other_labels, fitted(unseen))
+    np.testing.assert_array_equal(fitted(data), after_other_labels)
