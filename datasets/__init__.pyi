@@ -6,6 +6,7 @@ from ._health.check import check_embeddings as check_embeddings
 from ._health.check import check_health as check_health
 from ._health.report import Finding as Finding
 from ._health.report import HealthReport as HealthReport
+from ._names import file_named as file_named
 from ._names import fold as fold
 from ._names import printable as printable
 from ._official.download import download as download

@@ -4,7 +4,10 @@ import os
 import posixpath
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from benchmark._common import InputError
 
 _UNDECODED = re.compile("[\udc80-\udcff]+")
 
@@ -28,6 +31,16 @@ def path_key(path: str) -> str:
     """Equal for the spellings of a relative path that some system takes for the same file."""
     parts = printable(path).replace("\\", "/").split("/")
     return posixpath.normpath("/".join(map(fold, parts)))
+
+
+def file_named(paths: Iterable[Path], *names: str) -> Path | None:
+    """The file with one of `names`, in any letter case, or with the .txt that Notepad adds."""
+    spellings = {*names, *(f"{name}.txt" for name in names)}
+    found = sorted(path for path in paths if fold(path.name) in spellings)
+    if len(found) > 1:
+        held = " and ".join(path.name for path in found)
+        raise InputError(f"{found[0].parent}: holds {held}; keep one")
+    return found[0] if found else None
 
 
 def listing(names: Sequence[object], most: int = 5, separator: str = ", ") -> str:

@@ -7,9 +7,8 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from benchmark._common import InputError, raise_problems, read_toml, reading
 from benchmark._expert.corrections import concept_column
-from benchmark.datasets import UNKNOWN, Concept, ImageFiles, Schema, value_index
+from benchmark.datasets import UNKNOWN, Concept, ImageFiles, Schema, file_named, value_index
 
-_NAMES = ("guide.toml", "guide.toml.txt")  # Notepad adds the second suffix.
 _REMEDY = "give each concept a table with `description` and `examples`"
 
 
@@ -43,12 +42,9 @@ def _guide(entry: _Entry, concept: Concept, folder: Path) -> Guide:
 def read_guides(folder: Path, schema: Schema) -> list[Guide]:
     """One for each concept, empty where the folder's guide.toml says nothing."""
     guides, problems = [Guide()] * len(schema), []
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in _NAMES)
-    if not found:
+    path = file_named(folder.iterdir(), "guide.toml")
+    if path is None:
         return guides
-    path, *others = found
-    if others:
-        raise InputError(f"{folder}: holds {path.name} and {others[0].name}; keep one")
     with reading(path, _REMEDY):
         entries = TypeAdapter(dict[str, _Entry]).validate_python(read_toml(path))
     for name, entry in entries.items():

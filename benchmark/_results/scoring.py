@@ -27,7 +27,7 @@ from benchmark.metrics import (
 
 _FROM_THE_FIT = {"head", "sparse_head_predictions", "random_scores", "intervention_shares"}
 _RESAMPLED_WITH = {"f1_concept", "f1_most_probable", "within_class_auc_p"}
-"""The metrics whose scoring brings the resamples; a record of release 1 lacks only the second."""
+"""The metrics whose scoring brings the resamples; a record of release 1 has only the first."""
 _LAST_STEP_ONLY = "computed at the last budget only; see --costly-metrics"
 
 

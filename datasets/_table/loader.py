@@ -8,7 +8,7 @@ from benchmark._common import Array, InputError, raise_problems, reading
 from benchmark.datasets._copies import equal_embeddings, equal_rows, tie_copies
 from benchmark.datasets._dataset import ConceptDataset
 from benchmark.datasets._embeddings import read_embeddings
-from benchmark.datasets._names import counted, fold, listing, printable
+from benchmark.datasets._names import counted, file_named, fold, listing, printable
 from benchmark.datasets._pictures.folders import locate, unlisted_pictures
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._splits import carve_validation, split_by_group
@@ -32,16 +32,11 @@ class _TopFiles:
     left: list[Path]
 
     def take(self, *names: str) -> Path | None:
-        """The file with one of `names`, in any letter case, or with the .txt that Notepad adds."""
-        spellings = {*names, *(f"{name}.txt" for name in names)}
-        found = [path for path in self.left if path.name == names[0]]
-        found = found or [path for path in self.left if fold(path.name) in spellings]
-        if len(found) > 1:
-            raise InputError(
-                f"{self.folder}: holds {' and '.join(path.name for path in found)}; keep one"
-            )
-        self.left = [path for path in self.left if path not in found]
-        return found[0] if found else None
+        """The file of exactly the first name, or else `file_named`'s."""
+        exact = [path for path in self.left if path.name == names[0]]
+        found = file_named(exact or self.left, *names)
+        self.left = [path for path in self.left if path != found]
+        return found
 
     def notes(self) -> list[str]:
         names = [

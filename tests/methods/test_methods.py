@@ -59,14 +59,6 @@ def _short_fine_tuning(monkeypatch):
     monkeypatch.setattr(cbm.CbmBudget, "Config", Short)
 
 
-@pytest.fixture(autouse=True)
-def _one_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
 @pytest.mark.parametrize("name", METHODS.built_in)
 def test_contract(name):
     failures = [failure for *_, failure in check_plugin(name)]

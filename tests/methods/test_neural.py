@@ -33,14 +33,6 @@ BASELINES = (
 )
 
 
-@pytest.fixture(autouse=True)
-def _one_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
 def fit(name, data, **settings):
     method = METHODS.resolve(name).load()
     return fit_seeded(method(method.Config(**settings)), data)
