@@ -12,3 +12,4 @@ from .identity import check_unchanged as check_unchanged
 from .identity import locate_model as locate_model
 from .identity import precision_of as precision_of
 from .presets import PRESETS as PRESETS
+from .tables import spilled as spilled

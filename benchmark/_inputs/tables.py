@@ -1,10 +1,12 @@
-"""Large arrays as memory-mapped files in the cache, which all cells and workers share."""
+"""Large arrays as memory-mapped files. All cells and workers share those in the cache."""
 
 import mmap
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from filelock import FileLock
@@ -12,6 +14,7 @@ from filelock import FileLock
 from benchmark._common import Array, atomic_path, digest
 
 MAPPED_FROM_BYTES = 128 * 2**20
+SPILLED_FROM_BYTES = 8 * 2**20
 _BLOCK_BYTES = 32 * 2**20
 _KEPT_BYTES = 16 * 2**30
 Blocks = Iterable[tuple[Array, Array]]
@@ -58,6 +61,18 @@ def rows_of(table: Array, rows: Array, folder: Path) -> Array:
     selected = assemble(folder, digest(rows.tolist()), len(rows), like, blocks)
     _release_pages(table)
     return selected
+
+
+def spilled(values: Array, folder: Path) -> Array:
+    """`values` or, if they are large, a map of them in a nameless file that lasts as long."""
+    if values.nbytes < SPILLED_FROM_BYTES:
+        return values
+    order: Literal["C", "F"] = "F" if values.flags.f_contiguous else "C"
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.write(values.ravel(order).data)
+        file.flush()
+        pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, values.dtype).reshape(values.shape, order=order)
 
 
 def _filled(table: Array, blocks: Blocks) -> Array:

@@ -109,7 +109,7 @@ def _fixed_priorities(policy: str, exam: Examination) -> Array:
 
 def _turns(priorities: Array) -> Array:
     """(images, concepts): 0 for each image's highest priority, 1 for its next, and so on."""
-    return np.argsort(np.argsort(-priorities, axis=1, kind="stable"), axis=1)
+    return np.argsort(np.argsort(-priorities, axis=1, kind="stable"), axis=1).astype(np.int32)
 
 
 def _follow(policy: str, exam: Examination, answers: Array, counts: Array) -> Array:

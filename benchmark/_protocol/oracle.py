@@ -49,7 +49,7 @@ class SimulatedOracle(Oracle):
     """Reads a table. Its mistakes are in the table, so all methods get the same answers."""
 
     def __init__(self, answers: Array, seed: int) -> None:
-        self._answers = answers.astype(np.int16)
+        self._answers = answers.astype(np.int16, copy=False)
         self.order = random_order((answers != UNKNOWN).any(axis=1), seed)
         self.asked = np.zeros(answers.shape, dtype=bool)
 

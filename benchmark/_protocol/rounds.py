@@ -139,6 +139,7 @@ def run_protocol(
     for budget in steps:
         started, images = clock(data.device), budget - spent
         oracle.ask(next_questions(rule, data, method, oracle, images, protocol.image_cost))
+        del method  # Frees its memory for the next fit.
         data, spent = replace(data, annotations=oracle.annotations), budget
         method = fit_seeded(new_method(), data)
         yield Fitted(

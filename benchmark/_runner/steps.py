@@ -3,9 +3,11 @@
 import json
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from benchmark._inputs import spilled
 from benchmark._protocol import (
     Examination,
     Fitted,
@@ -27,7 +29,9 @@ class StepTester:
         record: Record,
         plan: InterventionPlan,
         costly: str,
+        scratch: Path,
     ) -> None:
+        self._scratch = scratch
         self._dataset, self._test, self._record = dataset, test, record
         self._plan, self._costly, self._rounds = plan, costly, 0
         self.steps: list[Step] = []
@@ -98,4 +102,6 @@ class StepTester:
             details=json.loads(json.dumps(fitted.method.details(), default=str)),
         )
         self.steps = [*(each for each in self.steps if each.budget != step.budget), step]
-        self.predictions |= {f"{step.budget}/{k}": v for k, v in arrays.items() if v is not None}
+        for name, values in arrays.items():
+            if values is not None:
+                self.predictions[f"{step.budget}/{name}"] = spilled(values, self._scratch)

@@ -201,15 +201,17 @@ class Cell:
         data, test = split_inputs(dataset, self.needs, models, self.record.seed)
         load_seconds = time.perf_counter() - started
 
-        tester = StepTester(dataset, test, self.record, scorer.interventions, scorer.costly)
+        plan = scorer.interventions
+        tester = StepTester(dataset, test, self.record, plan, scorer.costly, self.context.out)
         config, train = new_config(method_class, self.record.config), dataset.rows("train")
         second = None if dataset.second_annotation is None else dataset.second_annotation[train]
         truth, protocol = dataset.concepts[train], self.record.protocol
-        for fitted in run_protocol(
-            lambda: method_class(config), rule, data, truth, protocol, second
-        ):
+        rounds = run_protocol(lambda: method_class(config), rule, data, truth, protocol, second)
+        # Each round has its own model and table of annotations, so no earlier one is kept.
+        del data
+        for fitted in rounds:
             tester.add(fitted)
-        plan = scorer.interventions
+            del fitted
         update = {
             "steps": tester.steps,
             "notes": [*self.record.notes, *tester.notes],

@@ -205,7 +205,8 @@ def test_coverage_is_the_greedy_reduction_of_variance():
 
 
 @pytest.mark.parametrize("kernel", [gp.Kernel(0.7, 2.0), gp.Kernel(4.0, 4_096.0)])
-def test_left_out_means_of_sparse_labels_are_the_posteriors(kernel):
+def test_left_out_means_of_sparse_labels_are_the_posteriors(kernel, monkeypatch):
+    monkeypatch.setattr("benchmark.methods._gp.left_out._MANY_MISSING", 1)
     targets, precisions = (each.clone() for each in OBSERVED)
     precisions[:, :2] = 0  # A concept without any label.
     left_out = LeftOutMeans(CHANNELS, POINTS, targets, precisions)

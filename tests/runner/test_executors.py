@@ -15,6 +15,7 @@ from support import KNN, OTHERS, metric_values, plugin, results, start, wait_unt
 
 import benchmark
 from benchmark._common import exclusive
+from benchmark._inputs import tables
 from benchmark._results import read_run_log, store
 from benchmark._runner import DatasetRef, shared_dataset
 from benchmark.datasets import InputError, load_table
@@ -143,6 +144,19 @@ def test_workers_map_large_arrays_and_copy_none(table, monkeypatch):
     os.utime("wide.npy", (0, 0))
     with pytest.raises(InputError, match="has changed since the run began"):
         late.get()
+
+
+def test_predictions_that_wait_on_disk_give_the_same_files(run, table, monkeypatch):
+    def stored(out):
+        code, _ = run("--dataset", table, "--method=vh-cbm-active", "--out", out)
+        (path,) = Path(out).glob("cells/*/predictions.npz")
+        assert code == 0
+        return dict(np.load(path)), sorted(each.name for each in Path(out).iterdir())
+
+    in_memory = stored("small")
+    monkeypatch.setattr(tables, "SPILLED_FROM_BYTES", 1)
+    np.testing.assert_equal(stored("large"), in_memory)
+    assert not tables.spilled(np.ones((2, 3)), Path()).flags.owndata
 
 
 def test_a_plugin_that_is_edited_during_a_run_is_not_stored_as_the_planned_one(run, table):
