@@ -17,7 +17,10 @@ from benchmark.leaderboard._tables import side_by_side, stacked
 _TABLE_SUFFIXES = (".tex", ".md", ".csv")
 _FIGURE_SUFFIXES = (".pdf", ".png")
 _TAKES = {
-    "scores": ("columns", "budget", "across", "baseline", "intervals", "notes", "label"),
+    "scores": (
+        *("columns", "budget", "across", "baseline", "published"),
+        *("intervals", "notes", "label"),
+    ),
     "ranking": ("columns", "budget", "notes", "label"),
     "labels-needed": ("columns", "targets", "x", "intervals", "notes", "label"),
     "budget": ("columns", "x", "intervals"),
@@ -36,6 +39,8 @@ def _refuse_idle_keys(selection: Selection) -> None:
 def _tables(every_board: Sequence[Board], selection: Selection) -> list[Table]:
     _refuse_idle_keys(selection)
     boards = selection.of(every_board)
+    if selection.published and (selection.across or selection.baseline):
+        raise InputError("published rows do not go with across or baseline; leave one out")
     if selection.show == "scores":
         default = ("f1_task", "f1_concept") if selection.across else MAIN
         selection = selection.model_copy(update={"columns": selection.columns or default})

@@ -1,9 +1,7 @@
 """The JSON that the page shows. All statistics are made here; the page only picks and draws."""
 
-import csv
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -16,6 +14,7 @@ from benchmark.leaderboard._findings import dataset_notes, findings
 from benchmark.leaderboard._formats import Table
 from benchmark.leaderboard._labels_needed import labels_needed_table
 from benchmark.leaderboard._layouts import MAIN, PAPER, facts, layouts
+from benchmark.leaderboard._published import published_rows
 from benchmark.leaderboard._ranking import ranking_table
 from benchmark.leaderboard._rows import INTERVENTION_CURVE, SPENDING, SPENDING_TITLES, Curve, Row
 from benchmark.leaderboard._selection import FACTS, Selection
@@ -151,11 +150,6 @@ def _row(row: Row, look: Look, metrics: Iterable[str]) -> Json:
     }
 
 
-def _published(dataset: str) -> list[dict[str, str]]:
-    text = (files("benchmark.leaderboard") / "assets" / "published.csv").read_text(encoding="utf-8")
-    return [row for row in csv.DictReader(text.splitlines()) if row["dataset"] == dataset]
-
-
 def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[str]) -> Json:
     dataset, budget = board.first.dataset, board.find_budget(wanted)
     budgets, styles = sorted({*board.budgets, budget}), looks(board.ordered(budget))
@@ -180,7 +174,7 @@ def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[st
         "needed": {m: _table(labels_needed_table(board, Selection(columns=(m,)))) for m in MAIN},
         "rows": [_row(row, styles[row], metrics) for row in board.rows],
         "at": {each: _at_budget(board, each) for each in budgets},
-        "published": _published(dataset.name),
+        "published": published_rows(dataset.name),
     }
 
 

@@ -61,6 +61,7 @@ class Selection(BaseModel):
     names: dict[str, str] = {}
     across: bool = False
     baseline: str = ""
+    published: Literal["CLIP", "DINO"] | None = None
     targets: tuple[float, ...] = ()
     x: Spending | None = None
     intervals: bool = True

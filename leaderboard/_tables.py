@@ -9,6 +9,7 @@ from benchmark.leaderboard._boards import Board, rows_across
 from benchmark.leaderboard._columns import Column, Entry
 from benchmark.leaderboard._findings import dataset_notes
 from benchmark.leaderboard._formats import NO_VALUE, Cell, Heading, Table
+from benchmark.leaderboard._published import PUBLISHED_NOTE, published_cells
 from benchmark.leaderboard._rows import BYPASS_MARK, SECOND_ANNOTATOR, SPENDING, Row
 from benchmark.leaderboard._selection import FACTS, ColumnName, Selection, matching_rows
 from benchmark.leaderboard._statistics import Verdict
@@ -148,6 +149,8 @@ def legend(lines: Iterable[Sequence[Cell]], selection: Selection) -> list[str]:
     ]
     if {"labels", "images"} & set(selection.columns):
         sentences.append("Labels counts (image, concept) pairs, and Images those opened for them.")
+    if selection.published:
+        sentences.append(PUBLISHED_NOTE)
     return sentences
 
 
@@ -195,11 +198,18 @@ def stacked(boards: Sequence[Board], selection: Selection, *, always_models: boo
     def line(board: Board, row: Row) -> list[Cell]:
         return [*(lead(board, row) for lead in leads.values()), *_cells(row, board, selection)]
 
-    blocks = [
-        [line(board, row) for row in block]
-        for board in boards
-        for block in _blocks(board, selection)
-    ]
+    def published(board: Board) -> list[list[Cell]]:
+        known, lines = {"dataset": selection.display(board.title), "backbone": NO_VALUE}, []
+        for name, cells in published_cells(board, selection).items():
+            lines.append([*(Cell(known.get(lead.key, name)) for lead in leads), *cells])
+        return lines
+
+    if selection.published and not any(map(published, boards)):
+        raise InputError("the paper has no row for these methods on these datasets")
+    blocks = []
+    for board in boards:
+        blocks += [[line(board, row) for row in block] for block in _blocks(board, selection)]
+        blocks += [published(board)] if selection.published and published(board) else []
     return _finished(boards, selection, [*leads, *_headings(boards, selection)], blocks)
 
 

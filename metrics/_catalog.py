@@ -58,7 +58,7 @@ def _sparse_accuracies(test: Evaluation) -> Array:
 
 def _gain(field: str) -> Callable[[Evaluation], float]:
     return lambda test: (
-        probe_accuracy(getattr(test, field), test.labels) - test._true_concept_accuracy
+        probe_accuracy(getattr(test, field), test.labels) - test._reference.task_accuracy
     )
 
 
@@ -80,7 +80,7 @@ def _macro_f1(test: Evaluation) -> float:
 
 
 def _impurity(test: Evaluation) -> float:
-    return test._purity.impurity(test.bottleneck[test._structure_rows])
+    return test._reference.purity.impurity(test.bottleneck[test._reference.rows])
 
 
 def _ctl(test: Evaluation) -> float:
@@ -154,13 +154,13 @@ BUILT_IN = (
     _because(_BOTH_PARTS, _costly("oracle_impurity", "OIS",
                                   _impurity, False)),
     _because(_BOTH_PARTS, _costly("oracle_impurity_floor", "OIS floor",
-                                  lambda test: test._purity.floor(), None)),
+                                  lambda test: test._reference.impurity_floor, None)),
     _because(_TWO_CLASSES, _costly("ctl", "CTL", _ctl, False)),
     _because("it needs two activations, and four test images or more",
              _costly("icl", "ICL", _icl, False)),
     _because(_TWO_CLASSES, _costly("task_gain", "Task gain", _gain("bottleneck"), None)),
     _because(_TWO_CLASSES, _costly("task_gain_ceiling", "Gain ceiling",
-                                   lambda test: 1 - test._true_concept_accuracy, None)),
+                                   lambda test: 1 - test._reference.task_accuracy, None)),
     _because(_TWO_CLASSES, _costly("task_gain_control", "Control gain", _gain("random_scores"),
                                    None, "random_scores")),
 )

@@ -8,15 +8,12 @@ import numpy as np
 
 from benchmark._common import Array
 from benchmark.metrics._classification import task_f1
-from benchmark.metrics._columns import sampled_rows
 from benchmark.metrics._dci import DEPTH, Dci, dci
 from benchmark.metrics._head import LinearHead
-from benchmark.metrics._impurity import Purity
-from benchmark.metrics._leakage import probe_accuracy
+from benchmark.metrics._reference import Reference, reference_for
 
 # The highest `Metric.version` of the built-ins.
 METRICS_VERSION = 2
-_MOST_STRUCTURE_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,30 +76,13 @@ class Evaluation:
         return np.asarray(decisions)
 
     @cached_property
-    def _structure_rows(self) -> Array | slice:
-        """The images of DCI and OIS, whose time and memory a sample keeps bounded."""
-        if len(self.truth) <= _MOST_STRUCTURE_ROWS:
-            return slice(None)
-        return np.sort(sampled_rows(len(self.truth), _MOST_STRUCTURE_ROWS, seed=0))
-
-    @cached_property
-    def _purity(self) -> Purity:
-        return Purity(self.truth[self._structure_rows])
+    def _reference(self) -> Reference:
+        return reference_for(self.truth, self.labels, self.dci_depth)
 
     @cached_property
     def _dci(self) -> Dci:
-        rows = self._structure_rows
+        rows = self._reference.rows
         return dci(self.truth[rows], self.scores[rows], self.dci_depth)
-
-    @cached_property
-    def _dci_ceiling(self) -> float:
-        """The disentanglement of the true concepts themselves."""
-        truth = self.truth[self._structure_rows]
-        return dci(truth, np.nan_to_num(truth, nan=0.5), self.dci_depth).disentanglement
-
-    @cached_property
-    def _true_concept_accuracy(self) -> float:
-        return probe_accuracy(self.truth, self.labels)
 
     @cached_property
     def _interventions(self) -> dict[str, tuple[Array, Array]]:

@@ -84,6 +84,7 @@ def _report_flags(command: argparse.ArgumentParser) -> None:
     )
     add("--across", action="store_true", help="datasets side by side")
     add("--baseline", metavar="ROW", help="show paired differences from this row")
+    add("--published", choices=("CLIP", "DINO"), help="add the VH-CBM paper's rows")
     add("--targets", type=_commas, metavar="LIST", help="the qualities for labels-needed")
     add("--x", choices=("budget", "labels", "images", "cost"), help="how annotation is counted")
     add("--caption", metavar="TEXT")

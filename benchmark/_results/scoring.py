@@ -72,7 +72,8 @@ def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
 
 
 def _ceiling(test: Evaluation) -> float | None:
-    return test._dci_ceiling if math.isfinite(test._dci_ceiling) else None
+    ceiling = test._reference.disentanglement
+    return ceiling if math.isfinite(ceiling) else None
 
 
 def _curves(test: Evaluation, costly: bool) -> dict[str, list[list[float]]]:

@@ -47,6 +47,21 @@ def test_one_latex_table_spans_datasets(cli, runs):
     assert "Overfull" not in tool("pdflatex", "-halt-on-error", "paper.tex")
 
 
+def test_the_papers_rows_stand_below_and_unranked(cli, runs):
+    rows = [cells(method, dataset="derma") for method in ("vh-cbm-active", "labo", "mine")]
+    flags = "--export", "t.csv", "--columns", "f1_concept,f1_concept@40", "--published", "DINO"
+    assert cli("report", save("derma", *rows), *flags)[0] == 0
+    paper = pd.read_csv("t.csv", index_col="method")[3:]
+    assert paper.f1_concept.to_dict() == {
+        "vh-cbm-active (published, DINO)": 0.66,
+        "labo (published)": 0.42,
+    }
+    assert paper[["f1_concept_rank", "f1_concept@40"]].isna().all(axis=None)
+    for arguments, cause in ([runs], "no row"), (["derma", "--across"], "do not go with"):
+        code, printed = cli("report", *arguments, *flags)
+        assert code == 2 and cause in printed
+
+
 def test_differences_from_a_baseline(cli, runs):
     common = "--dataset", "birds", "--columns", "f1_concept@100"
     cli("report", runs, "--export", "scores.csv", *common)

@@ -1,0 +1,59 @@
+"""What the true concepts themselves score. It is the same for every cell of a dataset."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from benchmark._common import Array
+from benchmark.metrics._columns import sampled_rows
+from benchmark.metrics._dci import dci
+from benchmark.metrics._impurity import Purity
+from benchmark.metrics._leakage import probe_accuracy
+
+_MOST_STRUCTURE_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    truth: Array
+    labels: Array
+    dci_depth: int
+
+    @cached_property
+    def rows(self) -> Array | slice:
+        """The images of DCI and OIS, whose time and memory a sample keeps bounded."""
+        if len(self.truth) <= _MOST_STRUCTURE_ROWS:
+            return slice(None)
+        return np.sort(sampled_rows(len(self.truth), _MOST_STRUCTURE_ROWS, seed=0))
+
+    @cached_property
+    def purity(self) -> Purity:
+        return Purity(self.truth[self.rows])
+
+    @cached_property
+    def impurity_floor(self) -> float:
+        return self.purity.floor()
+
+    @cached_property
+    def disentanglement(self) -> float:
+        truth = self.truth[self.rows]
+        return dci(truth, np.nan_to_num(truth, nan=0.5), self.dci_depth).disentanglement
+
+    @cached_property
+    def task_accuracy(self) -> float:
+        return probe_accuracy(self.truth, self.labels)
+
+
+_latest: list[Reference] = []
+
+
+def reference_for(truth: Array, labels: Array, dci_depth: int) -> Reference:
+    """The last one again if it is of equal arrays, as it is from one cell to the next."""
+    for kept in _latest:
+        same_truth = np.array_equal(kept.truth, truth, equal_nan=True)
+        if same_truth and np.array_equal(kept.labels, labels) and kept.dci_depth == dci_depth:
+            return kept
+    fresh = Reference(truth.copy(), labels.copy(), dci_depth)
+    _latest[:] = [fresh]
+    return fresh
