@@ -1,6 +1,8 @@
 """Run one cell with whichever release is on the path, and print what it cost as JSON.
 
 usage: one_cell.py TABLE METHOD OUT
+
+The METHOD `all` is `--all`: a cell for each method that runs on embeddings.
 """
 
 import json
@@ -40,16 +42,17 @@ def main(table, method, out):
     peak, started = [0], time.process_time()
     threading.Thread(target=watch_memory, args=[peak], daemon=True).start()
     options = {"seeds": 1, "jobs": 0, "figures": False, "devices": ["cpu"]}
-    benchmark.run(datasets=[table], methods=[method], out=out, **options)
-    (path,) = Path(out).glob("cells/*/record.json")
-    record = json.loads(path.read_text())
-    assert not record["error"], record["error"]
-    steps = record["steps"]
+    options |= {"all": True} if method == "all" else {"methods": [method]}
+    benchmark.run(datasets=[table], out=out, **options)
+    records = [json.loads(path.read_text()) for path in Path(out).glob("cells/*/record.json")]
+    errors = [record["error"] for record in records if record["error"]]
+    assert not errors, errors
+    steps = [step for record in records for step in record["steps"]]
     seconds = {s: sum(step[f"{s}_seconds"] for step in steps) for s in ("fit", "predict", "score")}
     summary = {
+        "cells": len(records),
         "seconds": seconds,
         "whole_run": time.process_time() - started,
-        "last_fit": steps[-1]["fit_seconds"],
         "gigabytes": peak[0] / 1e9,
         "metrics": {name: score["value"] for name, score in steps[-1]["metrics"].items()},
     }

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from generated import dataset, write_large_table, write_table
 
@@ -46,6 +47,17 @@ def test_cell(note_row, release_1, cub, method):
     note_row(*totals, f"{parts(ours)}, against {parts(theirs)}")
     for name in ("f1_task", "f1_concept", "roc_auc_concept"):
         assert ours["metrics"][name] > theirs["metrics"][name] - 0.005, name
+
+
+def test_every_method_on_embeddings(note_row, release_1, tmp_path):
+    """The cells of `run --all` that are not encoding or fine-tuning, at the size of shapes-mini."""
+    data, kept = dataset("shapes3d"), {"train": 600, "val": 100, "test": 300}
+    rows = np.concatenate([data.rows(split)[:count] for split, count in kept.items()])
+    table = write_table(data, tmp_path / "shapes", np.isin(np.arange(len(data)), rows))
+    theirs, ours = run_cell(release_1, table, "all", "theirs"), run_cell(ROOT, table, "all", "ours")
+    note = f"{ours['cells']} cells against {theirs['cells']}"
+    note_row(theirs["whole_run"], ours["whole_run"], note)
+    assert ours["cells"] > theirs["cells"]
 
 
 @pytest.mark.parametrize(("concepts", "classes"), [(12, 10), (112, 200)])
