@@ -1,8 +1,13 @@
 """Each case times its baseline in the same run. Ratios are printed, and never asserted."""
 
+import os
+
 import pytest
 import torch
 from tabulate import tabulate
+
+# Unlike the tests, the encoding benchmarks download real models.
+os.environ.pop("HF_HUB_OFFLINE", None)
 
 _ROWS = []
 
