@@ -78,8 +78,13 @@ class VhCbm(Method):
 
     def score_distribution(self, inputs: Inputs) -> ScoreDistribution:
         """The GPs' posterior over each image's concept scores."""
+        return self._scores_under(self._gp, inputs)
+
+    def _scores_under(
+        self, gp: "ClosedFormGp | VariationalGp", inputs: Inputs
+    ) -> ScoreDistribution:
         blocks = np.split(np.arange(len(inputs)), range(_BLOCK_ROWS, len(inputs), _BLOCK_ROWS))
-        parts = [self._gp.predict(self._points(inputs.select(rows))) for rows in blocks]
+        parts = [gp.predict(self._points(inputs.select(rows))) for rows in blocks]
         return ScoreDistribution.join(parts)
 
     def score_std(self, inputs: Inputs) -> Array:
@@ -119,7 +124,11 @@ class VhCbm(Method):
         return np.allclose(ours, theirs, atol=SAME_PROBABILITY)
 
     def uncertainty(self, inputs: Inputs, schema: Schema) -> Array:
-        probabilities = self.score_distribution(inputs).probabilities()
+        gp = self._gp
+        if isinstance(gp, ClosedFormGp):
+            # Rules rank many nearly certain answers, and approximate variances reorder those.
+            gp = replace(gp, exact_variances=True)
+        probabilities = self._scores_under(gp, inputs).probabilities()
         return least_confidence(array(probabilities), schema.owners)
 
     def posterior_samples(self, inputs: Inputs, draws: int, seed: int) -> Array:

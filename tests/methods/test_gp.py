@@ -103,6 +103,16 @@ def test_approximate_variances_hardly_move_a_probability_and_are_saved_as_such(m
     torch.testing.assert_close(ClosedFormGp.from_state(state, SCHEMA).predict(TEST).std, theirs.std)
 
 
+@pytest.mark.parametrize("method", [VhCbmRandom, VhCbmPlus])
+def test_approximate_variances_do_not_choose_the_questions(method, monkeypatch):
+    data = replace(PROBLEM.data, annotations=np.vstack([LABELS, np.full((60, 3), -1)]))
+    exact = fit_seeded(method(), data)
+    monkeypatch.setattr(gp, "_COSTLY_UPDATES", 0)
+    quick = fit_seeded(method(), data)
+    assert not np.array_equal(quick.score_std(PROBLEM.test), exact.score_std(PROBLEM.test))
+    np.testing.assert_array_equal(*(m.uncertainty(PROBLEM.test, SCHEMA) for m in (quick, exact)))
+
+
 def test_many_annotations_move_to_inducing_points(monkeypatch):
     monkeypatch.setattr(gp, "EXACT_UP_TO", 50)
     monkeypatch.setattr(gp, "INDUCING_POINTS", 30)
