@@ -30,6 +30,7 @@ POINTS, TEST = (
     for each in (PROBLEM.data.train.select(np.arange(60)), PROBLEM.test)
 )
 LABELS = np.where(np.random.RandomState(0).rand(60, 3) < 0.3, -1, PROBLEM.truth[:60])
+ANNOTATED = replace(PROBLEM.data, annotations=np.vstack([LABELS, np.full((60, 3), -1)]))
 CHANNELS = Channels(SCHEMA)
 OBSERVED = CHANNELS.observe(LABELS, torch.device("cpu"))
 
@@ -105,10 +106,9 @@ def test_approximate_variances_hardly_move_a_probability_and_are_saved_as_such(m
 
 @pytest.mark.parametrize("method", [VhCbmRandom, VhCbmPlus])
 def test_approximate_variances_do_not_choose_the_questions(method, monkeypatch):
-    data = replace(PROBLEM.data, annotations=np.vstack([LABELS, np.full((60, 3), -1)]))
-    exact = fit_seeded(method(), data)
+    exact = fit_seeded(method(), ANNOTATED)
     monkeypatch.setattr(gp, "_COSTLY_UPDATES", 0)
-    quick = fit_seeded(method(), data)
+    quick = fit_seeded(method(), ANNOTATED)
     assert not np.array_equal(quick.score_std(PROBLEM.test), exact.score_std(PROBLEM.test))
     np.testing.assert_array_equal(*(m.uncertainty(PROBLEM.test, SCHEMA) for m in (quick, exact)))
 
@@ -179,8 +179,7 @@ def test_svgp_learns_samples_and_is_restored(variational):
 
 @pytest.mark.parametrize("variant", [VhCbmRandom, VhCbmPlus])
 def test_posterior_samples_average_to_the_prediction(variant):
-    annotations = np.vstack([LABELS, np.full((60, 3), -1)])
-    method = fit_seeded(variant(), replace(PROBLEM.data, annotations=annotations))
+    method = fit_seeded(variant(), ANNOTATED)
     twice = PROBLEM.test.select(np.tile(np.arange(20), 2))
     samples = method.posterior_samples(twice, 300, seed=1)
     expected = method.predict(twice).concept_probabilities
