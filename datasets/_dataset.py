@@ -32,6 +32,7 @@ class ConceptDataset:
     """(images,) "train", "val" or "test"."""
     images: Images | None = None
     embeddings: Array | None = None
+    """(images, dimensions), in place of `images`."""
     backbone: str = "precomputed"
     """The model that made `embeddings`."""
     groups: tuple[str, ...] | None = None
@@ -54,15 +55,14 @@ class ConceptDataset:
                 raise InputError(
                     f"dataset {self.name}: {len(self.ids)} ids but {len(column)} rows of {name}"
                 )
-        sizes = np.array([len(concept.values) for concept in self.schema.concepts])
         expectations = {
             "ids must be unique": len(set(self.ids)) == len(self.ids),
             "a split must be train, val or test": np.isin(self.split, SPLITS).all(),
             "no image is in the training split": (self.split == "train").any(),
             "labels must index classes": np.isin(self.labels, range(len(self.classes))).all(),
             "concepts must hold one value index, or -1, per concept of the schema": (
-                self.concepts.shape[1:] == sizes.shape
-                and ((self.concepts >= UNKNOWN) & (self.concepts < sizes)).all()
+                self.concepts.shape[1:] == self.schema.sizes.shape
+                and ((self.concepts >= UNKNOWN) & (self.concepts < self.schema.sizes)).all()
             ),
         }
         for expectation, met in expectations.items():
@@ -73,10 +73,11 @@ class ConceptDataset:
         return len(self.ids)
 
     def rows(self, split: str) -> Array:
+        """The row numbers of a `split`: "train", "val" or "test"."""
         return np.flatnonzero(self.split == split)
 
     def find(self, image: str) -> int | None:
-        """The row of an id as a spreadsheet gives it back: in other slashes, spaces or case."""
+        """The row of an `image` id, also in other slashes, spaces or case."""
         if image in self._row_of_id:
             return self._row_of_id[image]
         return self._row_of_key.get(path_key(image))
@@ -160,9 +161,21 @@ class DatasetSpec:
     name: str
     load: Callable[[Path, Path], ConceptDataset]
     """Called with the dataset's folder and a cache folder."""
+    citation: str = ""
+    licence: str = ""
+    source: str = ""
+    """The address at which its makers publish it."""
+    note: str = ""
+    """What a reader must know of it. It stands under every table."""
+    presets: tuple[str, ...] = ("light", "paper")
+    """The presets under which `run --all` includes it."""
     how_to_get: str = ""
     """Empty for a dataset that needs no files."""
     downloads: tuple[Download, ...] = field(default=(), repr=False)
+
+    @property
+    def credit(self) -> str:
+        return "; ".join(filter(None, [self.citation, self.licence, self.source]))
 
 
 def require(path: Path) -> Path:

@@ -33,12 +33,14 @@ class Concept:
 
     @classmethod
     def binary(cls, name: str, prompt: str | None = None) -> Self:
+        """A yes/no question. Text models are given `prompt`, which by default is its `name`."""
         return cls(name, BINARY_VALUES, (prompt or readable(name),))
 
     @classmethod
     def categorical(
         cls, name: str, values: tuple[str, ...], prompts: tuple[str, ...] | None = None
     ) -> Self:
+        """A choice of `values`. By default each one's entry in `prompts` is "VALUE `name`"."""
         return cls(name, values, prompts or tuple(readable(f"{value} {name}") for value in values))
 
     @property
@@ -72,8 +74,18 @@ class Schema:
 
     @cached_property
     def owners(self) -> Array:
-        """The concept that each activation belongs to."""
+        """(activations,) the concept that each belongs to."""
         return np.repeat(np.arange(len(self)), [concept.width for concept in self.concepts])
+
+    @cached_property
+    def binary(self) -> Array:
+        """(activations,) whether each belongs to a binary concept."""
+        return np.array([concept.is_binary for concept in self.concepts], dtype=bool)[self.owners]
+
+    @cached_property
+    def sizes(self) -> Array:
+        """(concepts,) the number of values of each."""
+        return np.array([len(concept.values) for concept in self.concepts])
 
     @property
     def activation_names(self) -> tuple[str, ...]:
@@ -88,7 +100,7 @@ class Schema:
         return tuple(prompt for concept in self.concepts for prompt in concept.prompts)
 
     def activations(self, annotations: Array) -> Array:
-        """(images, concepts) value indices to (images, activations) 0/1, NaN where unknown."""
+        """(images, concepts) `annotations` as (images, activations) 0/1, NaN where unknown."""
         active_value = np.concatenate(
             [[1] if c.is_binary else np.arange(c.width) for c in self.concepts]
         )
@@ -96,16 +108,9 @@ class Schema:
         return np.where(spread == UNKNOWN, np.float32("nan"), spread == active_value)
 
     def most_probable(self, probabilities: Array) -> Array:
-        """(images, activations) probabilities to each concept's most probable value index."""
+        """(images, activations) `probabilities` to each concept's most probable value index."""
         values = np.empty((len(probabilities), len(self)), dtype=np.int16)
         for index, (concept, columns) in enumerate(zip(self.concepts, self.slices, strict=True)):
             block = probabilities[:, columns]
             values[:, index] = block[:, 0] > 0.5 if concept.is_binary else block.argmax(axis=1)
         return values
-
-
-def least_confidence(probabilities: Array, owners: Array) -> Array:
-    """(images, concepts): one minus the probability of each concept's most probable value."""
-    _, starts, widths = np.unique(owners, return_index=True, return_counts=True)
-    top = np.maximum.reduceat(probabilities, starts, axis=1)
-    return np.where(widths == 1, np.minimum(top, 1 - top), 1 - top)

@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# The stub beside this file lists what other packages may import. Each name loads on first use.
+# Each name in the stub beside this file loads on first use.
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]

@@ -2,10 +2,11 @@
 
 import lazy_loader
 
-# The stub beside this file lists what other packages may import. Each name loads on first use.
+# Each name in the stub beside this file loads on first use.
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
 __all__ = [
+    "About",
     "Acquisition",
     "Encoder",
     "Head",
@@ -13,6 +14,7 @@ __all__ = [
     "Method",
     "Need",
     "Prediction",
+    "Role",
     "Round",
     "State",
     "Supervision",

@@ -1,33 +1,88 @@
 """What a method is given, and what it must give back."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from benchmark._common import Array
+from benchmark._common import Array, InputError
 from benchmark.datasets import Images, Schema
 from benchmark.methods._state import storable
 
 
 class Supervision(StrEnum):
+    """Which concept labels a method gets: none, those that its budget buys, or all in training."""
+
     NONE = "none"
     BUDGET = "budget"
     FULL = "full"
 
 
+class Role(StrEnum):
+    """What a row is in a table for. The first three are ranked."""
+
+    METHOD = "method"
+    CONTROL = "control"
+    CLASS_ONLY = "class only"
+    """A control that recognises classes, and never looks for a concept."""
+    FLOOR = "floor"
+    BLACK_BOX = "black box"
+    CEILING = "ceiling"
+    """A control that is given the true concepts."""
+    PERSON = "person"
+
+
+@dataclass(frozen=True, kw_only=True)
+class About:
+    """What tables and runs should know of a method. A subclass does not inherit it."""
+
+    role: Role = Role.METHOD
+    citation: str = ""
+    presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """The settings that `--preset light` or `paper` gives in place of `Config`'s defaults."""
+    is_quick: bool = False
+    """Whether `run --quick` includes it."""
+    family: str = ""
+    """Shared by methods that differ in their acquisition rule alone."""
+    settings_of: str = ""
+    """Another method's name. What `--set` gives that one, this one gets too."""
+
+
 class Need(StrEnum):
-    """What a method reads, besides task labels and its annotations."""
+    """What a method reads or runs, besides task labels. It gets no model that it has not named."""
 
     IMAGE_EMBEDDINGS = "image embeddings"
     TEXT_EMBEDDINGS = "text embeddings"
     CNN_FEATURES = "CNN features"
     PIXELS = "pixels"
+    CNN = "a CNN"
+    """For `data.models.cnn()`."""
+    IMAGE_TEXT_MODEL = "an image-text model"
+    """For `data.models.embed(images)`."""
     DETECTIONS = "detections"
     PATCH_TOKENS = "patch tokens"
     TRUE_CONCEPTS = "true concepts"
     """For the `true-concepts` control alone."""
+
+
+MODEL_ROLES = {
+    Need.IMAGE_EMBEDDINGS: "backbone",
+    Need.TEXT_EMBEDDINGS: "backbone",
+    Need.PATCH_TOKENS: "backbone",
+    Need.IMAGE_TEXT_MODEL: "backbone",
+    Need.CNN_FEATURES: "cnn",
+    Need.CNN: "cnn",
+    Need.DETECTIONS: "detector",
+}
+"""The pretrained model that serves each need."""
+MET_BY_EMBEDDINGS = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
+_Value = TypeVar("_Value")
+
+
+def model_roles(needs: Iterable[Need]) -> set[str]:
+    return {MODEL_ROLES[need] for need in needs if need in MODEL_ROLES}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +93,7 @@ class Inputs:
     embeddings: Array
     """(images, dimensions); no columns unless the method needs image or text embeddings."""
     cnn_features: Array | None = None
+    """(images, features) from the frozen CNN."""
     pixels: Images | None = None
     patch_tokens: Array | None = None
     """(images, rows, columns, dimensions) in float16; None if the dataset or backbone has none."""
@@ -47,7 +103,15 @@ class Inputs:
     def __len__(self) -> int:
         return self.count
 
+    def once(self, what: str, basis: object, compute: Callable[[], _Value]) -> _Value:
+        """`compute()`. A run keeps it under `what`, for later rounds with an equal `basis`.
+
+        `basis` holds all that the value depends on besides these images.
+        """
+        return compute()
+
     def select(self, rows: Array) -> "Inputs":
+        """The images with these (rows,) numbers."""
         return Inputs(
             count=len(rows),
             embeddings=self.embeddings[rows],
@@ -70,14 +134,35 @@ class Detections:
     """The detector's published threshold, if it has one."""
 
 
-class Models(Protocol):
-    """The run's pretrained models, for methods that work on pixels."""
+class PixelModels(Protocol):
+    """The pretrained models of `Need.CNN` and `Need.IMAGE_TEXT_MODEL`."""
 
     def cnn(self) -> Any:
         """A fresh timm model without its classifier."""
 
     def embed(self, images: Images) -> Array:
         """The image-text model's embeddings of further images, such as crops."""
+
+
+@dataclass(frozen=True, eq=False)
+class DeclaredModels:
+    """`models`, as far as `needs` names them. The error for any other has the line to write."""
+
+    models: PixelModels
+    needs: frozenset[Need]
+
+    def _require(self, need: Need) -> None:
+        if MODEL_ROLES[need] not in model_roles(self.needs):
+            names = ", ".join(f"Need.{each.name}" for each in Need if each in {*self.needs, need})
+            raise InputError(f"the method uses {need}; write in its class: needs = {{{names}}}")
+
+    def cnn(self) -> Any:
+        self._require(Need.CNN)
+        return self.models.cnn()
+
+    def embed(self, images: Images) -> Array:
+        self._require(Need.IMAGE_TEXT_MODEL)
+        return self.models.embed(images)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -88,16 +173,18 @@ class TrainingData:
     classes: tuple[str, ...]
     train: Inputs
     labels: Array
+    """(training images,) indices into `classes`."""
     annotations: Array
     """(training images, concepts) value indices, -1 wherever no label has been paid for."""
     val: Inputs
     val_labels: Array
+    """(validation images,)."""
     seed: int
     device: str = "cpu"
     text_embeddings: Array | None = None
     """(activations, dimensions), a row for each prompt of the schema."""
     detections: Detections | None = None
-    models: Models | None = None
+    models: PixelModels | None = None
 
     @property
     def annotated_rows(self) -> Array:
@@ -107,9 +194,12 @@ class TrainingData:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Prediction:
+    """What `predict` returns."""
+
     concept_scores: Array
     """(images, activations), higher for more likely. A linear head reads these."""
     concept_probabilities: Array | None
+    """(images, activations), or None for a method that has none."""
     task_probabilities: Array
     """(images, classes)."""
     concept_decisions: Array | None = None
@@ -118,6 +208,7 @@ class Prediction:
     """(images, activations, dimensions): what the head reads, if that is more than the scores."""
 
     def decisions(self, schema: Schema) -> Array:
+        """(images, activations) 0/1 for the concepts of `schema`."""
         if self.concept_decisions is not None:
             return self.concept_decisions
         assert self.concept_probabilities is not None
@@ -125,7 +216,7 @@ class Prediction:
 
     def as_arrays(self) -> Self:
         """With tensors and lists as float32 arrays, which is how predictions are stored."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return replace(
             self, **{k: np.asarray(v, np.float32) for k, v in values.items() if v is not None}
         )
@@ -139,8 +230,10 @@ class Head:
     weight: Array
     """(activations, classes)."""
     bias: Array
+    """(classes,)."""
 
     def probabilities(self, scores: Array) -> Array:
+        """(images, classes), from (images, activations) `scores`."""
         logits = scores @ self.weight + self.bias
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))

@@ -8,10 +8,9 @@ import numpy as np
 
 from benchmark._common import Array
 from benchmark.datasets import Concept, Schema
-from benchmark.methods._true_scores import TrueScores
 
 _Class = TypeVar("_Class", bound=type)
-_STORABLE: dict[str, type] = {each.__name__: each for each in (Concept, Schema, TrueScores)}
+_STORABLE: dict[str, type] = {each.__name__: each for each in (Concept, Schema)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
+from benchmark.methods._contract import About, Inputs, Prediction, Role, Supervision, TrainingData
+from benchmark.methods._features.task_probe import TaskProbe
 from benchmark.methods._method import Method
-from benchmark.methods._parts.task_probe import TaskProbe
 
 
 class BlackBox(Method):
     name = "black-box"
+    about = About(role=Role.BLACK_BOX, is_quick=True)
     supervision = Supervision.NONE
     predicts_concepts = False
 

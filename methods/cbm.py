@@ -1,50 +1,61 @@
 """The sequential CBM (Koh et al., 2020): a CNN fine-tuned on concept labels, then a sparse head."""
 
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 import torch
-from pydantic import FilePath, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, PositiveFloat, PositiveInt, ValidationInfo
 from torch import Tensor, nn
 from torchvision.transforms.v2 import Normalize
 
-from benchmark._common import Array, InputError
+from benchmark._backbones import memory_format, within_device_memory
+from benchmark._common import Array
 from benchmark.datasets import Images, Schema
-from benchmark.methods._contract import Inputs, Need, Prediction, Supervision, TrainingData
+from benchmark.methods._concepts.layout import concept_probabilities
+from benchmark.methods._concepts.losses import concept_losses, targets_and_mask
+from benchmark.methods._concepts.prevalence import prior_logits, smoothed_prevalence
+from benchmark.methods._contract import About, Inputs, Need, Prediction, Supervision, TrainingData
+from benchmark.methods._features.pixels import (
+    augment,
+    load_checkpoint,
+    native_size,
+    stream,
+    untrained_cnn,
+)
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
 from benchmark.methods._method import Method
-from benchmark.methods._models.pixels import augment, load_checkpoint, stream
-from benchmark.methods._models.runtime import memory_format, within_device_memory
-from benchmark.methods._parts.numerics import (
-    EarlyStopping,
-    array,
-    concept_losses,
-    concept_probabilities,
-    hold_out,
-    prior_logits,
-    smoothed_prevalence,
-    targets_and_mask,
-    tensor,
-)
 from benchmark.methods._state import State, pack
+from benchmark.methods._training.stopping import EarlyStopping, hold_out
+from benchmark.methods._training.tensors import array, tensor
 
-_LARGEST_SIZE, _SMALLEST_SIZE = 224, 64
+_PRESETS: dict[str, dict[str, Any]] = {
+    "light": {"epochs": 12, "learning_rate": 0.004, "last_budget_only": True},
+    "paper": {"size": 224, "learning_rate": 1e-4},
+}
 _HEAD_RATE_FACTOR = 10
 _SAVED = ("head", "_architecture", "_pixel_statistics", "_size", "_prior", "_epochs")
+
+
+def _there_to_train_from(checkpoint: Path, info: ValidationInfo) -> Path:
+    if not (info.context or checkpoint.is_file()):  # A restored model has its own weights.
+        raise ValueError(f"{checkpoint} is no file")
+    return checkpoint
 
 
 def balancing_weights(annotations: Array, data: TrainingData) -> Array:
     """(images, activations) weights under which every value of a concept counts the same."""
     schema, prevalence = data.schema, smoothed_prevalence(annotations, data.schema)
-    values = np.array([len(concept.values) for concept in schema.concepts])[schema.owners]
+    values = schema.sizes[schema.owners]
     share = np.where(schema.activations(annotations) == 1, prevalence, 1 - prevalence)
     return np.asarray(1 / (values * share))
 
 
 class CbmBudget(Method):
     name = "cbm-budget"
-    needs = frozenset({Need.PIXELS})
+    about = About(citation="Koh et al., 2020", presets=_PRESETS)
+    needs = frozenset({Need.PIXELS, Need.CNN})
 
     @dataclass(frozen=True)
     class Config(SparseHeadConfig):
@@ -54,7 +65,7 @@ class CbmBudget(Method):
         batch: PositiveInt = 32
         learning_rate: PositiveFloat = 1e-3
         frozen: bool = False
-        checkpoint: FilePath | None = None
+        checkpoint: Annotated[Path, AfterValidator(_there_to_train_from)] | None = None
         last_budget_only: bool = False
 
     def fits_every_step(self) -> bool:
@@ -63,8 +74,7 @@ class CbmBudget(Method):
     def fit(self, data: TrainingData) -> None:
         assert data.models is not None and data.train.pixels is not None
         self._schema, self._device, rows = data.schema, data.device, data.annotated_rows
-        native = min(data.train.pixels.open(0).size)
-        self._size = self.config.size or min(max(native, _SMALLEST_SIZE), _LARGEST_SIZE)
+        self._size = self.config.size or native_size(data.train.pixels)
         backbone = data.models.cnn()
         if self.config.checkpoint:
             load_checkpoint(backbone, self.config.checkpoint)
@@ -146,13 +156,9 @@ class CbmBudget(Method):
         )
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
-        import timm
-
         super().set_state(state, schema, classes)
         self._schema, self._device = schema, "cpu"
-        if self._architecture not in timm.list_models():  # timm would also take a hub address.
-            raise InputError(f"the saved CNN {self._architecture!r} is not in timm; upgrade timm")
-        self._build(timm.create_model(self._architecture, num_classes=0))
+        self._build(untrained_cnn(self._architecture))
         weights = vars(self).pop("_weights")
         self._network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
 
@@ -162,4 +168,5 @@ class CbmBudget(Method):
 
 class CbmFull(CbmBudget):
     name = "cbm-full"
+    about = About(citation="Koh et al., 2020", presets=_PRESETS)
     supervision = Supervision.FULL

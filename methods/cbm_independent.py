@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import torch
 
+from benchmark.methods._contract import About
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._neural.examples import Examples
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.scalar import ScalarBottleneck
 from benchmark.methods._neural.start import Linear, fit_probes
-from benchmark.methods._parts.numerics import array
+from benchmark.methods._training.tensors import array
 
 
 class IndependentNetwork(ScalarBottleneck):
@@ -32,5 +33,6 @@ class IndependentNetwork(ScalarBottleneck):
 
 class CbmIndependent(NeuralMethod):
     name = "cbm-independent"
+    about = About(citation="Koh et al., 2020")
     network_type = IndependentNetwork
     has_linear_head = True

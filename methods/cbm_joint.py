@@ -6,6 +6,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.scalar import ScalarBottleneck
@@ -32,6 +33,7 @@ class JointNetwork(ScalarBottleneck):
 
 class CbmJoint(NeuralMethod):
     name = "cbm-joint"
+    about = About(citation="Koh et al., 2020")
     network_type = JointNetwork
     has_linear_head = True
 

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, leaky_relu
 
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
@@ -104,6 +105,7 @@ class CemNetwork(Network):
 
 class Cem(NeuralMethod):
     name = "cem"
+    about = About(citation="Espinosa Zarlenga et al., 2022")
     network_type: ClassVar[type[Network]] = CemNetwork
 
     @dataclass(frozen=True)

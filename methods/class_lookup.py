@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import softmax
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Prediction, TrainingData
-from benchmark.methods._method import Method
-from benchmark.methods._parts.numerics import smoothed_prevalence
-from benchmark.methods._parts.task_probe import TaskProbe
-from benchmark.methods._parts.thresholds import decide, f1_thresholds
+from benchmark.methods._concepts.prevalence import smoothed_prevalence
+from benchmark.methods._concepts.thresholds import decide, f1_thresholds
+from benchmark.methods._contract import About, Inputs, Prediction, Role, TrainingData
+from benchmark.methods._features.task_probe import TaskProbe
+from benchmark.methods._method import Corrector, Method
 
 _PRIOR_COUNTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _LEAST_PROBABILITY = 1e-12
@@ -42,6 +42,7 @@ def class_table(data: TrainingData) -> tuple[Array, float]:
 
 class ClassLookup(Method):
     name = "class-lookup"
+    about = About(role=Role.CLASS_ONLY, is_quick=True)
     bypasses_concepts = True
 
     @dataclass(frozen=True)
@@ -65,13 +66,17 @@ class ClassLookup(Method):
             task_probabilities=classes,
         )
 
-    def intervene(self, inputs: Inputs, known: Array) -> Array:
+    def corrector(self, inputs: Inputs) -> Corrector:
         """By Bayes' rule: p(class | image) · Π p(known value | class)."""
-        truth, table = self._schema.activations(known), self._table.T
-        is_binary = np.array([c.is_binary for c in self._schema.concepts])[self._schema.owners]
-        evidence = (truth == 1) @ np.log(table) + ((truth == 0) & is_binary) @ np.log1p(-table)
-        prior = self._latest_prediction(inputs).task_probabilities
-        return np.asarray(softmax(np.log(prior + _LEAST_PROBABILITY) + evidence, axis=1))
+        log_prior = np.log(self.predict(inputs).as_arrays().task_probabilities + _LEAST_PROBABILITY)
+
+        def corrected(known: Array) -> Array:
+            truth = self._schema.activations(known)
+            absent = (truth == 0) & self._schema.binary
+            evidence = (truth == 1) @ np.log(self._table.T) + absent @ np.log1p(-self._table.T)
+            return np.asarray(softmax(log_prior + evidence, axis=1))
+
+        return corrected
 
     def details(self) -> dict[str, Any]:
         return {"prior_count": self._prior_count}

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, gumbel_softmax
 
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Known
 from benchmark.methods._neural.network import Bottleneck
 from benchmark.methods.cem import Cem, CemNetwork
@@ -80,6 +81,7 @@ class IntCemNetwork(CemNetwork):
 
 class IntCem(Cem):
     name = "intcem"
+    about = About(citation="Espinosa Zarlenga et al., 2023")
     network_type = IntCemNetwork
 
     @dataclass(frozen=True)

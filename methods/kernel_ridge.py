@@ -6,23 +6,19 @@ from typing import Any
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
-from scipy.linalg import cholesky, lapack
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
+from benchmark.methods._concepts.layout import ConceptLayout, concept_probabilities
+from benchmark.methods._concepts.platt import fit_platt
+from benchmark.methods._concepts.prevalence import smoothed_prevalence
+from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import Inputs, Prediction, TrainingData
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
-from benchmark.methods._parts.label_free import fit_platt
-from benchmark.methods._parts.layout import ConceptLayout
-from benchmark.methods._parts.numerics import (
-    array,
-    concept_probabilities,
-    smoothed_prevalence,
-    tensor,
-)
-from benchmark.methods._parts.scaling import Standardiser
-from benchmark.methods._parts.thresholds import decide, f1_thresholds
+from benchmark.methods._solvers.ridge import Ridge
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import array, tensor
 
 _LENGTHSCALES = (0.5, 0.71, 1.0, 1.41, 2.0, 4.0)
 _RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -36,14 +32,6 @@ _LEAST_SLOPE = 0.1
 def rbf(left: Array, right: Array, lengthscale: float) -> Array:
     """exp(−‖a − b‖² / 2 lengthscale²), for rows of length 1."""
     return np.asarray(np.exp((left @ right.T - 1) / np.float32(lengthscale**2)))
-
-
-def solve(kernel: Array, ridge: float, targets: Array) -> tuple[Array, Array]:
-    """α = G⁻¹ y for G = K + ridge · I, and the leave-one-out outputs y_i − α_i / (G⁻¹)_ii."""
-    root = cholesky(kernel + np.eye(len(kernel), dtype=np.float32) * ridge, lower=True)
-    inverse_root = lapack.strtri(root, lower=True, overwrite_c=True)[0]
-    weights = inverse_root.T @ (inverse_root @ targets)
-    return weights, targets - weights / np.square(inverse_root).sum(axis=0)[:, None]
 
 
 def _groups(annotations: Array, schema: Schema) -> list[tuple[Array, Array]]:
@@ -82,7 +70,9 @@ class KernelRidge(Method):
         for own, columns in groups:
             kernel = rbf(self._points[own], self._points[own], self._lengthscale)
             block = np.ix_(own, columns)
-            self._weights[block], left_out[block] = solve(kernel, self._ridge, targets[block])
+            ridge = Ridge(kernel, self._ridge)
+            self._weights[block] = ridge.solve(targets[block])
+            left_out[block] = ridge.left_out(targets[block])
         slope, self._intercept = fit_platt(_OUTPUT_SCALE * left_out, annotations, data.schema)
         # A value seen once is never predicted when left out, which must not reverse its scores.
         self._slope = _OUTPUT_SCALE * np.maximum(slope, _LEAST_SLOPE)
@@ -102,7 +92,8 @@ class KernelRidge(Method):
             own = targets[np.ix_(rows[:_SEARCH_ROWS], columns)]
             kernel = rbf(points, points, lengthscale)
             for ridge in ridges:
-                errors[lengthscale, ridge] += np.square(solve(kernel, ridge, own)[1] - own).sum()
+                misses = Ridge(kernel, ridge).left_out(own) - own
+                errors[lengthscale, ridge] += np.square(misses).sum()
         return min(errors, key=errors.__getitem__)
 
     def _logits(self, inputs: Inputs) -> Array:

@@ -8,9 +8,10 @@ from pydantic import PositiveFloat, PositiveInt
 from torch.nn.functional import cross_entropy
 
 from benchmark._common import Array
-from benchmark.methods._contract import Head, Inputs, Need, TrainingData
-from benchmark.methods._parts.label_free import Calibrated, LabelFree, cosines
-from benchmark.methods._parts.numerics import EarlyStopping, array, tensor
+from benchmark.methods._contract import About, Head, Inputs, Need, TrainingData
+from benchmark.methods._label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._training.stopping import EarlyStopping
+from benchmark.methods._training.tensors import array, tensor
 
 _SCALE = 100
 _STEPS_PER_CHECK = 25
@@ -18,6 +19,7 @@ _STEPS_PER_CHECK = 25
 
 class Labo(LabelFree):
     name = "labo"
+    about = About(citation="Yang et al., 2023")
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
 
     @dataclass(frozen=True)

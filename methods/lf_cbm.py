@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Need, TrainingData
+from benchmark.methods._contract import About, Inputs, Need, TrainingData
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
-from benchmark.methods._parts.label_free import Calibrated, LabelFree, cosines
-from benchmark.methods._parts.numerics import EarlyStopping, array, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.stopping import EarlyStopping
+from benchmark.methods._training.tensors import array, tensor
 
 _STEPS_PER_CHECK = 50
 
@@ -27,6 +28,7 @@ def cubed_cosine(student: Tensor, teacher: Tensor) -> Tensor:
 
 class LfCbm(LabelFree):
     name = "lf-cbm"
+    about = About(citation="Oikarinen et al., 2023")
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.CNN_FEATURES})
 
     @dataclass(frozen=True)

@@ -6,17 +6,18 @@ from typing import Any
 from pydantic import PositiveFloat
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
+from benchmark.methods._concepts.layout import concept_probabilities
+from benchmark.methods._concepts.thresholds import decide, f1_thresholds
+from benchmark.methods._contract import About, Inputs, Prediction, Supervision, TrainingData
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
-from benchmark.methods._parts.numerics import concept_probabilities
-from benchmark.methods._parts.probe import Probes
-from benchmark.methods._parts.scaling import Standardiser
-from benchmark.methods._parts.thresholds import decide, f1_thresholds
+from benchmark.methods._solvers.probe import Probes
+from benchmark.methods._training.scaling import Standardiser
 
 
 class LpBudget(Method):
     name = "lp-budget"
+    about = About(is_quick=True)
 
     @dataclass(frozen=True)
     class Config:
@@ -65,4 +66,5 @@ class LpBudget(Method):
 
 class LpAll(LpBudget):
     name = "lp-all"
+    about = About(is_quick=True)
     supervision = Supervision.FULL

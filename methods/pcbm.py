@@ -7,14 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from benchmark.methods._concepts.true_scores import TrueScores
+from benchmark.methods._contract import About
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
 from benchmark.methods._neural.examples import Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, Network
 from benchmark.methods._neural.start import Linear
-from benchmark.methods._neural.svm import fit_svms
-from benchmark.methods._parts.numerics import array, tensor
-from benchmark.methods._true_scores import TrueScores
+from benchmark.methods._solvers.svm import fit_svms
+from benchmark.methods._training.tensors import array, tensor
 
 
 class PcbmNetwork(Network):
@@ -48,30 +49,36 @@ class PcbmNetwork(Network):
         return logits
 
     def fit(self, examples: Examples) -> None:
-        svms = fit_svms(examples, self.layout)
-        self.chosen["c"] = svms.strength
+        data = examples.data
+        points = array(examples.points[examples.annotated_rows])
+        annotations = data.annotations[data.annotated_rows]
+        svms = fit_svms(points, annotations, data.schema, data.device, data.seed)
+        self.chosen["c"] = svms.c
+        parts = svms.weight.T, svms.bias, svms.slope, svms.intercept
+        weight, bias, slope, intercept = (tensor(part, data.device) for part in parts)
         present = examples.known.values
         absent = self.layout.spread(examples.known.concepts) - present
 
         # An activation that was seen with one value only has no plane, and a score of 0.
-        lengths = svms.outputs.weight.norm(dim=1)
+        lengths = weight.norm(dim=1)
         has_plane = present.any(dim=0) & absent.any(dim=0) & (lengths > 0)
         scale = torch.where(has_plane, 1 / lengths, 0)
-        planes = Linear(svms.outputs.weight * scale[:, None], svms.outputs.bias * scale)
+        planes = Linear(weight * scale[:, None], bias * scale)
         planes.copy_to(self.distances)
-        intercepts = svms.intercepts + svms.slope * svms.outputs.bias * ~has_plane
-        self.calibration = torch.stack([svms.slope * lengths, intercepts])
+        intercepts = intercept + slope * bias * ~has_plane
+        self.calibration = torch.stack([slope * lengths, intercepts])
 
         scores = planes(examples.points)
         probabilities = self.encode(examples.points).probabilities
-        true = TrueScores.infer(examples.data.schema, array(scores), array(probabilities))
+        true = TrueScores.infer(data.schema, array(scores), array(probabilities))
         self.true_scores = tensor(np.stack([true.absent, true.present]), scores.device)
-        head = fit_sparse_head(array(scores), examples.data, self.config)
+        head = fit_sparse_head(array(scores), data, self.config)
         Linear.of_head(head).copy_to(self.head)
 
 
 class Pcbm(NeuralMethod):
     name = "pcbm"
+    about = About(citation="Yuksekgonul et al., 2023")
     network_type: ClassVar[type[Network]] = PcbmNetwork
     has_linear_head = True
 

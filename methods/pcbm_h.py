@@ -6,6 +6,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.network import Bottleneck, InputLayer
 from benchmark.methods._neural.training import TrainingConfig, train
@@ -30,6 +31,7 @@ class HybridNetwork(PcbmNetwork):
 
     def fit(self, examples: Examples) -> None:
         super().fit(examples)
+        self.encoder.requires_grad_(False)  # Post hoc: the concepts stay as they were fitted.
         self._ridge: float = self.config.residual_ridge / (2 * len(examples.points))
         train(self, self.loss, examples, self.config)
 
@@ -40,6 +42,7 @@ class HybridNetwork(PcbmNetwork):
 
 class PcbmHybrid(Pcbm):
     name = "pcbm-h"
+    about = About(citation="Yuksekgonul et al., 2023")
     network_type = HybridNetwork
     has_linear_head = False
     bypasses_concepts = True

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
+from benchmark.methods._concepts.prevalence import smoothed_prevalence
+from benchmark.methods._contract import About, Head, Inputs, Prediction, Role, TrainingData
 from benchmark.methods._method import Method
-from benchmark.methods._parts.numerics import smoothed_prevalence
 
 
 class Prior(Method):
     name = "prior"
+    about = About(role=Role.FLOOR, is_quick=True)
     needs = frozenset()
 
     def fit(self, data: TrainingData) -> None:

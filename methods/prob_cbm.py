@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
@@ -148,6 +149,7 @@ class ProbCbmNetwork(Network):
 
 class ProbCbm(NeuralMethod):
     name = "prob-cbm"
+    about = About(citation="Kim et al., 2023")
     network_type = ProbCbmNetwork
 
     @dataclass(frozen=True)

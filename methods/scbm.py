@@ -11,12 +11,13 @@ from scipy.special import chdtri
 from torch import Tensor, nn
 from torch.nn.functional import nll_loss, softplus
 
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
 from benchmark.methods._neural.start import fit_probes, fit_start_head
 from benchmark.methods._neural.training import TrainingConfig, train
-from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._training.tensors import tensor
 
 _LEAST_SPREAD = 1e-2
 _FRANK_WOLFE_STEPS = 8
@@ -130,6 +131,7 @@ class ScbmNetwork(Network):
 
 class Scbm(NeuralMethod):
     name = "scbm"
+    about = About(citation="Vandenhirtz et al., 2024")
     network_type = ScbmNetwork
 
     @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from benchmark.datasets import UNKNOWN
+from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.network import BLOCK_ROWS, Bottleneck, InputLayer
-from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._training.tensors import tensor
 from benchmark.methods.cem import Cem, CemNetwork
 
 _LEAST_DISTANCE = 1e-6
@@ -52,6 +53,7 @@ class SscbmNetwork(CemNetwork):
     def fit(self, examples: Examples) -> None:
         self._pseudo_labels = pseudo_labels(examples, self.config.neighbours)
         super().fit(examples)
+        del self._pseudo_labels  # A row for each training image, and no part of the model.
 
     def loss(self, bottleneck: Bottleneck, batch: Batch) -> Tensor:
         """CEM's loss + that of ⟨projected image, concept vector⟩ against the pseudo-labels."""
@@ -63,6 +65,7 @@ class SscbmNetwork(CemNetwork):
 
 class Sscbm(Cem):
     name = "sscbm"
+    about = About(citation="Hu et al., 2025")
     network_type = SscbmNetwork
 
     @dataclass(frozen=True)

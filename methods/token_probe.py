@@ -2,7 +2,7 @@
 
 from benchmark._common import Array
 from benchmark.methods._contract import Inputs, Need, Supervision, TrainingData
-from benchmark.methods._focus.views import REGIONS, features_of, training_views
+from benchmark.methods._features.views import REGIONS, features_of, training_views
 from benchmark.methods.linear_probe import LpBudget
 
 

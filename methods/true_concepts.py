@@ -3,14 +3,23 @@
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Need, Prediction, Supervision, TrainingData
+from benchmark.methods._concepts.prevalence import smoothed_prevalence
+from benchmark.methods._contract import (
+    About,
+    Inputs,
+    Need,
+    Prediction,
+    Role,
+    Supervision,
+    TrainingData,
+)
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
-from benchmark.methods._parts.numerics import smoothed_prevalence
 
 
 class TrueConcepts(Method):
     name = "true-concepts"
+    about = About(role=Role.CEILING, is_quick=True)
     supervision = Supervision.FULL
     needs = frozenset({Need.TRUE_CONCEPTS})
 

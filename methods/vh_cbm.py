@@ -9,8 +9,10 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from benchmark._common import Array
-from benchmark.datasets import Schema, least_confidence
-from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
+from benchmark.datasets import Schema
+from benchmark.methods._concepts.layout import concept_probabilities
+from benchmark.methods._concepts.true_scores import TrueScores
+from benchmark.methods._contract import About, Head, Inputs, Prediction, TrainingData
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._heads.sampled import (
@@ -19,11 +21,11 @@ from benchmark.methods._heads.sampled import (
     fit_sampled_head,
     prediction_draws,
 )
-from benchmark.methods._method import SAME_PROBABILITY, Method
-from benchmark.methods._parts.numerics import array, concept_probabilities, gp_device, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._method import SAME_PROBABILITY, Corrector, Method, correction_scores
 from benchmark.methods._state import State
-from benchmark.methods._true_scores import TrueScores
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import array, gp_device, tensor
+from benchmark.metrics import least_confidence
 
 if TYPE_CHECKING:
     from benchmark.methods._gp.variational import VariationalGp
@@ -106,22 +108,23 @@ class VhCbm(Method):
         """None for each concept's most probable value."""
         return None
 
-    def intervene(self, inputs: Inputs, known: Array) -> Array:
-        assert self.head is not None
-        scores = self._for_latest("scores", inputs, self.score_distribution)
-        corrected = scores.corrected(known, self._correction_scores())
-        return expected_task_probabilities(corrected, self.head, self._draws)
+    def corrector(self, inputs: Inputs) -> Corrector:
+        head, scores = self.head, self.score_distribution(inputs)
+        assert head is not None
+        return lambda known: expected_task_probabilities(
+            scores.corrected(known, correction_scores(self)), head, self._draws
+        )
 
     def _certain_scores(self, schema: Schema, scores: Array, probabilities: Array) -> TrueScores:
         return TrueScores.of_logits(schema)
 
-    def _head_decides(self, inputs: Inputs) -> bool:
+    def _head_decides(self, inputs: Inputs, prediction: Prediction) -> bool:
         # It does, averaged over sampled scores, unless a subclass predicts in its own way.
-        if type(self).predict is VhCbm.predict:
-            return True
-        ours = VhCbm.intervene(self, inputs, np.full((len(inputs), len(self._schema)), -1))
-        theirs = self._latest_prediction(inputs).task_probabilities
-        return np.allclose(ours, theirs, atol=SAME_PROBABILITY)
+        return type(self).predict is VhCbm.predict or np.allclose(
+            VhCbm.predict(self, inputs).task_probabilities,
+            prediction.task_probabilities,
+            atol=SAME_PROBABILITY,
+        )
 
     def uncertainty(self, inputs: Inputs, schema: Schema) -> Array:
         gp = self._gp
@@ -150,9 +153,7 @@ class VhCbm(Method):
         solver = ClosedFormGp if "points" in arrays else _variational_gp()
         self._gp = solver.from_state(arrays, schema)
         self.head = Head(arrays["weight"], arrays["bias"])
-        self._draws = int(arrays["draws"].item()) if "draws" in arrays else DRAWS
-        if self._fit_notes().true_scores is None:  # A version-1 model has none.
-            self._fit_notes().true_scores = TrueScores.of_logits(schema)
+        self._draws = int(arrays["draws"].item())
 
 
 def _variational_gp() -> "type[VariationalGp]":
@@ -164,6 +165,7 @@ def _variational_gp() -> "type[VariationalGp]":
 
 class VhCbmRandom(VhCbm):
     name = "vh-cbm-random"
+    about = About(citation="Debole et al., 2026", family="vh-cbm", is_quick=True)
 
     @dataclass(frozen=True)
     class Config:
@@ -184,4 +186,5 @@ class VhCbmRandom(VhCbm):
 
 class VhCbmActive(VhCbmRandom):
     name = "vh-cbm-active"
+    about = About(citation="Debole et al., 2026", family="vh-cbm", is_quick=True)
     acquisition = "uncertainty"

@@ -9,14 +9,14 @@ from scipy.special import softmax
 
 from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Schema
-from benchmark.methods._contract import Inputs, Need, Prediction, TrainingData
-from benchmark.methods._focus.concepts import CLASS_GAIN, ConceptModel
-from benchmark.methods._focus.head import ConceptProbabilities, fit_head_to_values
-from benchmark.methods._focus.views import REGIONS, features_of, tokens_of, training_views
-from benchmark.methods._method import Method
-from benchmark.methods._parts.task_features import TaskPredictor
-from benchmark.methods._parts.thresholds import decide, f1_thresholds
-from benchmark.methods._true_scores import TrueScores
+from benchmark.methods._concepts.thresholds import decide, f1_thresholds
+from benchmark.methods._concepts.true_scores import TrueScores
+from benchmark.methods._contract import About, Inputs, Need, Prediction, TrainingData
+from benchmark.methods._features.task_features import TaskPredictor
+from benchmark.methods._features.views import REGIONS, features_of, tokens_of, training_views
+from benchmark.methods._gp.class_aware import CLASS_GAIN, ConceptModel
+from benchmark.methods._heads.drawn import ConceptProbabilities, fit_head_to_values
+from benchmark.methods._method import Corrector, Method, correction_scores
 
 _LIKELY_CLASSES = 8
 _LEAST_PROBABILITY = 1e-4
@@ -36,8 +36,7 @@ class _Mixture:
 
     def given(self, truth: Array, schema: Schema) -> "_Mixture":
         """Bayes' rule, for (images, activations) `truth`: 0, 1, or NaN where unknown."""
-        binary = np.array([concept.is_binary for concept in schema.concepts])[schema.owners]
-        present, absent = truth == 1, (truth == 0) & binary
+        present, absent = truth == 1, (truth == 0) & schema.binary
         chances = np.where(present[:, None], self.components, 1 - self.components)
         counted = (present | absent)[:, :, None].astype(np.float32)
         evidence = (np.log(np.maximum(chances, _LEAST_PROBABILITY)) @ counted)[:, :, 0]
@@ -47,6 +46,7 @@ class _Mixture:
 
 class VhCbmFocus(Method):
     name = "vh-cbm-focus"
+    about = About(is_quick=True)
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
     acquisition = "focus"
 
@@ -91,6 +91,8 @@ class VhCbmFocus(Method):
             concepts.probabilities(val_outputs, data.val_labels), self._mixture(data.val).mean()
         )
         self.head = fit_head_to_values(train, val, data, config.drawn_share)
+        absent = np.zeros(data.schema.width, dtype=np.float32)
+        self.correction_scores = TrueScores(data.schema, absent, absent + 1)
 
     def _mix(self, outputs: Array, class_probabilities: Array) -> _Mixture:
         likeliest = np.argsort(-class_probabilities, axis=1, kind="stable")[:, :_LIKELY_CLASSES]
@@ -107,7 +109,7 @@ class VhCbmFocus(Method):
 
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
-        probabilities = self._for_latest("mixture", inputs, self._mixture).mean()
+        probabilities = self._mixture(inputs).mean()
         return Prediction(
             concept_scores=probabilities,
             concept_probabilities=probabilities,
@@ -115,17 +117,18 @@ class VhCbmFocus(Method):
             task_probabilities=self.head.probabilities(probabilities),
         )
 
-    def intervene(self, inputs: Inputs, known: Array) -> Array:
+    def corrector(self, inputs: Inputs) -> Corrector:
         """Known concepts take their true values, and the others follow through the class."""
-        assert self.head is not None
-        mixture = self._for_latest("mixture", inputs, self._mixture)
-        if self.config.propagate and (known != UNKNOWN).any():
-            mixture = mixture.given(self._schema.activations(known), self._schema)
-        return self.head.probabilities(self._correction_scores().correct(mixture.mean(), known))
+        uncorrected = self._mixture(inputs)
 
-    def _correction_scores(self) -> TrueScores:
-        absent = np.zeros(self._schema.width, dtype=np.float32)
-        return TrueScores(self._schema, absent, absent + 1)
+        def corrected(known: Array) -> Array:
+            assert self.head is not None
+            mixture = uncorrected
+            if self.config.propagate and (known != UNKNOWN).any():
+                mixture = mixture.given(self._schema.activations(known), self._schema)
+            return self.head.probabilities(correction_scores(self).correct(mixture.mean(), known))
+
+        return corrected
 
     def score_std(self, inputs: Inputs) -> Array:
         """(images, activations): the posterior spread of the logits, in the likeliest class."""

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
+from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import Inputs, TrainingData
+from benchmark.methods._features.task_features import TaskPredictor
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._gp.selection import select_kernel
-from benchmark.methods._parts.numerics import array
-from benchmark.methods._parts.task_features import TaskPredictor
-from benchmark.methods._parts.thresholds import decide, f1_thresholds
 from benchmark.methods._state import State
+from benchmark.methods._training.tensors import array
 from benchmark.methods.vh_cbm import VhCbm
 
 _TASK_WEIGHTS = (0.5, 1.5)
@@ -40,8 +40,7 @@ class VhCbmPlus(VhCbm):
 
     def _fit_gp(self, data: TrainingData) -> ClosedFormGp:
         points, rows = self._scaler.to_sphere(data.train.embeddings), data.annotated_rows
-        scaling = self._scaler.mean.tobytes(), self._scaler.scale.tobytes()
-        self._task, task = TaskPredictor.of(data, points, scaling)
+        self._task, task = TaskPredictor.of(data, points, self._scaler)
         labels = data.annotations[rows]
         searches = {
             weight: select_kernel(

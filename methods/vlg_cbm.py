@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._contract import Inputs, Need, TrainingData
+from benchmark.methods._contract import About, Inputs, Need, TrainingData
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
-from benchmark.methods._parts.label_free import Calibrated, LabelFree
-from benchmark.methods._parts.numerics import EarlyStopping, array, hold_out, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._label_free import Calibrated, LabelFree
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.stopping import EarlyStopping, hold_out
+from benchmark.methods._training.tensors import array, tensor
 
 _PROMPTS_FOR_IMAGE_OFFSET = 8
 
@@ -48,6 +49,7 @@ def label_free_presence(scores: Array, schema: Schema) -> Array:
 
 class VlgCbm(LabelFree):
     name = "vlg-cbm"
+    about = About(citation="Srivastava et al., 2024")
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PIXELS, Need.DETECTIONS})
 
     @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class VlgCbm(LabelFree):
         self._scaler, seen = Standardiser.fit(data.train.embeddings), data.train.select(found.rows)
         views = [(seen.embeddings, present)]
         if self.config.crop_to_concept:
-            from benchmark.methods._models.crops import crop_to_concepts
+            from benchmark.methods._features.crops import crop_to_concepts
 
             assert seen.pixels is not None and data.models is not None
             crops, shown = crop_to_concepts(seen.pixels, present, found.boxes, data.seed)

@@ -1,10 +1,10 @@
 """Image-text similarity as the concept score, with no concept label at all."""
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Need, TrainingData
+from benchmark.methods._contract import About, Inputs, Need, TrainingData
 from benchmark.methods._heads.dense import fit_head
-from benchmark.methods._parts.label_free import Calibrated, LabelFree, cosines
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._label_free import Calibrated, LabelFree, cosines
+from benchmark.methods._training.scaling import Standardiser
 
 # With fewer prompts, standardising across them leaves only signs, or nothing.
 _PROMPTS_TO_STANDARDISE = 4
@@ -14,6 +14,7 @@ class ZeroShot(LabelFree):
     """As in the paper: the cosine, after standardising across images and across prompts."""
 
     name = "zero-shot"
+    about = About(citation="Debole et al., 2026")
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
 
     def fit(self, data: TrainingData) -> None:

@@ -6,13 +6,14 @@ an unknown label. An undefined result is NaN, and is left out of the mean over a
 
 import lazy_loader
 
-# The stub beside this file lists what other packages may import. Each name loads on first use.
+# Each name in the stub beside this file loads on first use.
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
 __all__ = [
     "Evaluation",
     "LinearHead",
     "Metric",
+    "Resamples",
     "average_precision",
     "bootstrap_interval",
     "brier_score",

@@ -32,12 +32,18 @@ def _largest(positive: Array, probabilities: Array) -> float:
 
 
 def ecce_r(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """The range of the cumulative calibration error C_k, with C_0 = 0 included."""
+    """The range of the cumulative calibration error C_k, with C_0 = 0 included.
+
+    `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
+    """
     return mean_over_activations(_range, truth, prediction, "probabilities")
 
 
 def ecce_mad(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """The largest absolute cumulative calibration error."""
+    """The largest absolute cumulative calibration error.
+
+    `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
+    """
     return mean_over_activations(_largest, truth, prediction, "probabilities")
 
 
@@ -64,13 +70,19 @@ def _binned(positive: Array, probabilities: Array, bins: int, power: int) -> flo
 
 
 def ece1(truth: ArrayLike, prediction: ArrayLike, bins: int = BINS) -> float:
-    """Σ_b (n_b / n) |mean outcome − mean probability| over equal-width bins."""
+    """Σ_b (n_b / n) |mean outcome − mean probability| over `bins` (20) bins of equal width.
+
+    `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
+    """
     of_column = partial(_binned, bins=bins, power=1)
     return mean_over_activations(of_column, truth, prediction, "probabilities")
 
 
 def ece2(truth: ArrayLike, prediction: ArrayLike, bins: int = BINS) -> float:
-    """As `ece1` with the gap squared, and no square root."""
+    """As `ece1` over `bins` (20) bins, with the gap squared and no square root.
+
+    `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
+    """
     of_column = partial(_binned, bins=bins, power=2)
     return mean_over_activations(of_column, truth, prediction, "probabilities")
 
@@ -80,7 +92,10 @@ def _brier(positive: Array, probabilities: Array) -> float:
 
 
 def brier_score(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """The mean of (outcome − probability)²."""
+    """The mean of (outcome − probability)².
+
+    `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
+    """
     return mean_over_activations(_brier, truth, prediction, "probabilities")
 
 
@@ -90,5 +105,8 @@ def _log_loss(positive: Array, probabilities: Array) -> float:
 
 
 def log_loss(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """The mean of −ln(probability of the outcome), with that probability at least 1e-7."""
+    """The mean of −ln(probability of the outcome), with that probability at least 1e-7.
+
+    `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
+    """
     return mean_over_activations(_log_loss, truth, prediction, "probabilities")

@@ -1,43 +1,94 @@
-"""The metrics of every record, under the names of their columns in results.csv."""
+"""The built-in metrics, in the order of their columns. An entry here is all that one needs."""
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from benchmark import metrics
 from benchmark._common import Array
-from benchmark.metrics._evaluation import Evaluation, Metric
+from benchmark.metrics._evaluation import Evaluation
 from benchmark.metrics._leakage import probe_accuracy
+from benchmark.metrics._metric import Metric
+from benchmark.metrics._resampling import Resamples
 
 NO_WITHIN_CLASS_VARIATION = (
     "no concept varies within a class, so this dataset can't tell concept recognition from class "
     "recognition"
 )
-_TWO_VARYING = "it needs two activations that vary among the test images"
-_TWO_CLASSES = "it needs test images of two classes, and four images or more"
-_BOTH_PARTS = "no activation takes both values in both the fitted and the held-out test images"
 
 
-def _per_activation(
-    name: str, title: str, function: Callable[..., float], field: str, higher_is_better: bool
-) -> Metric:
-    return Metric(
-        name=name,
-        title=title,
-        compute=lambda test: metrics.per_concept(function, test.truth, getattr(test, field)),
-        higher_is_better=higher_is_better,
-        needs=(field,),
+def _because(reason: str) -> Callable[[Evaluation], str]:
+    """Why a metric is undefined on images whose concepts are labelled."""
+    return lambda test: (
+        "no test image has a concept label" if np.isnan(test.truth).all() else reason
     )
 
 
-def _costly(
-    name: str, title: str, compute: Callable[[Evaluation], float], higher: bool | None, *needs: str
+_TWO_VARYING = _because("it needs two activations that vary among the test images")
+_TWO_CLASSES = _because("it needs test images of two classes, and four images or more")
+_BOTH_PARTS = _because(
+    "no activation takes both values in both the fitted and the held-out test images"
+)
+
+
+def _metric(
+    name: str, title: str, higher: bool | None, description: str, compute: Any, **rest: Any
 ) -> Metric:
-    return Metric(
-        name=name, title=title, compute=compute, higher_is_better=higher, needs=needs, costly=True
-    )
+    rest |= {"title": title, "description": description}
+    return Metric(name=name, compute=compute, higher_is_better=higher, **rest)
+
+
+def _each(function: Callable[..., float], field: str) -> dict[str, Any]:
+    """`compute` and `needs`, for `function` of each activation's truth and this `field`."""
+    return {
+        "compute": lambda test: metrics.per_concept(function, test.truth, getattr(test, field)),
+        "needs": (field,),
+    }
+
+
+def _within_classes(field: str) -> dict[str, Any]:
+    return {
+        "compute": lambda test: metrics.per_concept(
+            metrics.within_class_auc, test.truth, getattr(test, field), labels=test.labels
+        ),
+        "needs": (field,),
+        "resample": lambda resamples: resamples.auc(field, within_classes=True),
+        "why_undefined": _because(NO_WITHIN_CLASS_VARIATION),
+    }
+
+
+def _calibration(name: str, title: str, description: str, *tables: str) -> Metric:
+    declared = _each(getattr(metrics, name), "probabilities")
+    declared |= {"tables": (*tables, "calibration"), "resample": lambda r: r.calibration(name)}
+    return _metric(name, title, False, f"Calibration: {description}", **declared)
+
+
+def _corrected(policy: str, point: int | None, *needs: str) -> dict[str, Any]:
+    """For the height of a policy's curve at one `point`, or else for its mean height."""
+
+    def compute(test: Evaluation) -> float:
+        if policy not in test._interventions:
+            return math.nan
+        shares, f1 = test._interventions[policy]
+        return metrics.curve_area(shares, f1) if point is None else float(f1[point])
+
+    return {
+        "compute": compute,
+        "needs": ("intervention_shares", *needs),
+        "why_undefined": lambda test: f"not asked for; add --interventions {policy}",
+        "costly": True,
+        "version": 2,
+    }
+
+
+def _policy(policy: str, title: str, order: str, *needs: str, always: bool = False) -> Metric:
+    description = f"Mean task F1 while 0 to 100% of the concepts are corrected, {order}."
+    tables = ("interventions",) * always + ("intervention_policies",)
+    declared = _corrected(policy, None, *needs) | {"tables": tables}
+    return _metric(f"intervention_{policy}", f"Interv. {title}", True, description, **declared)
 
 
 def _task_f1(test: Evaluation) -> float:
@@ -62,106 +113,107 @@ def _gain(field: str) -> Callable[[Evaluation], float]:
     )
 
 
-def _within_class_auc(name: str, title: str, field: str) -> Metric:
-    def compute(test: Evaluation) -> Array:
-        ranked = getattr(test, field)
-        return metrics.per_concept(metrics.within_class_auc, test.truth, ranked, labels=test.labels)
-
-    metric = Metric(name=name, title=title, compute=compute, higher_is_better=True, needs=(field,))
-    return _because(NO_WITHIN_CLASS_VARIATION, metric)
-
-
-def _f1_most_probable(test: Evaluation) -> Array:
-    return metrics.per_concept(metrics.concept_f1, test.truth, test._most_probable)
-
-
-def _macro_f1(test: Evaluation) -> float:
-    return metrics.macro_f1(test.truth, test.decisions, test.owners)
-
-
 def _impurity(test: Evaluation) -> float:
     return test._reference.purity.impurity(test.bottleneck[test._reference.rows])
 
 
-def _ctl(test: Evaluation) -> float:
-    return metrics.concept_task_leakage(test.truth, test.bottleneck, test.labels)
-
-
-def _icl(test: Evaluation) -> float:
-    return metrics.interconcept_leakage(test.truth, test.bottleneck)
-
-
-def _because(reason: str, metric: Metric) -> Metric:
-    """The metric with its reason for being undefined on images whose concepts are labelled."""
-
-    def why_undefined(test: Evaluation) -> str:
-        return "no test image has a concept label" if np.isnan(test.truth).all() else reason
-
-    return replace(metric, why_undefined=why_undefined)
-
-
-def _intervention(name: str, title: str, policy: str, point: int | None = None) -> Metric:
-    """The mean height of a policy's curve, or its height at one `point`."""
-
-    def compute(test: Evaluation) -> float:
-        if policy not in test._interventions:
-            return math.nan
-        shares, f1 = test._interventions[policy]
-        return metrics.curve_area(shares, f1) if point is None else float(f1[point])
-
-    costly = _costly(f"intervention_{name}", title, compute, True, "intervention_shares")
-    reason = f"the {policy} intervention policy was not run"
-    return replace(costly, version=2, why_undefined=lambda test: reason)
-
-
-_SPARSE = "sparse_head_predictions"
+_of_structure = partial(_metric, tables=("concept_quality",), costly=True)
+_of_head = partial(_metric, tables=("interventions",), costly=True)
+_of_leakage = partial(_metric, tables=("leakage",), costly=True)
 # fmt: off
 BUILT_IN = (
-    Metric(name="f1_task", title="F1(Y)", compute=_task_f1, higher_is_better=True,
-           needs=("task_probabilities",)),
-    _per_activation("f1_concept", "F1(C)", metrics.concept_f1, "decisions", True),
-    _per_activation("roc_auc_concept", "AUC(C)", metrics.concept_roc_auc, "scores", True),
-    _within_class_auc("within_class_auc", "Within-class AUC", "scores"),
-    _because(_TWO_VARYING,
-             _costly("disentanglement", "DIS", lambda test: test._dci.disentanglement, True)),
-    _per_activation("ecce_r", "ECCE-R", metrics.ecce_r, "probabilities", False),
-    _per_activation("ecce_mad", "ECCE-MAD", metrics.ecce_mad, "probabilities", False),
-    _per_activation("ece1", "ECE1", metrics.ece1, "probabilities", False),
-    _per_activation("ece2", "ECE2", metrics.ece2, "probabilities", False),
-    _per_activation("average_precision", "AP(C)", metrics.average_precision, "scores", True),
-    _per_activation("brier", "Brier", metrics.brier_score, "probabilities", False),
-    _per_activation("log_loss", "Log loss", metrics.log_loss, "probabilities", False),
-    Metric(name="f1_most_probable", title="F1(C), argmax", compute=_f1_most_probable,
-           higher_is_better=True, needs=("probabilities",)),
-    _within_class_auc("within_class_auc_p", "Within-class AUC of p", "probabilities"),
-    Metric(name="f1_macro", title="Macro F1(C)", compute=_macro_f1, higher_is_better=True,
-           needs=("decisions",)),
-    _because(_TWO_VARYING,
-             _costly("completeness", "Completeness", lambda test: test._dci.completeness, True)),
-    _because(_BOTH_PARTS, _costly("informativeness", "Inform. error",
-                                  lambda test: test._dci.informativeness, False)),
-    _intervention("none", "No correction", "random", point=0),
-    _intervention("full", "All corrected", "random", point=-1),
-    _intervention("random", "Interv. random", "random"),
-    _intervention("uncertain", "Interv. uncertain", "uncertain"),
-    _intervention("ectp", "Interv. ECTP", "ectp"),
-    _intervention("coop", "Interv. CooP", "coop"),
-    _intervention("greedy", "Interv. greedy", "greedy"),
-    _intervention("erring", "Interv. erring", "erring"),
-    _costly("nec", "NEC", _nec, None, "head"),
-    _costly("anec_5", "ANEC-5", lambda test: _sparse_accuracies(test)[0], True, _SPARSE),
-    _costly("anec_avg", "ANEC-avg", lambda test: _sparse_accuracies(test).mean(), True, _SPARSE),
-    _because(_BOTH_PARTS, _costly("oracle_impurity", "OIS",
-                                  _impurity, False)),
-    _because(_BOTH_PARTS, _costly("oracle_impurity_floor", "OIS floor",
-                                  lambda test: test._reference.impurity_floor, None)),
-    _because(_TWO_CLASSES, _costly("ctl", "CTL", _ctl, False)),
-    _because("it needs two activations, and four test images or more",
-             _costly("icl", "ICL", _icl, False)),
-    _because(_TWO_CLASSES, _costly("task_gain", "Task gain", _gain("bottleneck"), None)),
-    _because(_TWO_CLASSES, _costly("task_gain_ceiling", "Gain ceiling",
-                                   lambda test: 1 - test._reference.task_accuracy, None)),
-    _because(_TWO_CLASSES, _costly("task_gain_control", "Control gain", _gain("random_scores"),
-                                   None, "random_scores")),
+    _metric("f1_task", "F1(Y)", True, "Macro F1 of the task label.", _task_f1,
+            needs=("task_probabilities",), resample=Resamples.task_f1,
+            tables=("leaderboard", "paper"), counts_images=True, flags_leaks=True),
+    _metric("f1_concept", "F1(C)", True,
+            "F1 of each concept's yes and no, averaged over the concepts.",
+            **_each(metrics.concept_f1, "decisions"), resample=Resamples.concept_f1,
+            tables=("leaderboard", "paper", "by_concept"),
+            counts_images=True, flags_leaks=True, gated_by_concept=True),
+    _metric("roc_auc_concept", "AUC(C)", True,
+            "The chance that an image with the concept scores above one without.",
+            **_each(metrics.concept_roc_auc, "scores"), resample=lambda r: r.auc("scores"),
+            tables=("leaderboard", "paper", "by_concept"), flags_leaks=True, gated_by_concept=True),
+    _metric("within_class_auc", "Within-class AUC", True,
+            "AUC among images of one class. Recognising only the class gives 0.5.",
+            **_within_classes("scores"), tables=("leaderboard", "by_concept")),
+    _metric("f1_macro", "Macro F1(C)", True,
+            "Macro F1 over each concept's values, averaged over the concepts.",
+            lambda test: metrics.macro_f1(test.truth, test.decisions, test.owners),
+            resample=Resamples.macro_f1, tables=("concept_quality",), counts_images=True),
+    _metric("f1_most_probable", "F1(C), argmax", True,
+            "Concept F1 with one decision rule for all rows: the most probable value.",
+            lambda test: metrics.per_concept(metrics.concept_f1, test.truth, test._most_probable),
+            needs=("probabilities",), resample=lambda r: r.concept_f1(r.test._most_probable),
+            tables=("concept_quality",), counts_images=True),
+    _metric("within_class_auc_p", "Within-class AUC of p", True,
+            "Within-class AUC with one kind of score for all rows: probabilities.",
+            **_within_classes("probabilities"), tables=("concept_quality",)),
+    _metric("average_precision", "AP(C)", True,
+            "Area under each concept's precision-recall curve, averaged.",
+            **_each(metrics.average_precision, "scores"),
+            tables=("concept_quality",), flags_leaks=True),
+    _metric("log_loss", "Log loss", False,
+            "Mean negative log probability of the true concept values.",
+            **_each(metrics.log_loss, "probabilities"), tables=("concept_quality",)),
+    _metric("brier", "Brier", False, "Mean squared error of the concept probabilities.",
+            **_each(metrics.brier_score, "probabilities"), resample=Resamples.brier,
+            tables=("leaderboard", "calibration", "concept_quality", "by_concept")),
+    _of_structure("disentanglement", "DIS", True,
+                  "DCI disentanglement: how far each score tells of one concept only.",
+                  lambda test: test._dci.disentanglement, why_undefined=_TWO_VARYING,
+                  tables=("leaderboard", "paper")),
+    _of_structure("completeness", "Completeness", True,
+                  "DCI completeness: how far each concept is told by one score only.",
+                  lambda test: test._dci.completeness, why_undefined=_TWO_VARYING),
+    _of_structure("informativeness", "Inform. error", False,
+                  "The error of a forest that predicts the true concepts from the scores.",
+                  lambda test: test._dci.informativeness, why_undefined=_BOTH_PARTS),
+    _calibration("ecce_r", "ECCE-R",
+                 "the range of the cumulative error. A constant can score well.",
+                 "leaderboard", "paper", "by_concept"),
+    _calibration("ecce_mad", "ECCE-MAD", "the largest cumulative error."),
+    _calibration("ece1", "ECE1", "the mean gap between probability and frequency, over 20 bins."),
+    _calibration("ece2", "ECE2", "the mean squared gap, over 20 bins."),
+    _of_head("intervention_none", "No correction", True, "Task F1 with no concept corrected.",
+             **_corrected("random", point=0)),
+    _of_head("intervention_full", "All corrected", True, "Task F1 with every concept corrected.",
+             **_corrected("random", point=-1)),
+    _policy("random", "random", "in random order", always=True),
+    _policy("uncertain", "uncertain", "the least certain first", "probabilities", always=True),
+    _policy("ectp", "ECTP", "by the expected change of the task prediction", "probabilities"),
+    _policy("coop", "CooP", "by uncertainty and influence together", "probabilities"),
+    _policy("greedy", "greedy", "by an oracle that knows the label"),
+    _policy("erring", "erring", "by an expert who is sometimes wrong"),
+    _of_head("nec", "NEC", None, "The concepts with a non-zero weight, per class.", _nec,
+             needs=("head",)),
+    _of_head("anec_5", "ANEC-5", True, "Task accuracy with five concepts per class.",
+             lambda test: _sparse_accuracies(test)[0], needs=("sparse_head_predictions",)),
+    _of_head("anec_avg", "ANEC-avg", True, "Mean task accuracy with 5 to 30 concepts per class.",
+             lambda test: _sparse_accuracies(test).mean(), needs=("sparse_head_predictions",)),
+    _of_leakage("oracle_impurity", "OIS", False,
+                "Oracle impurity: what scores tell of other concepts. Read it by its floor.",
+                _impurity, why_undefined=_BOTH_PARTS),
+    _of_leakage("oracle_impurity_floor", "OIS floor", None,
+                "The impurity that perfect concepts get on this many test images.",
+                lambda test: test._reference.impurity_floor, why_undefined=_BOTH_PARTS),
+    _of_leakage("ctl", "CTL", False,
+                "Concept-task leakage: what scores tell of the label beyond the true concepts.",
+                lambda test: metrics.concept_task_leakage(test.truth, test.bottleneck, test.labels),
+                why_undefined=_TWO_CLASSES),
+    _of_leakage("icl", "ICL", False,
+                "Interconcept leakage: what scores tell of each other beyond the true concepts.",
+                lambda test: metrics.interconcept_leakage(test.truth, test.bottleneck),
+                why_undefined=_because("it needs two activations, and four test images or more")),
+    _of_leakage("task_gain", "Task gain", None,
+                "Task accuracy from the scores, less that from true concepts. Above 0 is leakage.",
+                _gain("bottleneck"), why_undefined=_TWO_CLASSES),
+    _of_leakage("task_gain_ceiling", "Gain ceiling", None,
+                "The most that the task gain can be. At 0 it cannot show leakage.",
+                lambda test: 1 - test._reference.task_accuracy, why_undefined=_TWO_CLASSES),
+    _of_leakage("task_gain_control", "Control gain", None,
+                "The task gain of as many random projections.",
+                _gain("random_scores"), needs=("random_scores",), why_undefined=_TWO_CLASSES),
 )
 # fmt: on
+METRICS_VERSION = max(metric.version for metric in BUILT_IN)

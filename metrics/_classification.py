@@ -28,7 +28,7 @@ def two_sided_f1(true_positives: ArrayLike, true_negatives: ArrayLike, errors: A
 
 
 def task_f1(truth: ArrayLike, prediction: ArrayLike) -> float:
-    """Macro F1 of (images,) predicted classes, over the classes that occur in `truth`.
+    """Macro F1 of the (images,) classes in `prediction`, over the classes that occur in `truth`.
 
     >>> task_f1(["gull", "gull", "tern", "tern"], ["gull", "gull", "wren", "wren"])
     0.5
@@ -87,7 +87,7 @@ def f1_over_values(outcomes: Array) -> Array:
 def macro_f1(truth: ArrayLike, prediction: ArrayLike, owners: ArrayLike | None = None) -> float:
     """WBCAtt's F1: macro F1 over a concept's values, then the mean over concepts.
 
-    `truth` and the 0/1 decisions are (images, activations). `owners` is (activations,), the
+    `truth` and the 0/1 `prediction` are (images, activations). `owners` is (activations,), the
     concept of each column; by default every column is a binary concept.
 
     >>> colours = [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
@@ -122,7 +122,7 @@ def _auc(positive: Array, scores: Array) -> float:
 def concept_roc_auc(truth: ArrayLike, prediction: ArrayLike) -> float:
     """The chance that a positive's score is above a negative's, with ties counting half.
 
-    Both are (images,) or (images, activations); the result is the mean over activations.
+    `truth` (0/1) and `prediction` are (images,) or (images, activations), which are averaged.
 
     >>> concept_roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
@@ -154,7 +154,7 @@ def _within_class_auc(positive: Array, scores: Array, classes: Array) -> float:
 def within_class_auc(truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike) -> float:
     """ROC-AUC over the pairs of images of one class, averaged over activations.
 
-    `truth` and the scores are (images,) or (images, activations), and `labels` is (images,).
+    `truth` and `prediction` are (images,) or (images, activations), and `labels` is (images,).
     Scores that know only the class get 0.5. NaN where no concept varies within a class.
 
     >>> truth, labels = [0, 0, 1, 0, 1, 1], ["a", "a", "a", "b", "b", "b"]
@@ -176,7 +176,7 @@ def _average_precision(positive: Array, scores: Array) -> float:
 def average_precision(truth: ArrayLike, prediction: ArrayLike) -> float:
     """The mean, over the positives, of the precision at that positive's score.
 
-    Both are (images,) or (images, activations); the result is the mean over activations.
+    `truth` (0/1) and `prediction` are (images,) or (images, activations), which are averaged.
 
     >>> round(average_precision([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), 3)
     0.833

@@ -135,3 +135,10 @@ def per_concept(
         strict=True,
     )
     return np.array([metric(actual, predicted, **options) for actual, predicted in pairs])
+
+
+def least_confidence(probabilities: Array, owners: Array) -> Array:
+    """(images, concepts): one minus the probability of each concept's most probable value."""
+    _, starts, widths = np.unique(owners, return_index=True, return_counts=True)
+    top = np.maximum.reduceat(probabilities, starts, axis=1)
+    return np.where(widths == 1, np.minimum(top, 1 - top), 1 - top)

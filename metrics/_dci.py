@@ -142,6 +142,7 @@ def disentanglement(
     """How far each score serves a single true activation, from 0 to 1.
 
     `truth` is (images, activations), and `prediction` is (images, scores) in any order.
+    Forests of `depth` (3), drawn from `seed` (0), give `importance` by "splits" or "impurity".
 
     >>> truth = np.random.RandomState(0).randint(2, size=(200, 3))
     >>> disentanglement(truth, truth[:, ::-1])
@@ -161,6 +162,7 @@ def completeness(
     """How far each true activation is captured by a single score, from 0 to 1.
 
     `truth` is (images, activations), and `prediction` is (images, scores) in any order.
+    Forests of `depth` (3), drawn from `seed` (0), give `importance` by "splits" or "impurity".
 
     >>> truth = np.random.RandomState(0).randint(2, size=(200, 3))
     >>> completeness(truth, truth[:, ::-1])
@@ -175,6 +177,7 @@ def informativeness(
     """The forests' held-out RMS error over the truth's standard deviation. Lower is better.
 
     `truth` is (images, activations), and `prediction` is (images, scores) in any order.
+    The forests have trees of `depth` (3) levels, and are drawn from `seed` (0).
 
     >>> truth = np.random.RandomState(0).randint(2, size=(200, 3))
     >>> round(informativeness(truth, truth), 3)

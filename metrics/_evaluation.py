@@ -1,19 +1,17 @@
-"""Everything that is known about one set of test predictions, and the metric plugin's type."""
+"""Everything that is known about one set of test predictions."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from benchmark._common import Array
 from benchmark.metrics._classification import task_f1
+from benchmark.metrics._columns import least_confidence
 from benchmark.metrics._dci import DEPTH, Dci, dci
 from benchmark.metrics._head import LinearHead
-from benchmark.metrics._reference import Reference, reference_for
-
-# The highest `Metric.version` of the built-ins.
-METRICS_VERSION = 2
+from benchmark.metrics._reference import TruthScores, reference_for
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,8 +37,6 @@ class Evaluation:
     """(images, classes)."""
     owners: Array
     """(activations,) the concept that each belongs to."""
-    doubt: Array | None = None
-    """The stored form of `uncertainty`, under the name that release 1 gave it."""
     head: LinearHead | None = None
     sparse_head_predictions: Array | None = None
     """(6, images): the classes given by heads refitted to 5, 10, ..., 30 concepts per class."""
@@ -57,12 +53,24 @@ class Evaluation:
     @property
     def uncertainty(self) -> Array | None:
         """(images, concepts): one minus the probability of the most probable value."""
-        return self.doubt
+        chances = self.probabilities
+        return None if chances is None else least_confidence(chances, self.owners)
 
     @property
     def bottleneck(self) -> Array:
         """All that the task head reads: the concept vectors if there are any, else the scores."""
         return self.scores if self.concept_vectors is None else self.concept_vectors
+
+    def _of_images(self, rows: Array) -> "Evaluation":
+        by_row = ["labels", "truth", "scores", "decisions", "probabilities", "task_probabilities"]
+        given = {k: v for k, v in vars(self).items() if v is not None}
+        taken = {
+            k: given[k][rows] for k in given.keys() & {*by_row, "random_scores", "concept_vectors"}
+        }
+        taken["intervened"] = {policy: steps[:, rows] for policy, steps in self.intervened.items()}
+        if self.sparse_head_predictions is not None:
+            taken["sparse_head_predictions"] = self.sparse_head_predictions[:, rows]
+        return replace(self, **taken)
 
     @cached_property
     def _most_probable(self) -> Array:
@@ -76,7 +84,7 @@ class Evaluation:
         return np.asarray(decisions)
 
     @cached_property
-    def _reference(self) -> Reference:
+    def _reference(self) -> TruthScores:
         return reference_for(self.truth, self.labels, self.dci_depth)
 
     @cached_property
@@ -93,32 +101,3 @@ class Evaluation:
             policy: (self.intervention_shares, np.array([task_f1(self.labels, s) for s in steps]))
             for policy, steps in self.intervened.items()
         }
-
-
-def _constant_or_unknown(test: Evaluation) -> str:
-    return "undefined: the test labels are constant or unknown"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Metric:
-    """A column of the results, computed from an `Evaluation`.
-
-    >>> mean_score = Metric(
-    ...     name="mean_score", compute=lambda test: test.scores.mean(axis=0), higher_is_better=None
-    ... )
-    """
-
-    name: str
-    compute: Callable[[Evaluation], float | Array]
-    """Returns one number, or one for each activation to be averaged. NaN is undefined."""
-    higher_is_better: bool | None
-    """None for a figure that describes and is not ranked."""
-    title: str = ""
-    needs: tuple[str, ...] = ()
-    """Optional fields of `Evaluation` without which the metric is null."""
-    costly: bool = False
-    """Computed at the last budget step only, unless asked."""
-    version: int = 1
-    """Raise it when the definition changes. Values of different versions are never compared."""
-    why_undefined: Callable[[Evaluation], str] = _constant_or_unknown
-    """The reason that the record gives when `compute` returns NaN."""

@@ -4,8 +4,8 @@ A split into L and R gains (y_L − n_L · y / n)² · n / (n_L · n_R), its fal
 n counts a node's bootstrap draws and y the positive ones. The trees of a forest split on much
 the same rows, so they grow together: one sparse product gives a histogram for each of them.
 
-Rows are sampled and leaf sizes estimated in LightGBM's way. Release 1 grew its forests there, and
-any other way would move a score by up to 0.02 against the results that it stored.
+Rows are sampled and leaf sizes estimated in LightGBM's way. Stored scores rest on that, and any
+other way would move them by up to 0.02.
 """
 
 import math

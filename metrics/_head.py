@@ -30,6 +30,7 @@ def intervention_curve(
 ) -> tuple[Array, Array]:
     """Shares of the concepts corrected, from 0 to 1, and the task F1 at each.
 
+    `labels` is (images,), and `truth` and the `scores` that `head` reads are (images, activations).
     Each image's concepts are corrected from the highest (images, concepts) `priority` down.
     `owners` gives each activation's concept, so a categorical concept is corrected as a whole.
     """
@@ -44,7 +45,7 @@ def intervention_curve(
 
 
 def curve_area(x: ArrayLike, y: ArrayLike) -> float:
-    """The trapezoid area over the width of x: the curve's mean height. NaN for one point."""
+    """The mean height of a curve through (points,) `x` and `y`, by trapezoids. NaN for one."""
     along, height = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     if len(along) < 2 or along[-1] == along[0]:
         return math.nan
@@ -52,5 +53,5 @@ def curve_area(x: ArrayLike, y: ArrayLike) -> float:
 
 
 def effective_concepts(weight: ArrayLike) -> float:
-    """NEC: the mean number of non-zero weights per class, of (activations, classes) weights."""
+    """NEC: the mean number of non-zero entries per class, in (activations, classes) `weight`."""
     return float((np.abs(np.asarray(weight)) > _NONZERO).sum(axis=0).mean())

@@ -86,7 +86,7 @@ def oracle_impurity(truth: ArrayLike, prediction: ArrayLike, *, seed: int = 0) -
     """OIS: how much more, or less, each score tells of all concepts than its true concept does.
 
     `truth` is (images, activations), and `prediction` is scores of that shape or (images,
-    activations, dimensions) vectors. Read it against `oracle_impurity_floor`.
+    activations, dimensions) vectors. `seed` (0) holds out rows. Read it against its floor.
 
     >>> truth = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 250)
     >>> oracle_impurity(truth, truth), oracle_impurity(truth, truth[:, ::-1]) > 0.9
@@ -97,9 +97,9 @@ def oracle_impurity(truth: ArrayLike, prediction: ArrayLike, *, seed: int = 0) -
 
 
 def oracle_impurity_floor(truth: ArrayLike, *, seed: int = 0) -> float:
-    """The OIS of perfect scores: the (images, activations) truth plus noise of size 0.001.
+    """The OIS of perfect scores: the (images, activations) `truth` plus noise of size 0.001.
 
-    It is above 0 because every AUC is estimated, and it falls as the images grow.
+    It is above 0 because every AUC is estimated, and falls as images grow. `seed` (0) draws it.
 
     >>> truth = np.random.RandomState(0).randint(2, size=(5_000, 8))
     >>> oracle_impurity_floor(truth[:200]) > 2 * oracle_impurity_floor(truth)

@@ -27,7 +27,7 @@ def _unbiased(resampled: Array, value: float) -> Array:
 def bootstrap_interval(
     values: ArrayLike, resampled: ArrayLike | None = None, level: float = 0.95
 ) -> tuple[float, float]:
-    """An interval for the mean of (seeds,) values. NaN if nothing can vary.
+    """An interval at `level` (0.95) for the mean of (seeds,) `values`. NaN if nothing can vary.
 
     `resampled` is (seeds, resamples): each seed's value on the same resamples of the test images.
     For a paired comparison, pass the differences of both.

@@ -57,7 +57,7 @@ def task_gain(
 
     `truth` is (images, activations), `prediction` is scores or (images, activations, dimensions)
     vectors, and `labels` is (images,). Where the true concepts decide the class, the gain cannot
-    be positive, whatever leaks: see `concept_task_leakage`.
+    be positive, whatever leaks: see `concept_task_leakage`. `seed` (0) holds out rows.
 
     >>> truth, labels = [0, 0, 1, 1] * 25, [0, 1, 0, 1] * 25
     >>> task_gain(truth, labels, labels) > 0.3
@@ -74,7 +74,7 @@ def concept_task_leakage(
     """CTL: the mean over activations of max(0, I(ĉ; y) − I(c; y)) / H(y) (Parisini et al., 2025).
 
     `truth` (c) is (images, activations), `prediction` (ĉ) is scores of that shape or (images,
-    activations, dimensions) vectors, and `labels` (y) is (images,).
+    activations, dimensions) vectors, and `labels` (y) is (images,). `seed` (0) samples rows.
 
     >>> truth, labels = [0, 0, 1, 1] * 25, [0, 1, 0, 1] * 25
     >>> concept_task_leakage(truth, truth, labels), concept_task_leakage(truth, labels, labels)
@@ -98,7 +98,7 @@ def interconcept_leakage(truth: ArrayLike, prediction: ArrayLike, *, seed: int =
     """ICL: the mean over pairs of max(0, NMI(ĉᵢ; ĉⱼ) − NMI(cᵢ; cⱼ)) (Parisini et al., 2025).
 
     NMI(a; b) is I(a; b) / √(H(a) H(b)). `truth` (c) is (images, activations), and `prediction`
-    (ĉ) is scores of that shape or (images, activations, dimensions) vectors.
+    (ĉ) is scores of that shape or (images, activations, dimensions) vectors. `seed` is as in CTL.
 
     >>> truth = np.array([[0, 0], [0, 1], [1, 0], [1, 1]] * 25)
     >>> interconcept_leakage(truth, truth), interconcept_leakage(truth, truth[:, [0, 0]])

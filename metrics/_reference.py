@@ -15,7 +15,7 @@ _MOST_STRUCTURE_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
-class Reference:
+class TruthScores:
     truth: Array
     labels: Array
     dci_depth: int
@@ -45,15 +45,15 @@ class Reference:
         return probe_accuracy(self.truth, self.labels)
 
 
-_latest: list[Reference] = []
+_latest: list[TruthScores] = []
 
 
-def reference_for(truth: Array, labels: Array, dci_depth: int) -> Reference:
+def reference_for(truth: Array, labels: Array, dci_depth: int) -> TruthScores:
     """The last one again if it is of equal arrays, as it is from one cell to the next."""
     for kept in _latest:
         same_truth = np.array_equal(kept.truth, truth, equal_nan=True)
         if same_truth and np.array_equal(kept.labels, labels) and kept.dci_depth == dci_depth:
             return kept
-    fresh = Reference(truth.copy(), labels.copy(), dci_depth)
+    fresh = TruthScores(truth.copy(), labels.copy(), dci_depth)
     _latest[:] = [fresh]
     return fresh

@@ -4,7 +4,8 @@ A resample is a column of (images, resamples) weights: how often each image was 
 """
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -122,44 +123,58 @@ def _calibration(truth: Array, probabilities: Array, weights: Array) -> tuple[Ar
     return ece1, ece2, high - low, np.maximum(high, -low)
 
 
-def _by_activation(
-    test: Evaluation, weights: Array, calibration: bool
-) -> Iterator[tuple[str, Array]]:
-    """(activations or concepts, resamples) values."""
-    outcomes = _outcomes(test.truth, test.decisions, weights)
-    yield "f1_concept", f1_over_values(outcomes.swapaxes(0, 1)[None])
-    by_concept = [outcomes[test.owners == concept] for concept in np.unique(test.owners)]
-    yield "f1_macro", np.array([f1_over_values(each) for each in by_concept])
-    if test.probabilities is None:
-        return
-    if not np.array_equal(test._most_probable, test.decisions):
-        outcomes = _outcomes(test.truth, test._most_probable, weights)
-    yield "f1_most_probable", f1_over_values(outcomes.swapaxes(0, 1)[None])
-    errors = np.nan_to_num(np.square(test.truth - test.probabilities))
-    yield "brier", _counts(errors, weights) / _counts(~np.isnan(test.truth), weights)
-    if calibration:
-        pairs = zip(columns_of(test.truth), columns_of(test.probabilities), strict=True)
-        values = np.array([_calibration(*pair, weights) for pair in pairs])
-        yield from zip(("ece1", "ece2", "ecce_r", "ecce_mad"), values.swapaxes(0, 1), strict=True)
+def _defined_mean(values: Array) -> Array:
+    """Over the first axis of (activations or concepts, resamples) values."""
+    return np.asarray(np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0))
 
 
-def resampled_metrics(
-    test: Evaluation, weights: Array, calibration: bool = True
-) -> dict[str, Array]:
-    """For each metric that can be resampled, its (resamples,) values.
+@dataclass(frozen=True, eq=False)
+class Resamples:
+    """Bootstrap resamples of the test images. Its methods give (resamples,) metric values."""
 
-    The four calibration errors cost more than all the others, and can be left out.
-    """
-    with np.errstate(invalid="ignore", divide="ignore"):
-        results = {
-            name: np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
-            for name, values in _by_activation(test, weights, calibration)
-        }
-    results["roc_auc_concept"] = _auc(test, test.scores, np.zeros_like(test.labels), weights)
-    results["within_class_auc"] = _auc(test, test.scores, test.labels, weights)
-    if test.probabilities is not None:
-        results["within_class_auc_p"] = _auc(test, test.probabilities, test.labels, weights)
-    if test.task_probabilities is not None:
-        predicted, classes = test.task_probabilities.argmax(1), test.task_probabilities.shape[1]
-        results["f1_task"] = _task_f1(test.labels, predicted, classes, weights)
-    return results
+    test: Evaluation
+    weights: Array
+    """(images, resamples): how often each image was drawn."""
+    is_last_budget: bool = True
+
+    @cached_property
+    def _outcomes(self) -> Array:
+        return _outcomes(self.test.truth, self.test.decisions, self.weights)
+
+    def task_f1(self) -> Array:
+        chances = self.test.task_probabilities
+        assert chances is not None
+        return _task_f1(self.test.labels, chances.argmax(axis=1), chances.shape[1], self.weights)
+
+    def concept_f1(self, decisions: Array | None = None) -> Array:
+        """Of (images, activations) `decisions`. By default, of the method's own."""
+        counts = self._outcomes
+        if decisions is not None and not np.array_equal(decisions, self.test.decisions):
+            counts = _outcomes(self.test.truth, decisions, self.weights)
+        return _defined_mean(f1_over_values(counts.swapaxes(0, 1)[None]))
+
+    def macro_f1(self) -> Array:
+        owners = self.test.owners
+        by_concept = [f1_over_values(self._outcomes[owners == each]) for each in np.unique(owners)]
+        return _defined_mean(np.array(by_concept))
+
+    def auc(self, field: str, *, within_classes: bool = False) -> Array:
+        """Of the `Evaluation`'s `field`, over all pairs of images or those `within_classes`."""
+        classes = self.test.labels * within_classes
+        return _auc(self.test, getattr(self.test, field), classes, self.weights)
+
+    def brier(self) -> Array:
+        errors = np.square(self.test.truth - self.test.probabilities)
+        known = _counts(~np.isnan(errors), self.weights)
+        return _defined_mean(_counts(np.nan_to_num(errors), self.weights) / known)
+
+    @cached_property
+    def _calibration(self) -> Array:
+        assert self.test.probabilities is not None
+        pairs = zip(columns_of(self.test.truth), columns_of(self.test.probabilities), strict=True)
+        return _defined_mean(np.array([_calibration(*pair, self.weights) for pair in pairs]))
+
+    def calibration(self, name: str) -> Array | None:
+        """The error of that `name`. These are slow, so they are for the last budget only."""
+        place = ("ece1", "ece2", "ecce_r", "ecce_mad").index(name)
+        return self._calibration[place] if self.is_last_budget else None

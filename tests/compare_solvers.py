@@ -20,8 +20,8 @@ from benchmark._runner.options import resolve_options
 from benchmark.datasets import Schema
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.variational import VariationalGp
-from benchmark.methods._parts.numerics import array, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import array, tensor
 
 BUDGET, PAPER_STEPS, CASES = 100, 8_000, {"celeba": 4, "cub": 3, "derma": 2}
 

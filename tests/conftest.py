@@ -14,6 +14,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 def _own_directory_and_cache(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CBM_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.delenv("CBM_DATA_DIR", raising=False)
 
 

@@ -16,6 +16,17 @@ KNN = ROOT / "docs/examples/nearest_neighbours.py"
 OTHERS = ROOT / "docs/examples/other_plugins.py"
 COLOURS = {"red": (220, 30, 30), "green": (30, 200, 60), "blue": (40, 60, 230)}
 HOSTILE = ("<b>50% & _x_|y", "=1+1")
+WEIGHTED_ENCODER = """
+from pathlib import Path
+import numpy as np
+from benchmark.methods import Encoder
+
+class Weighted(Encoder):
+    name = "weighted"
+    def encode_images(self, images):
+        pixels = np.stack([np.asarray(image.resize((4, 4))).ravel() / 255 for image in images])
+        return pixels @ np.load(Path(__file__).with_name("weights.npy"))
+"""
 
 
 def write_csv(path, rows, **dialect):
@@ -91,3 +102,24 @@ def plugin(name, body, base="Prior", module="prior"):
         + "".join(f"    {line}\n" for line in body.splitlines())
     )
     return os.fspath(path)
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new, 1))
+
+
+def reader(path, declared):
+    """A plugin that weighs the embedding by the array at the expression `path`, also to predict."""
+    Path("weights").mkdir(exist_ok=True)
+    np.save("weights/w.npy", np.ones(60))
+    body = f"""{declared}
+import dataclasses
+@dataclasses.dataclass(frozen=True)
+class Config(LpBudget.Config):
+    source: str = ""
+def _points(self, inputs):
+    HERE = pathlib.Path(__file__).parent
+    return super()._points(inputs) * np.load({path}).astype(np.float32)"""
+    return plugin("reader", body, "LpBudget", "linear_probe")

@@ -2,16 +2,20 @@
 
 import doctest
 import importlib
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 from support import ROOT
-from surface import PACKAGES
 
 import benchmark
+from benchmark._api import RunOptions
+from benchmark._model.project import ProjectOptions
+from benchmark._runner.options import Options
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGES = ("benchmark", "benchmark.datasets", "benchmark.methods", "benchmark.metrics")
 REFERENCE = ROOT / "docs/api.md"
 
 
@@ -47,6 +51,30 @@ def test_the_docstrings_examples_run():
 def test_the_reference_has_every_public_name(package):
     named = set(re.findall(r"`(\w+)[`(]", prose(REFERENCE)))
     assert set(importlib.import_module(package).__all__) <= named
+
+
+@pytest.mark.parametrize("package", PACKAGES)
+def test_a_public_docstring_names_each_parameter(package):
+    module, unnamed = importlib.import_module(package), []
+    for public in (getattr(module, name) for name in module.__all__):
+        members = vars(public) if inspect.isclass(public) else {}
+        methods = (getattr(public, name, None) for name in members if not name.startswith("_"))
+        for function in (each for each in (public, *methods) if is_documentable(each)):
+            names = {*inspect.signature(function).parameters} - {"self", "options"}
+            names |= {*RunOptions.__annotations__} if function is benchmark.run else set()
+            names |= {*ProjectOptions.__annotations__} if function is benchmark.fit else set()
+            words = set(re.findall(r"\w+", inspect.getdoc(function) or ""))
+            unnamed += [f"{function.__qualname__}({name})" for name in names - words]
+    assert not unnamed
+
+
+def is_documentable(value):
+    is_function = inspect.isfunction(value) or inspect.ismethod(value)
+    return is_function and value.__module__.startswith("benchmark") and value.__name__[0] != "_"
+
+
+def test_the_typed_options_are_those_of_a_run():
+    assert RunOptions.__annotations__.keys() == Options.model_fields.keys()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

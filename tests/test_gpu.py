@@ -11,11 +11,12 @@ from support import results
 from tiny_models import MINI, distance, embed
 
 from benchmark import metrics
+from benchmark._backbones import Runtime, load_detector, locate, use_device
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins import METHODS
-from benchmark._plugins.planted import SCHEMA, planted
 from benchmark._protocol import fit_seeded
-from benchmark._results.records import read_records
-from benchmark.methods import Runtime, Supervision, load_detector, locate, use_device
+from benchmark.datasets._table.records import read_records
+from benchmark.methods import Supervision
 
 pytestmark = [
     pytest.mark.gpu,

@@ -9,8 +9,8 @@ import safetensors.torch
 import torch
 import transformers as tf
 
+from benchmark._backbones import Runtime, encode_batches, load_encoder, locate
 from benchmark.datasets._shapes.mini import SHAPES_MINI
-from benchmark.methods import Runtime, encode_batches, load_encoder, locate
 
 MINI = SHAPES_MINI.load(Path(), Path()).select(np.arange(10))
 WORDS = [

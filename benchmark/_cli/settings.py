@@ -25,11 +25,11 @@ def sweep_values(text: str) -> list[Any]:
 
 
 def method_tables(
-    flag: str, assignments: Sequence[str], parse: Callable[[str], Any]
+    flag: str, given: Sequence[str], parse: Callable[[str], Any]
 ) -> dict[str, dict[str, Any]]:
     """`METHOD.KEY=VALUE` as {method: {key: value}}."""
     tables: dict[str, dict[str, Any]] = {}
-    for assignment in assignments:
+    for assignment in given:
         if not (parts := re.fullmatch(r"([^=]+)\.(\w+)\s*=(.*)", assignment.strip())):
             raise InputError(f"{flag} {assignment}: write METHOD.KEY=VALUE, as in lp-budget.c=10")
         method, key, text = parts.groups()
@@ -40,3 +40,22 @@ def method_tables(
             )
         tables[method][key] = parse(text)
     return tables
+
+
+def assignments(
+    given: Sequence[str], form: str, split: Callable[[str, str], tuple[str, str, str]]
+) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for assignment in given:
+        name, _, value = split(assignment, "=")
+        if "=" not in assignment or not name:
+            raise InputError(f"--set {assignment}: write {form}=VALUE")
+        if values.setdefault(name, value) != value:
+            raise InputError(f"--set {name}: is given twice; keep one")
+    return values
+
+
+def method_config(given: Sequence[str]) -> dict[str, Any]:
+    """`KEY=VALUE` as {key: value}."""
+    texts = assignments(given, "KEY", str.partition)
+    return {key: setting_value(text) for key, text in texts.items()}

@@ -1,6 +1,7 @@
 """The error for anything that a user can mend, and helpers that word it."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -54,3 +55,13 @@ def reading(path: object, remedy: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(f"{path}: cannot be read ({one_line(error)}); {remedy}") from error
+
+
+def describe_error(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return (
+            f"the disk is full ({error.filename or 'while writing'}); free some space and run again"
+        )
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{type(error).__name__}: {one_line(error)}"

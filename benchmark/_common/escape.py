@@ -82,3 +82,7 @@ def spreadsheet(rows: Iterable[Iterable[object]]) -> str:
         for row in rows
     )
     return text.getvalue()
+
+
+def for_terminal(markdown: str) -> str:
+    return re.sub(r"\\([^\w\s]|_)", r"\1", markdown)

@@ -11,7 +11,7 @@ import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -130,3 +130,16 @@ def exclusive(folder: Path) -> Iterator[None]:
     with lock:
         remove_partials(folder)
         yield
+
+
+def content_hash(path: Path) -> str:
+    """`file_digest`, or empty if the file is gone. An unchanged file is read once."""
+    if not path.is_file():
+        return ""
+    status = path.stat()
+    return _stamped_digest(path, status.st_mtime_ns, status.st_ctime_ns, status.st_size)
+
+
+@lru_cache(maxsize=10_000)
+def _stamped_digest(path: Path, *stamp: int) -> str:
+    return file_digest(path)

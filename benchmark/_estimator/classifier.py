@@ -14,22 +14,22 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from benchmark._backbones import choose_runtime
 from benchmark._common import Array, InputError
 from benchmark._estimator.concept_table import read_concepts, read_known
 from benchmark._plugins import METHODS, checked_config, load_method, new_config
-from benchmark._protocol import checked_intervention, checked_prediction, fit_seeded
+from benchmark._protocol import checked_corrector, checked_prediction, fit_seeded
 from benchmark.datasets import UNKNOWN, Concept, Schema
 from benchmark.methods import (
+    MET_BY_EMBEDDINGS,
     Inputs,
     Method,
     Need,
     Prediction,
     Supervision,
     TrainingData,
-    choose_runtime,
 )
 
-_MET_BY_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS}
 _BLOCK_ROWS = 256
 
 
@@ -65,8 +65,11 @@ def _in_blocks(count: int, compute: Callable[[Array], Array]) -> Array:
 class ConceptClassifier(ClassifierMixin, BaseEstimator):
     """Predicts concepts from embeddings, and the class from the concepts.
 
-    `method` is a built-in's name, a plugin's file or a `Method` class, and `config` its settings.
-    `validation_share` of each class is held out for the method to tune its head on.
+    Args:
+        method: A built-in's name, a plugin's file or a `Method` class ("vh-cbm-plus").
+        config: Its settings (none).
+        validation_share: Of each class, held out for the method to tune its head on (0.125).
+        device, random_state: Where it is fitted ("cpu"), and its seed (0).
 
     >>> X = np.random.RandomState(0).randn(200, 4)
     >>> C = (X[:, :2] > 0).astype(float)
@@ -108,12 +111,12 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
             device = choose_runtime(self.device, "fp32").device
         except InputError as error:
             raise ValueError(str(error)) from error
-        if lacking := set(map(Need, method.needs)) - _MET_BY_EMBEDDINGS:
+        if lacking := set(map(Need, method.needs)) - MET_BY_EMBEDDINGS:
             raise ValueError(f"{entry.name} needs {', '.join(sorted(lacking))}; X has embeddings")
         return method(new_config(method, config)), device
 
     def fit(self, X: Any, y: Any, concepts: Any = None) -> Self:
-        """X is (images, dimensions), y (images,), and `concepts` (images, concepts).
+        """`X` is (images, dimensions), `y` (images,), and `concepts` (images, concepts).
 
         In `concepts`, an array or a DataFrame, NaN is unknown. A column of 0 and 1, booleans or yes
         and no is a binary concept, and any other is a categorical one.
@@ -170,7 +173,7 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
         return checked_prediction(returned, len(inputs), self.schema_, len(self.classes_))
 
     def predict_proba(self, X: Any, known: Any = None) -> Array:
-        """(images, classes). `known` has the form of `concepts`, and corrects each image's own."""
+        """(images of `X`, classes). `known` is as `concepts`, and corrects each image's own."""
         inputs = self._inputs(X)
         indices = None if known is None else read_known(known, len(inputs), self.schema_)
 
@@ -178,18 +181,18 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
             block, classes = inputs.select(rows), len(self.classes_)
             if indices is None:
                 return self._prediction(block).task_probabilities
-            return checked_intervention(self.method_, block, indices[rows], classes)
+            return checked_corrector(self.method_, block, classes)(indices[rows])
 
         precise = _in_blocks(len(inputs), of_block).astype(np.float64)
         return np.asarray(precise / precise.sum(axis=1, keepdims=True))
 
     def predict(self, X: Any, known: Any = None) -> Array:
-        """(images,) members of `classes_`."""
+        """(images,) members of `classes_`, for `X` and `known` as in `predict_proba`."""
         best = self.predict_proba(X, known).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def predict_concepts(self, X: Any) -> Array:
-        """(images, activations) probabilities, in the order of `activation_names_`."""
+        """(images of `X`, activations) probabilities, in the order of `activation_names_`."""
         inputs = self._inputs(X)
 
         def of_block(rows: Array) -> Array:

@@ -1,15 +1,13 @@
 from .assembly import DetectorSettings as DetectorSettings
 from .assembly import Models as Models
-from .assembly import all_inputs as all_inputs
 from .assembly import picture_inputs as picture_inputs
 from .assembly import split_inputs as split_inputs
-from .assembly import training_data as training_data
 from .cache import default_cache as default_cache
 from .detections import read_class_concepts as read_class_concepts
 from .features import Features as Features
-from .identity import FEATURES_VERSION as FEATURES_VERSION
 from .identity import check_unchanged as check_unchanged
 from .identity import locate_model as locate_model
+from .identity import moved as moved
 from .identity import precision_of as precision_of
 from .presets import PRESETS as PRESETS
 from .tables import spilled as spilled

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from benchmark._common import Array, InputError
+from benchmark._backbones import Weights, is_grounding_dino
+from benchmark._common import Array
 from benchmark._inputs.detections import cached_detections, read_class_concepts
 from benchmark._inputs.identity import precision_of
 from benchmark._inputs.tables import rows_of
 from benchmark.datasets import UNKNOWN, ConceptDataset, Images, shuffled
-from benchmark.methods import Detections, Inputs, Need, TrainingData, Weights, is_grounding_dino
+from benchmark.methods import DeclaredModels, Detections, Inputs, Need, TrainingData
 
 if TYPE_CHECKING:
+    from benchmark._backbones import Runtime
     from benchmark._inputs.features import Features
-    from benchmark.methods import Runtime
 
 _GROUNDING_DINO_THRESHOLD = 0.15
 _READ_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS}
@@ -48,13 +49,11 @@ class Models:
         return Features(self.weights[role], self._runtime(role), self.cache)
 
     def cnn(self) -> Any:
-        from benchmark.methods import timm_model
+        from benchmark._backbones import timm_model
 
         return timm_model(self.weights["cnn"], num_classes=0)
 
     def embed(self, images: Images) -> Array:
-        if "backbone" not in self.weights:
-            raise InputError("`models.embed` has no model to embed with; give --image-text")
         return self.features("backbone").of_images(images)[0]
 
     def detect(
@@ -87,7 +86,7 @@ class Models:
         the embeddings too. `recheck` encodes a few cached pictures again, to vouch for the rest.
         """
         assert dataset.images is not None
-        if need == Need.PIXELS:
+        if need == Need.CNN:
             self.cnn()  # Downloads the weights once, before several cells want them.
             return 0, 0
         if need == Need.DETECTIONS:
@@ -181,6 +180,6 @@ def split_inputs(
         _training_data(dataset, train, val, seed, models.runtime.device),
         text_embeddings=texts,
         detections=models.detect(dataset)[0] if Need.DETECTIONS in needs else None,
-        models=models if Need.PIXELS in needs else None,
+        models=DeclaredModels(models, needs),
     )
     return data, test

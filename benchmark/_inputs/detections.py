@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import TypeAdapter
 
+from benchmark._backbones import Weights, prefetched
 from benchmark._common import Array, InputError, digest, read_text, reading, suggestion
 from benchmark._inputs.cache import RowCache
 from benchmark._inputs.identity import cache_key
 from benchmark.datasets import ConceptDataset, fold, readable
-from benchmark.methods import Weights, prefetched
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from benchmark.methods import Runtime
+    from benchmark._backbones import Runtime
 
 
 def cached_detections(
@@ -43,7 +43,7 @@ def cached_detections(
     ]
 
     def detect(rows: Array) -> Iterator[Array]:
-        from benchmark.methods import load_detector
+        from benchmark._backbones import load_detector
 
         detector = load_detector(weights, runtime, size)
 

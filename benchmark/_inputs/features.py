@@ -10,12 +10,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from benchmark._common import Array, digest, write_text
-from benchmark._inputs.cache import RowCache, read_or_compute
-from benchmark._inputs.identity import cache_key, load_plugin
-from benchmark.datasets import Images
-from benchmark.methods import (
-    Encoder,
+from benchmark._backbones import (
     Runtime,
     Weights,
     as_array,
@@ -24,9 +19,14 @@ from benchmark.methods import (
     seen_box,
     use_device,
 )
+from benchmark._common import Array, digest, write_text
+from benchmark._inputs.cache import RowCache, read_or_compute
+from benchmark._inputs.identity import cache_key, load_plugin
+from benchmark.datasets import Images
+from benchmark.methods import Encoder
 
 _TEXT_BATCH = 32
-_WITNESSES = 4
+_RECHECKED_PICTURES = 4
 # How far a picture's embedding may move, as a share of its length, through rounding alone.
 _ROUNDING = {"fp32": 0.01, "bf16": 0.15, "int8": 0.25}
 _log = logging.getLogger("benchmark")
@@ -133,7 +133,7 @@ class Features:
         cache, keys = self._rows("images"), images.digests
         absent = {keys[row] for row in cache.missing(keys)}
         cached = np.array([row for row, key in enumerate(keys) if key not in absent], dtype=np.intp)
-        rows = cached[:: max(len(cached) // _WITNESSES, 1)][:_WITNESSES]
+        rows = cached[:: max(len(cached) // _RECHECKED_PICTURES, 1)][:_RECHECKED_PICTURES]
         if not len(rows):
             return
         try:

@@ -7,18 +7,20 @@ of the picture or text. A cell's identity takes the same `Weights.revision` and 
 import logging
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
+from benchmark._backbones import Weights, is_grounding_dino, locate, named_openai, probe_pictures
 from benchmark._common import Array, InputError, digest, one_line
-from benchmark._plugins import ENCODERS, source_hash
+from benchmark._plugins import ENCODERS, code_hash
 from benchmark.datasets import Images
-from benchmark.methods import Weights, is_grounding_dino, locate, named_openai, probe_pictures
 
 if TYPE_CHECKING:
-    from benchmark.methods import Encoder, Runtime
+    from benchmark._backbones import Runtime
+    from benchmark.methods import Encoder
 
 # Raise it with any change to what a model is shown or returns.
 FEATURES_VERSION = 1
@@ -46,7 +48,7 @@ def cache_key(kind: str, weights: Weights, precision: str, *settings: object) ->
     The device and the batch size change nothing but rounding, and are left out.
     """
     model = weights.library, weights.architecture, weights.revision
-    # Present only when they apply, so that the rows of earlier releases keep their key.
+    # Present only when they apply, so that a new one leaves the other rows' keys as they are.
     further = {
         "version": _KIND_VERSIONS.get(kind),
         "image size": weights.image_size,
@@ -80,7 +82,7 @@ def _fingerprint(weights: Weights, pictures: list[Image.Image]) -> tuple[float, 
     """Summaries of a plugin's embeddings, patch tokens and text embeddings, if it has them."""
     import torch
 
-    from benchmark.methods import Runtime, as_array
+    from benchmark._backbones import Runtime, as_array
 
     summaries: list[float] = []
     try:
@@ -105,7 +107,7 @@ def locate_model(name: str, images: Images | None = None) -> Weights:
         return locate(name)
     entry = ENCODERS.resolve(name)
     source = name if name in ENCODERS.entries else f"{entry.source}:{entry.attribute}"
-    weights = Weights(entry.name, "plugin", source, source_hash(entry), entry.attribute)
+    weights = Weights(entry.name, "plugin", source, code_hash(entry), entry.attribute)
     fingerprint = answers = _fingerprint(weights, probe_pictures(_PROBES))
     if not fingerprint and images is not None:
         own = [images.open(row) for row in range(min(_PROBES, len(images)))]
@@ -124,17 +126,26 @@ def _answers_alike(saved: Weights) -> bool:
     return bool((np.abs(after - before) <= _SAME_FINGERPRINT * lengths).all())
 
 
-def _is_unchanged(saved: Weights) -> bool:
-    if saved.library == "plugin":
-        same_code = saved.revision.endswith(source_hash(ENCODERS.resolve(saved.source)))
-        return same_code and (not saved.fingerprint or _answers_alike(saved))
-    if not saved.is_local:
-        return True  # It is loaded by its revision.
-    name = f"{saved.library}:{saved.architecture}:{saved.source}"
-    return locate(name if saved.architecture else saved.source).revision == saved.revision
+def _locate_like(saved: Weights, source: str) -> Weights:
+    is_file = saved.architecture and not source.startswith(f"{saved.library}:")
+    return locate(f"{saved.library}:{saved.architecture}:{source}" if is_file else source)
 
 
-def check_unchanged(saved: Weights) -> None:
+def moved(saved: Weights, named: str) -> Weights:
+    """A local model at the place that the user names, if that holds the same weights."""
+    found = _locate_like(saved, named)
+    if found.revision != saved.revision or named_openai(found) != named_openai(saved):
+        raise InputError(f"model {named}: is not the {saved.name} of the fit; name a copy of that")
+    return replace(saved, source=found.source)
+
+
+def check_unchanged(saved: Weights, flag: str) -> None:
     """Refuse a local model or a plugin that is no longer the one that `saved` describes."""
-    if not _is_unchanged(saved):
+    if saved.library == "plugin":
+        is_same = not saved.fingerprint or _answers_alike(saved)
+    elif saved.is_local and not Path(saved.source).exists():
+        raise InputError(f"model {saved.source}: is not there; name your copy of it with {flag}")
+    else:  # A hub's model is loaded by its revision.
+        is_same = not saved.is_local or _locate_like(saved, saved.source).revision == saved.revision
+    if not is_same:
         raise InputError(f"model {saved.name}: has changed since the fit; fit again")

@@ -34,6 +34,7 @@ METHODS = {
     "cbm-budget": "benchmark.methods.cbm:CbmBudget",
     "cbm-full": "benchmark.methods.cbm:CbmFull",
 }
+DEFAULT_DATASET = "shapes-mini"
 DATASETS = {
     "shapes-mini": "benchmark.datasets._shapes.mini:SHAPES_MINI",
     "shapes-shortcut": "benchmark.datasets._shapes.mini:SHAPES_SHORTCUT",
@@ -50,7 +51,7 @@ ACQUISITIONS = {
     "uncertainty": "benchmark.methods._acquisition.rules:UncertaintyAcquisition",
     "coverage": "benchmark.methods._acquisition.coverage:CoverageAcquisition",
     "coverage-common-start": "benchmark.methods._acquisition.coverage:CommonStartCoverage",
-    "focus": "benchmark.methods._focus.acquisition:FocusAcquisition",
+    "focus": "benchmark.methods._acquisition.focus:FocusAcquisition",
     "typiclust": "benchmark.methods._acquisition.typiclust:TypiClust",
     "maxherding": "benchmark.methods._acquisition.herding:MaxHerding",
     "uherding": "benchmark.methods._acquisition.herding:UHerding",

@@ -1,6 +1,7 @@
 """A plugin or a built-in, in a form that can be sent to a worker and loaded there."""
 
 import dataclasses
+import importlib
 import io
 import pickle
 import traceback
@@ -11,16 +12,20 @@ from typing import Any
 
 import cloudpickle
 
-from benchmark._common import InputError, one_line
-from benchmark._plugins.modules import import_file, import_installed
+from benchmark._common import one_line
+from benchmark._plugins.modules import PluginError, load_source
 
-
-class PluginError(InputError):
-    """A plugin's own code cannot be loaded."""
+_OWN_PACKAGE = "benchmark."
 
 
 def is_file(source: str) -> bool:
     return source.endswith(".py")
+
+
+def split_file(name: str) -> tuple[Path | None, str]:
+    """The two parts of `FILE.py` or `FILE.py:NAME`. No file for any other name."""
+    file, _, wanted = (name, "", "") if is_file(name) else name.rpartition(":")
+    return (Path(file).expanduser() if is_file(file) else None), wanted
 
 
 def place_of(error: BaseException, source: str) -> str:
@@ -32,7 +37,11 @@ def place_of(error: BaseException, source: str) -> str:
 
 def import_source(source: str) -> ModuleType:
     try:
-        return import_file(Path(source)) if is_file(source) else import_installed(source)
+        if source.startswith(_OWN_PACKAGE):
+            return importlib.import_module(source)
+        return load_source(source).module
+    except PluginError:
+        raise
     except (Exception, SystemExit) as error:
         place = ", ".join(filter(None, [source, place_of(error, source)]))
         raise PluginError(f"{place}: {type(error).__name__}: {one_line(error)}") from error
@@ -47,14 +56,11 @@ class Entry:
 
     @property
     def is_built_in(self) -> bool:
-        return self.source.startswith("benchmark.")
-
-    def module(self) -> ModuleType:
-        return import_source(self.source)
+        return self.source.startswith(_OWN_PACKAGE)
 
     def load(self) -> Any:
         try:
-            return getattr(self.module(), self.attribute)
+            return getattr(import_source(self.source), self.attribute)
         except AttributeError as error:
             raise PluginError(f"{self.source}: has no {self.attribute!r}") from error
 
@@ -64,11 +70,6 @@ class ObjectEntry(Entry):
     """A class or an object that was handed to `benchmark.run`, perhaps from a notebook."""
 
     value: Any = field(compare=False)
-    code_hash: str
-
-    @property
-    def is_built_in(self) -> bool:
-        return False
 
     def load(self) -> Any:
         return self.value
@@ -76,13 +77,7 @@ class ObjectEntry(Entry):
     def __reduce__(self) -> tuple[Any, ...]:
         pickled = io.BytesIO()
         _Pickler(pickled).dump(self.value)
-        return _received, (
-            self.name,
-            self.source,
-            self.attribute,
-            pickled.getvalue(),
-            self.code_hash,
-        )
+        return _received, (self.name, self.source, self.attribute, pickled.getvalue())
 
 
 def _no_default() -> Any:
@@ -97,5 +92,5 @@ class _Pickler(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _received(name: str, source: str, attribute: str, pickled: bytes, code: str) -> ObjectEntry:
-    return ObjectEntry(name, source, attribute, pickle.loads(pickled), code)
+def _received(name: str, source: str, attribute: str, pickled: bytes) -> ObjectEntry:
+    return ObjectEntry(name, source, attribute, pickle.loads(pickled))

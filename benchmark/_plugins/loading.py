@@ -8,8 +8,10 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from benchmark._common import InputError, one_line, suggestion
-from benchmark._plugins.entry import Entry, PluginError
-from benchmark.methods import Method, Need, Supervision
+from benchmark._plugins.entry import Entry
+from benchmark._plugins.hashes import files_hash
+from benchmark._plugins.modules import PluginError
+from benchmark.methods import Method, Need, Role, Supervision, about
 
 
 def load_method(entry: Entry) -> type[Method]:
@@ -24,13 +26,15 @@ def load_method(entry: Entry) -> type[Method]:
     try:
         Supervision(method.supervision), [Need(need) for need in method.needs]
         dataclasses.asdict(method.Config())
-    except (TypeError, ValueError) as error:
+        Role(about(method).role)
+    except (AttributeError, TypeError, ValueError) as error:
         raise PluginError(
             f"{entry.source}: {one_line(error)}; `supervision` is a Supervision, `needs` a set of "
-            "Need, and `Config` a dataclass with a default for every field"
+            "Need, `about` an About, and `Config` a dataclass with a default for every field"
         ) from error
     if Need.TRUE_CONCEPTS in method.needs and not entry.is_built_in:
         raise PluginError(f"{entry.source}: only the true-concepts control may read true concepts")
+    files_hash(entry)  # Refuses a file that is not there.
     return method
 
 
@@ -48,6 +52,6 @@ def checked_config(name: str, method: type[Method], settings: dict[str, Any]) ->
     return dict(adapter.dump_python(method.Config(**absolute), mode="json"))
 
 
-def new_config(method: type[Method], values: dict[str, Any]) -> Any:
-    """The `Config` that `checked_config` described."""
-    return TypeAdapter(method.Config).validate_python(values)
+def new_config(method: type[Method], values: dict[str, Any], *, restoring: bool = False) -> Any:
+    """The `Config` that `checked_config` described. Validators get `restoring` as their context."""
+    return TypeAdapter(method.Config).validate_python(values, context=restoring)

@@ -10,8 +10,8 @@ from typing import Any
 
 from benchmark._common import InputError, suggestion
 from benchmark._plugins import built_in
-from benchmark._plugins.entry import Entry, ObjectEntry, PluginError, import_source, is_file
-from benchmark._plugins.object_hashes import object_hash
+from benchmark._plugins.entry import Entry, ObjectEntry, import_source, split_file
+from benchmark._plugins.modules import PluginError
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,15 @@ class Registry:
             if target == f"{defined.__module__}:{defined.__name__}":
                 return self.entries[name]
         name = self._own_name(value, defined.__name__, defined.__name__)
-        return ObjectEntry(name, f"<{name}>", defined.__name__, value, object_hash(value))
+        return ObjectEntry(name, f"<{name}>", defined.__name__, value)
 
     def resolve_all(self, name: Any) -> list[Entry]:
         """A registered name, `FILE.py` for all it defines, `FILE.py:NAME` for one, or an object."""
         if not isinstance(name, str):
             return [self._of_object(name)]
-        file, _, wanted = (name, "", "") if is_file(name) else name.rpartition(":")
-        if is_file(file):
-            defined = list(self.in_file(Path(file).expanduser()))
+        file, wanted = split_file(name)
+        if file is not None:
+            defined = list(self.in_file(file))
             if not defined:
                 base = self.base.partition(":")[2]
                 raise PluginError(f"{name}: defines no {base}; see docs/plugins.md")
@@ -97,7 +97,7 @@ class Registry:
         return first
 
     def knows(self, name: str) -> bool:
-        return name in self.entries or is_file(name) or is_file(name.rpartition(":")[0])
+        return name in self.entries or split_file(name)[0] is not None
 
 
 def _is_only_a_base(value: Any, others: list[Any]) -> bool:

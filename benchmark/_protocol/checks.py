@@ -1,10 +1,12 @@
 """What a method returns, held to the contract before anything is scored."""
 
+from functools import partial
+
 import numpy as np
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods import Inputs, Method, Prediction
+from benchmark.methods import Corrector, Inputs, Method, Prediction
 
 
 class ContractError(Exception):
@@ -40,13 +42,20 @@ def checked_prediction(returned: object, rows: int, schema: Schema, classes: int
     return prediction
 
 
-def checked_intervention(method: Method, inputs: Inputs, known: Array, classes: int) -> Array:
-    # A copy, because a policy goes on using its table.
-    probabilities = np.asarray(method.intervene(inputs, known.copy()), dtype=np.float32)
-    if probabilities.shape != (len(inputs), classes):
-        raise ContractError(
-            f"`intervene` gave shape {probabilities.shape}, not {(len(inputs), classes)}"
-        )
-    if not (probabilities.min() >= 0 and np.allclose(probabilities.sum(axis=1), 1, atol=1e-2)):
-        raise ContractError("`intervene` must give task probabilities; apply a softmax")
-    return probabilities
+def checked_corrector(method: Method, inputs: Inputs, classes: int) -> Corrector:
+    """Corrects these images any number of times, or raises NotImplementedError."""
+    has_own = type(method).intervene is not Method.intervene
+    correct = partial(method.intervene, inputs) if has_own else method.corrector(inputs)
+
+    def checked(known: Array) -> Array:
+        # A copy, because a policy goes on using its table.
+        probabilities = np.asarray(correct(known.copy()), dtype=np.float32)
+        if probabilities.shape != (len(inputs), classes):
+            raise ContractError(
+                f"`intervene` gave shape {probabilities.shape}, not {(len(inputs), classes)}"
+            )
+        if not (probabilities.min() >= 0 and np.allclose(probabilities.sum(axis=1), 1, atol=1e-2)):
+            raise ContractError("`intervene` must give task probabilities; apply a softmax")
+        return probabilities
+
+    return checked

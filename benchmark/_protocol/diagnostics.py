@@ -34,7 +34,7 @@ def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> D
         interventions, reason = None, str(error) or "the method cannot be corrected"
 
     head = sparse_predictions = random_scores = None
-    if linear := linear_head(exam.method, exam.inputs):
+    if linear := linear_head(exam.method, exam.inputs, exam.prediction):
         own, true_scores = linear
         head = LinearHead(own.weight, own.bias, true_scores.absent, true_scores.present)
         train = exam.method.predict(data.train.select(rows)).as_arrays()

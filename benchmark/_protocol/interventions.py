@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import entr, rel_entr
 
 from benchmark._common import Array
-from benchmark._protocol.checks import checked_intervention
+from benchmark._protocol.checks import checked_corrector
 from benchmark._protocol.oracle import with_uniform_errors
-from benchmark.datasets import UNKNOWN, Schema, least_confidence
-from benchmark.methods import SAME_PROBABILITY, Inputs, Method, Prediction
+from benchmark.datasets import UNKNOWN, Schema
+from benchmark.methods import SAME_PROBABILITY, Corrector, Inputs, Method, Prediction
+from benchmark.metrics import least_confidence
 
 POLICIES = ("random", "uncertain", "ectp", "coop", "greedy", "erring")
 _MOST_STEPS = 10
@@ -47,9 +48,10 @@ class Examination:
     concepts: Array
     labels: Array
 
-    def task_probabilities(self, known: Array) -> Array:
+    @cached_property
+    def task_probabilities(self) -> Corrector:
         classes = self.prediction.task_probabilities.shape[1]
-        return checked_intervention(self.method, self.inputs, known, classes)
+        return checked_corrector(self.method, self.inputs, classes)
 
     @cached_property
     def value_probabilities(self) -> list[Array]:

@@ -66,9 +66,10 @@ def with_uniform_errors(truth: Array, schema: Schema, rate: float, seed: int) ->
     if not rate:
         return truth
     random = np.random.RandomState([seed, 1])
-    sizes = np.array([len(concept.values) for concept in schema.concepts])
     wrong = (random.rand(*truth.shape) < rate) & (truth != UNKNOWN)
-    other = (truth + 1 + (random.rand(*truth.shape) * (sizes - 1)).astype(int)) % sizes
+    other = (
+        truth + 1 + (random.rand(*truth.shape) * (schema.sizes - 1)).astype(int)
+    ) % schema.sizes
     return np.where(wrong, other, truth).astype(np.int16)
 
 

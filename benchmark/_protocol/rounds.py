@@ -9,13 +9,14 @@ import numpy as np
 import torch
 
 from benchmark._common import Array
-from benchmark._protocol.checks import ContractError
+from benchmark._protocol.checks import ContractError, checked_prediction
 from benchmark._protocol.oracle import (
     Oracle,
     SimulatedOracle,
     with_real_confusions,
     with_uniform_errors,
 )
+from benchmark._protocol.reuse import lasting_data
 from benchmark._protocol.schedule import Protocol
 from benchmark.datasets import Schema
 from benchmark.methods import (
@@ -58,6 +59,11 @@ def fit_seeded(method: Method, data: TrainingData) -> Method:
     np.random.seed(data.seed)  # noqa: NPY002 (plugins and their libraries may use it)
     torch.manual_seed(data.seed)
     method.fit(data)
+    if method.head is not None and method.correction_scores is None:
+        # First on one image, so that a broken `predict` gets a message that says how to mend it.
+        first = method.predict(data.train.select(np.arange(1)))
+        checked_prediction(first, 1, data.schema, len(data.classes))
+        method.learn_correction_scores(data)
     return method
 
 
@@ -135,6 +141,7 @@ def run_protocol(
     # Any other rule needs the method's earlier fits, and so gets them.
     if type(rule) is RandomAcquisition and not new_method().fits_every_step():
         steps = steps[-1:]
+    data = lasting_data(data)
     method, spent = None, 0
     for budget in steps:
         started, images = clock(data.device), budget - spent

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from benchmark._common import InputError, exclusive, write_text
-from benchmark._results.records import record_paths
+from benchmark._results.reading import record_paths
 
 _MARK = ".cbm-benchmark"
 _MARK_TEXT = "cbm-benchmark writes its results here, and replaces the files that it wrote.\n"
@@ -16,7 +16,7 @@ _MOST_NAMED = 5
 def _is_ours(folder: Path) -> bool:
     if (folder / _MARK).is_file() or record_paths(folder):
         return True
-    # What release 1's `report --out` wrote has neither a mark nor cells.
+    # In format 1, what `report --out` wrote has neither a mark nor cells.
     results = folder / "results.csv"
     if not (results.is_file() and (folder / "tables" / "all.tex").is_file()):
         return False

@@ -1,6 +1,5 @@
 """Stored predictions and test labels: all that scoring needs, as plain arrays without pickle."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from benchmark._common import Array, InputError, atomic_path, reading
 from benchmark._protocol import Diagnostics
 from benchmark._results.records import FORMAT_VERSION, DatasetInfo
-from benchmark.datasets import ConceptDataset, least_confidence
+from benchmark.datasets import ConceptDataset
 from benchmark.metrics import Evaluation, LinearHead
 
 Arrays = dict[str, Array]
@@ -67,7 +66,8 @@ def diagnostic_arrays(diagnostics: Diagnostics) -> Arrays:
 
 
 def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
-    test = Evaluation(
+    head = [step[f"head_{part}"] for part in _HEAD_PARTS if "head_weight" in step]
+    return Evaluation(
         labels=truth["labels"],
         truth=truth["concepts"],
         owners=truth["owners"],
@@ -84,9 +84,6 @@ def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
             for name, classes in step.items()
             if name.startswith(_INTERVENED)
         },
+        head=LinearHead(*head) if head else None,
         dci_depth=dci_depth,
     )
-    if "head_weight" not in step or test.probabilities is None:
-        return test
-    head = LinearHead(*(step[f"head_{part}"] for part in _HEAD_PARTS))
-    return replace(test, head=head, doubt=least_confidence(test.probabilities, test.owners))

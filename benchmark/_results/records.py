@@ -1,19 +1,15 @@
-"""The stored form of a cell's results and of a run, and reading them back."""
+"""The stored form of a cell's results and of a run."""
 
-import json
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, Literal, TypeVar
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from benchmark._protocol import Protocol
+from benchmark.methods import Role
+from benchmark.metrics import BUILT_IN, Metric
 
-FORMAT_VERSION = 2
-
-
-class RecordError(Exception):
-    """Stored results cannot be used. The message names the file and the cause."""
+FORMAT_VERSION = 3
 
 
 class _Stored(BaseModel):
@@ -30,6 +26,12 @@ class DatasetInfo(_Stored):
     dci_depth: int
     second_annotator: dict[str, float] = {}
     """`f1_concept`, `f1_macro` and `images`, on the test images that were annotated twice."""
+    credit: str = ""
+    note: str = ""
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"credit", "note"})
 
 
 class MetricInfo(_Stored):
@@ -38,6 +40,29 @@ class MetricInfo(_Stored):
     source_hash: str = ""
     """Of a plugin's code, so that editing it has the metric computed again."""
     version: int = 1
+    description: str = ""
+    tables: tuple[str, ...] = ()
+    counts_images: bool = False
+    flags_leaks: bool = False
+    gated_by_concept: bool = False
+    is_of_task: bool = False
+    is_final: bool = False
+    """Whether the stored predictions lack what it would take to compute it again."""
+
+    @classmethod
+    def of(cls, metric: Metric, source_hash: str = "") -> Self:
+        declared = {key: value for key, value in vars(metric).items() if key in cls.model_fields}
+        is_of_task = bool({"task_probabilities", "intervention_shares"} & set(metric.needs))
+        declared |= {"title": metric.title or metric.name, "is_of_task": is_of_task}
+        return cls(**declared, source_hash=source_hash)
+
+    @property
+    def definition(self) -> tuple[int, str]:
+        """Values are ranked together only if they have the same."""
+        return self.version, self.source_hash
+
+
+BUILT_IN_METRICS = {metric.name: MetricInfo.of(metric) for metric in BUILT_IN}
 
 
 class Score(_Stored):
@@ -86,11 +111,18 @@ class Record(_Stored):
     """Covers all that decides the predictions, except the seed."""
     row_hash: str = ""
     """Covers what the user chose. A cell replaces only one with the same, after an edit."""
+    sources: dict[str, str] = {}
+    """The hash of each plugin and of each file that a setting names."""
+    is_outdated: bool = False
+    """Whether a later cell of its folder ran with other data, code or weights of the same name."""
+    role: Role = Role.METHOD
+    family: str = ""
+    citation: str = ""
     acquisition: str = ""
     """The rule that chose a budgeted method's questions."""
     config: dict[str, Any] = {}
-    changed: dict[str, Any] | None = None
-    """The settings that differ from the defaults. Format 1 did not record them."""
+    changed: dict[str, Any] = {}
+    """The settings that differ from the defaults."""
     selected_on: str = ""
     """The validation metric that chose these settings in a sweep."""
     bypasses_concepts: bool = False
@@ -162,44 +194,6 @@ class Snapshot(_Stored):
     records: list[Record]
 
 
-_Model = TypeVar("_Model", bound=_Stored)
-
-
-def read_stored(path: Path, model: type[_Model]) -> _Model:
-    remedy = "restore it, or delete it and run again"
-    try:
-        stored = json.loads(path.read_bytes())
-        version = stored.get("format_version") if isinstance(stored, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise RecordError(f"{path}: has format {version}, from a later release; upgrade")
-        return model.model_validate(stored)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise RecordError(f"{path}: damaged ({place}: {fault['msg']}); {remedy}") from error
-    except (OSError, ValueError) as error:
-        raise RecordError(f"{path}: cannot be read ({error}); {remedy}") from error
-
-
-def record_paths(folder: Path) -> list[Path]:
-    return sorted(folder.glob("cells/*/record.json"))
-
-
-def read_records(sources: Iterable[Path]) -> list[Record]:
-    """From run folders or snapshots. A cell that several hold counts once, from the last."""
-    records: dict[tuple[str, int], Record] = {}
-    for source in sources:
-        if source.is_file():
-            found = read_stored(source, Snapshot).records
-        elif source.is_dir():
-            found = [read_stored(path, Record) for path in record_paths(source)]
-        else:
-            raise RecordError(f"{source}: no such folder; give the --out folder of a run")
-        for record in found:
-            if record.error is None or (record.setup_hash, record.seed) not in records:
-                records[record.setup_hash, record.seed] = record
-    return list(records.values())
-
-
-def read_run_log(folder: Path) -> RunLog:
-    return read_stored(folder / "run.json", RunLog) if (folder / "run.json").exists() else RunLog()
+def now() -> str:
+    """As `Record.finished` has it."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")

@@ -2,15 +2,16 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from benchmark._common import Array, one_line
-from benchmark._plugins import Entry, PluginError, code_hash
-from benchmark._protocol import POLICIES, InterventionPlan
+from benchmark._plugins import Entry, PluginError, code_hash, files_hash
+from benchmark._protocol import InterventionPlan
 from benchmark._results.predictions import Arrays, evaluation, of_step
 from benchmark._results.records import MetricInfo, Record, Score, Step
 from benchmark.metrics import (
@@ -18,16 +19,14 @@ from benchmark.metrics import (
     METRICS_VERSION,
     Evaluation,
     Metric,
+    Resamples,
     bin_totals,
     cumulative_gaps,
     defined_mean,
     resample_weights,
-    resampled_metrics,
 )
 
 _FROM_THE_FIT = {"head", "sparse_head_predictions", "random_scores", "intervention_shares"}
-_RESAMPLED_WITH = {"f1_concept", "f1_most_probable", "within_class_auc_p"}
-"""The metrics whose scoring brings the resamples; a record of release 1 has only the first."""
 _LAST_STEP_ONLY = "computed at the last budget only; see --costly-metrics"
 
 
@@ -40,9 +39,6 @@ def _why_null(metric: Metric, test: Evaluation, record: Record, step: Step, arra
         return "the dataset has no test split"
     if not record.predicts_concepts and metric.needs != ("task_probabilities",):
         return "the method predicts no concepts"
-    policy = metric.name.removeprefix("intervention_")
-    if step.policies and policy in POLICIES and policy not in step.policies:
-        return f"not asked for; add --interventions {policy}"
     for need in metric.needs:
         if getattr(test, need) is not None:
             continue
@@ -53,21 +49,22 @@ def _why_null(metric: Metric, test: Evaluation, record: Record, step: Step, arra
         if need in ("head", "sparse_head_predictions"):
             return "the method has no linear head on its concept scores"
         return f"the method gives no {need.replace('_', ' ')}"
-    if policy in POLICIES and policy not in test.intervened:
-        return "the method gives no probabilities"
     return ""
 
 
-def _score(metric: Metric, test: Evaluation, keep_per_concept: bool) -> Score:
+def _score(metric: Metric, resamples: Resamples) -> Score:
+    test = resamples.test
     values = np.asarray(metric.compute(test), dtype=np.float64)
     if values.shape not in ((), test.owners.shape):
         raise ValueError(f"it gave shape {values.shape}, not a number or one per activation")
     mean = defined_mean(values.ravel())
+    resampled = metric.resampled(resamples) if math.isfinite(mean) else None
     return Score(
         value=mean if math.isfinite(mean) else None,
         reason=None if math.isfinite(mean) else metric.why_undefined(test),
         left_out=int(np.isnan(values).sum()) if values.ndim else 0,
-        per_concept=_numbers(values) if values.ndim and keep_per_concept else None,
+        per_concept=_numbers(values) if values.ndim and resamples.is_last_budget else None,
+        resampled=None if resampled is None else _numbers(np.asarray(resampled, dtype=float)),
     )
 
 
@@ -99,10 +96,11 @@ class Scorer:
     plugins: tuple[Entry, ...] = ()
     costly: str = "last"
     interventions: InterventionPlan = field(default_factory=InterventionPlan)
+    has_built_ins: bool = True
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        metrics = {metric.name: metric for metric in BUILT_IN}
+        metrics = {metric.name: metric for metric in BUILT_IN if self.has_built_ins}
         for entry in self.plugins:
             if entry.name in metrics or not isinstance(entry.load(), Metric):
                 raise PluginError(f"{entry.source}: {entry.name!r} must be a Metric of a new name")
@@ -112,37 +110,22 @@ class Scorer:
     @cached_property
     def info(self) -> dict[str, MetricInfo]:
         hashes = {entry.name: code_hash(entry) for entry in self.plugins}
-        return {
-            name: MetricInfo(
-                title=metric.title or name,
-                higher_is_better=metric.higher_is_better,
-                version=metric.version,
-                source_hash=hashes.get(name, ""),
-            )
-            for name, metric in self.metrics.items()
-        }
+        return {n: MetricInfo.of(each, hashes.get(n, "")) for n, each in self.metrics.items()}
+
+    @cached_property
+    def undeclared(self) -> set[str]:
+        """The plugins whose stored values nothing vouches for."""
+        return {entry.name for entry in self.plugins if files_hash(entry) is None}
 
     def _costly_at(self, record: Record, step: Step) -> bool:
         return self.costly == "every" or (self.costly == "last" and step is record.steps[-1])
 
-    def _due(self, record: Record, step: Step) -> list[Metric]:
-        def is_current(metric: Metric) -> bool:
-            stored = step.metrics.get(metric.name)
-            return (
-                stored is not None
-                and record.metric_info.get(metric.name) == self.info[metric.name]
-                and not (stored.reason == _LAST_STEP_ONLY and self._costly_at(record, step))
-            )
-
-        return [
-            metric
-            for metric in self.metrics.values()
-            if not is_current(metric) and not self._is_frozen(record, metric)
-        ]
-
-    def _is_frozen(self, record: Record, metric: Metric) -> bool:
-        """Format 1 kept no corrected predictions, so its intervention values stay as they are."""
-        return record.format_version == 1 and "intervention_shares" in metric.needs
+    def _is_current(self, record: Record, step: Step, name: str) -> bool:
+        info, stored = record.metric_info.get(name), step.metrics.get(name)
+        if info is None or stored is None:
+            return False
+        is_lacking = stored.reason == _LAST_STEP_ONLY and self._costly_at(record, step)
+        return info.is_final or (info.definition == self.info[name].definition and not is_lacking)
 
     def needs_fit(self, record: Record) -> bool:
         """Whether a metric is wanted that only the fitted method can give."""
@@ -152,50 +135,43 @@ class Scorer:
         return any(other_error or set(plan.policies) - set(step.policies) for step in examined)
 
     def is_complete(self, record: Record) -> bool:
-        return not any(self._due(record, step) for step in record.steps)
+        return all(self._is_current(record, s, name) for s in record.steps for name in self.metrics)
 
     def complete(self, record: Record, truth: Arrays, predictions: Arrays) -> Record:
         """The record with the metrics that it lacks. Those that it has are kept."""
-        weights = cache(lambda: resample_weights(truth["groups"]))
+        weights = resample_weights(truth["groups"])
         steps = [self._step(record, step, truth, predictions, weights) for step in record.steps]
-        frozen = {name for name, each in self.metrics.items() if self._is_frozen(record, each)}
-        info = record.metric_info | {k: v for k, v in self.info.items() if k not in frozen}
+        final = {name: info for name, info in record.metric_info.items() if info.is_final}
+        info = record.metric_info | self.info | final
         return record.model_copy(
             update={"steps": steps, "metric_info": info, "metrics_version": METRICS_VERSION}
         )
 
     def _step(
-        self,
-        record: Record,
-        step: Step,
-        truth: Arrays,
-        predictions: Arrays,
-        weights: Callable[[], Array],
+        self, record: Record, step: Step, truth: Arrays, predictions: Arrays, weights: Array
     ) -> Step:
-        started, last = time.perf_counter(), step is record.steps[-1]
+        started = time.perf_counter()
         arrays = of_step(predictions, step.budget)
         test = evaluation(truth, arrays, record.dataset.dci_depth)
-        costly, scores, curves = self._costly_at(record, step), {}, step.curves
-        ceiling = step.dci_ceiling
-        for metric in self._due(record, step):
+        resamples = Resamples(test, weights, is_last_budget=step is record.steps[-1])
+        costly = self._costly_at(record, step)
+        scores = {}
+        for name, metric in self.metrics.items():
+            if self._is_current(record, step, name) and name not in self.undeclared:
+                continue
+            wanted = costly or not metric.costly or step.value(name) is not None
             try:
-                wanted = costly or not metric.costly
                 why = _why_null(metric, test, record, step, arrays) if wanted else _LAST_STEP_ONLY
-                scores[metric.name] = (
-                    Score(value=None, reason=why) if why else _score(metric, test, last)
-                )
+                scores[name] = Score(value=None, reason=why) if why else _score(metric, resamples)
             except Exception as error:
-                if not self.info[metric.name].source_hash:
+                if not self.info[name].source_hash:
                     raise
                 reason = f"the plugin failed: {type(error).__name__}: {one_line(error)}"
-                scores[metric.name] = Score(value=None, reason=reason)
-        if last and len(test.labels) and "disentanglement" in scores and record.predicts_concepts:
-            curves, ceiling = curves | _curves(test, costly), _ceiling(test) if costly else None
-        if len(test.labels) and scores.keys() & _RESAMPLED_WITH:
-            for name, values in resampled_metrics(test, weights(), calibration=last).items():
-                if name not in scores or scores[name].value is None:
-                    continue
-                scores[name] = scores[name].model_copy(update={"resampled": _numbers(values)})
-        seconds = step.score_seconds + time.perf_counter() - started
-        update = {"metrics": step.metrics | scores, "curves": curves, "dci_ceiling": ceiling}
-        return step.model_copy(update=update | {"score_seconds": seconds})
+                scores[name] = Score(value=None, reason=reason)
+        update: dict[str, Any] = {"metrics": step.metrics | scores}
+        has_curves = resamples.is_last_budget and len(test.labels) and record.predicts_concepts
+        if has_curves and "disentanglement" in scores:
+            update["curves"] = step.curves | _curves(test, costly)
+            update["dci_ceiling"] = _ceiling(test) if costly else None
+        update["score_seconds"] = step.score_seconds + time.perf_counter() - started
+        return step.model_copy(update=update)

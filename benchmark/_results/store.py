@@ -1,37 +1,26 @@
 """Where a run's records, predictions and logs lie, and writing them safely."""
 
+import logging
 import re
+import shutil
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from benchmark._common import digest, write_text
+from benchmark._common import InputError, digest, write_text
 from benchmark._results.predictions import Arrays, load_arrays, save_arrays, truth_path
-from benchmark._results.records import Record, RecordError, read_stored
+from benchmark._results.reading import LaterFormatError, read_stored, record_paths
+from benchmark._results.records import Record
 from benchmark._results.scoring import Scorer
+
+_log = logging.getLogger("benchmark")
 
 
 def slug(*parts: object) -> str:
     """Readable, safe as a file name, and distinct for distinct parts."""
     words = (re.sub(r"[^A-Za-z0-9+-]+", "-", str(part)).strip("-")[-32:] for part in parts)
     return "_".join([*words, digest(*parts)[:6]])
-
-
-def _same_choices(stored: Record, wanted: Record) -> bool:
-    if stored.row_hash:
-        return stored.row_hash == wanted.row_hash
-    if stored.self_reported:
-        return stored.setup_hash == wanted.setup_hash
-    # Format 1 recorded neither the choices nor which settings were defaults.
-    settings = {key: wanted.config.get(key) for key in {*stored.config, *(wanted.changed or ())}}
-    models = [{role: m["revision"] for role, m in r.models.items()} for r in (stored, wanted)]
-    return (
-        stored.config == settings
-        and stored.protocol == wanted.protocol
-        and stored.precision == wanted.precision
-        and models[0] == models[1]
-        and not wanted.selected_on
-    )
 
 
 @dataclass(frozen=True)
@@ -42,9 +31,6 @@ class CellStore:
     def of(cls, out: Path, record: Record) -> Self:
         """A folder for each row and seed, so that other settings never replace a cell."""
         name = slug(record.dataset.name, record.method, record.backbone, f"seed{record.seed}")
-        format_1 = cls(out / "cells" / f"{name}{digest(record.title, record.self_reported)[:4]}")
-        if (stored := format_1.stored()) and _same_choices(stored, record):
-            return format_1
         return cls(out / "cells" / f"{name}{record.row_hash[:10]}")
 
     @property
@@ -55,9 +41,9 @@ class CellStore:
         """None if there is no record, or a damaged one."""
         try:
             return read_stored(self.folder / "record.json", Record)
-        except RecordError as error:
-            if error.__cause__ is None:  # From a later release: not ours to overwrite.
-                raise
+        except LaterFormatError:
+            raise
+        except InputError:
             return None
 
     def fitted(self, wanted: Record) -> Record | None:
@@ -76,10 +62,37 @@ class CellStore:
     def rescore(self, record: Record, scorer: Scorer) -> None:
         truth = load_arrays(truth_path(self.folder.parent.parent, record.dataset))
         scored = scorer.complete(record, truth, load_arrays(self.folder / "predictions.npz"))
-        self.write(scored.model_copy(update={"error": None}))
+        self.write(scored.model_copy(update={"error": None}) if scorer.has_built_ins else scored)
 
     def remove(self) -> None:
         """Of a cell that failed, and so has no predictions."""
         if (self.folder / "record.json").exists():
             (self.folder / "record.json").unlink()
             self.folder.rmdir()
+
+
+def stored_cells(out: Path) -> Iterator[tuple[CellStore, Record]]:
+    for store in (CellStore(path.parent) for path in record_paths(out)):
+        if record := store.stored():
+            yield store, record
+
+
+def set_aside(out: Path, is_stale: Callable[[Record], bool]) -> None:
+    """Move cells to where no report reads them. They may have taken hours, so none is deleted."""
+    aside = out / "outdated"
+    stale = [(store, record) for store, record in stored_cells(out) if is_stale(record)]
+    for store, _ in stale:
+        aside.mkdir(exist_ok=True)
+        shutil.rmtree(aside / store.folder.name, ignore_errors=True)
+        store.folder.rename(aside / store.folder.name)
+    if methods := sorted({record.method for _, record in stale}):
+        text = "note: data, code or weights have changed, so %d cells of %s were moved to %s"
+        _log.warning(text, len(stale), ", ".join(methods), aside)
+
+
+def score_again(out: Path, scorer: Scorer, skipped: Collection[Path] = ()) -> None:
+    """Give every cell of a run the scorer's metrics as they are defined now."""
+    for store, record in stored_cells(out):
+        is_due = scorer.undeclared or not scorer.is_complete(record)
+        if record.steps and is_due and store.folder not in skipped:
+            store.rescore(record, scorer)

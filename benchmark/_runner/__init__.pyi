@@ -1,10 +1,9 @@
 from .dataset_ref import DatasetRef as DatasetRef
 from .dataset_ref import find_dataset as find_dataset
-from .dry_run import describe_run as describe_run
-from .experiment import experiment_options as experiment_options
 from .options import resolve_options as resolve_options
+from .planning.dry_run import describe_run as describe_run
+from .planning.experiment import experiment_options as experiment_options
 from .run import execute as execute
 from .self_reported import add_self_reported as add_self_reported
 from .self_reported import prediction_template as prediction_template
 from .self_reported import read_predictions as read_predictions
-from .worker import describe_error as describe_error

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from benchmark._answers import with_answers
 from benchmark._common import MissingDataError, one_line, raise_problems, suggestion
-from benchmark._expert import with_answers
 from benchmark._plugins import DATASETS, Entry, PluginError
 from benchmark._results import DatasetInfo
 from benchmark._runner.options import Options
@@ -21,7 +21,7 @@ from benchmark.datasets import (
     faults_unless_verified,
     load_table,
 )
-from benchmark.metrics import BUILT_IN, Evaluation, defined_mean
+from benchmark.metrics import concept_f1, macro_f1
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class DatasetRef:
     folder: Path
     cache: Path
     max_images: int | None = None
+
+    @property
+    def spec(self) -> DatasetSpec | None:
+        return self.source.load() if isinstance(self.source, Entry) else None
 
     def load(self, download: bool = False) -> ConceptDataset:
         if self.source is None:
@@ -93,24 +97,15 @@ def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:
         return {}
     second = dataset.schema.activations(dataset.second_annotation[rows])
     first = np.where(np.isnan(second), np.nan, dataset.schema.activations(dataset.concepts[rows]))
-    decisions = np.nan_to_num(second)
-    test = Evaluation(
-        labels=dataset.labels[rows],
-        truth=first,
-        scores=decisions,
-        decisions=decisions,
-        owners=dataset.schema.owners,
-    )
     scores = {
-        metric.name: defined_mean(np.ravel(metric.compute(test)))
-        for metric in BUILT_IN
-        if metric.name in ("f1_concept", "f1_macro")
+        "f1_concept": concept_f1(first, np.nan_to_num(second)),
+        "f1_macro": macro_f1(first, np.nan_to_num(second), dataset.schema.owners),
     }
     defined = {name: score for name, score in scores.items() if np.isfinite(score)}
     return defined | {"images": len(rows)}
 
 
-def describe(dataset: ConceptDataset) -> DatasetInfo:
+def describe(dataset: ConceptDataset, spec: DatasetSpec | None) -> DatasetInfo:
     return DatasetInfo(
         name=dataset.name,
         variant=dataset.variant,
@@ -120,4 +115,6 @@ def describe(dataset: ConceptDataset) -> DatasetInfo:
         activations=list(dataset.schema.activation_names),
         dci_depth=dataset.dci_depth,
         second_annotator=_second_annotator(dataset),
+        credit=spec.credit if spec else "",
+        note=spec.note if spec else "",
     )

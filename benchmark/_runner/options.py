@@ -21,10 +21,6 @@ from benchmark._common import InputError, one_line, suggestion
 from benchmark._inputs import PRESETS, default_cache
 from benchmark._protocol import POLICIES, InterventionPlan, Protocol
 
-_CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
-_VH_CBM = ("vh-cbm-active", "vh-cbm-random", "vh-cbm-focus")
-QUICK_METHODS = (*_CONTROLS, *_VH_CBM, "lp-budget", "lp-all")
-
 
 def _name_or_object(value: Any) -> Any:
     return str(value) if isinstance(value, Path | int) else value
@@ -148,11 +144,11 @@ def resolve_options(**given: Any) -> Options:
     for name in given.keys() - Options.model_fields.keys():
         raise InputError(f"no option {name!r}; {suggestion(name, Options.model_fields)}")
     preset = PRESETS.get(str(given.get("preset", "light")), {})
-    defaults = {name: value for name, value in preset.items() if name != "config"}
+    defaults = dict(preset)
     if given.get("quick"):
         backbone = given.get("self_supervised") or preset.get("self_supervised", ())
         defaults |= {"seeds": 1, "rounds": 3, "max_images": 400}
-        defaults |= {"methods": QUICK_METHODS, "backbones": backbone, "figures": False}
+        defaults |= {"backbones": backbone, "figures": False}
     try:
         options = Options(**(defaults | given))
     except ValidationError as error:

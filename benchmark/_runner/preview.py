@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Callable
 
 from benchmark._results import record_paths
-from benchmark._runner.executors import Executor
-from benchmark._runner.options import QUICK_METHODS, Options, resolve_options
-from benchmark._runner.plan import BUILT_IN_DATASET, Planner
+from benchmark._runner.execution.executors import Executor
+from benchmark._runner.options import Options, resolve_options
+from benchmark._runner.planning.plan import Planner
 from benchmark._runner.progress import Progress
 from benchmark.leaderboard import report
 
@@ -23,11 +23,9 @@ def wants_preview(options: Options) -> bool:
 def show_preview(options: Options, executor: Executor, show: Callable[[str], None]) -> None:
     """Its cells are no part of the results, and the first real report replaces its own."""
     small = resolve_options(
-        datasets=BUILT_IN_DATASET,
-        methods=QUICK_METHODS,
+        quick=True,
         backbones=(*options.backbones, options.self_supervised)[0],
         max_images=_PICTURES,
-        seeds=1,
         rounds=1,
         costly_metrics="never",
         batch_size=options.batch_size,
@@ -35,7 +33,7 @@ def show_preview(options: Options, executor: Executor, show: Callable[[str], Non
         out=options.out / ".preview",
     )
     planner = Planner(small, executor.precision)
-    planner.add_datasets(small.datasets)
+    planner.add_datasets(planner.dataset_names)
     try:
         progress = Progress(executor, planner.plan, small.out, None)
         progress.add(planner.plan.cells)

@@ -4,24 +4,32 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 
 from benchmark._common import write_text
 from benchmark._results import (
+    BUILT_IN_METRICS,
+    Record,
     RunLog,
+    Scorer,
     StageTiming,
+    is_outdated,
+    meanings,
+    now,
     read_run_log,
     record_paths,
     save_arrays,
+    score_again,
+    set_aside,
     truth_of_test_split,
     truth_path,
 )
-from benchmark._runner.executors import Executor
-from benchmark._runner.plan import Plan
-from benchmark._runner.tasks import Cell, Inspection, Stage
-from benchmark._runner.waves import in_one_pass, waves
-from benchmark._runner.worker import Failure
+from benchmark._runner.execution.executors import Executor
+from benchmark._runner.execution.tasks import Cell, Inspection, Stage
+from benchmark._runner.execution.waves import in_one_pass, waves
+from benchmark._runner.execution.worker import Failure
+from benchmark._runner.planning.plan import Plan
 from benchmark.leaderboard import report
 from benchmark.methods import Need
 
@@ -29,6 +37,7 @@ _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_AFTER_STAGES = 10
 _WORK_PER_REPORT = 20
 """Interim reports take at most one part in this many of the run's time."""
+_ROUNDING = 1e-6
 _OF_ENCODER = "note: encoded by "
 _log = logging.getLogger("benchmark")
 
@@ -44,6 +53,15 @@ def _joined(shards: list[StageTiming]) -> StageTiming:
     return shards[0].model_copy(update=whole)
 
 
+def _built_in_values(record: Record | None) -> dict[tuple[int, str], float]:
+    return {
+        (step.budget, name): score.value
+        for step in (record.steps if record else [])
+        for name, score in step.metrics.items()
+        if score.value is not None and name in BUILT_IN_METRICS
+    }
+
+
 class Progress:
     """`show_first` gets the first interim table."""
 
@@ -55,8 +73,10 @@ class Progress:
         self._planned: dict[str, str] = {}
         self._reused: list[str] = []
         self._due: list[Cell] = []
+        self._scored: set[Path] = set()
+        self._earlier_values: dict[Cell, dict[tuple[int, str], float]] = {}
         self._done, self._reported = 0, False
-        self._began = datetime.now(UTC).isoformat(timespec="seconds")
+        self._began = now()
         self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         self.failures: list[Failure] = []
         earlier = read_run_log(out)
@@ -90,7 +110,9 @@ class Progress:
         for context in dict.fromkeys(cell.context for cell in cells):
             truth = truth_of_test_split(context.data.get())
             save_arrays(truth_path(self._out, context.info), truth)
-        reused, outdated = 0, 0
+        current = meanings(*(cell.record for cell in cells))
+        set_aside(self._out, lambda record: is_outdated(record, current))
+        reused, reasons = 0, dict[str, str]()
         for cell in cells:
             self._planned[cell.key] = cell.label
             earlier = cell.earlier_fit()
@@ -99,14 +121,13 @@ class Progress:
                 reused += 1
                 continue
             self._due.append(cell)
-            stored = earlier or cell.store.stored()
-            outdated += bool(
-                stored and stored.steps and stored.setup_hash != cell.record.setup_hash
-            )
+            if cell.undeclared and (stored := cell.store.fitted(cell.record)):
+                self._earlier_values[cell] = _built_in_values(stored)
+                reasons |= cell.undeclared
         if cells:
             _log.info("%d cells, %d of them already in %s", len(cells), reused, self._out)
-        if outdated:
-            _log.warning("note: %d cells replace results whose data or code has changed", outdated)
+        for plugin, reason in reasons.items():
+            _log.warning("note: the %s is fitted again, since %s", plugin, reason)
         self._write_log()
 
     def run(self) -> None:
@@ -190,17 +211,39 @@ class Progress:
             else:
                 self._tell_of_encoder(task.stage, outcome)
 
+    def _compare_with_earlier(self, cell: Cell) -> None:
+        """Other results from the same code show that something which a plugin reads has changed."""
+        if not (before := self._earlier_values.pop(cell, None)):
+            return
+        after = _built_in_values(cell.store.fitted(cell.record))
+        if any(abs(after.get(key, value) - value) > _ROUNDING for key, value in before.items()):
+            set_aside(
+                self._out,
+                lambda record: (
+                    f"{record.setup_hash}/{record.seed}" not in self._planned
+                    and not cell.undeclared.keys().isdisjoint(record.sources)
+                ),
+            )
+
+    def score_others(self, scorer: Scorer) -> None:
+        """A metric plugin has one definition in a folder, so the other cells get this run's."""
+        if scorer.plugins:
+            score_again(self._out, replace(scorer, has_built_ins=False), self._scored)
+
     def _finish(self, cell: Cell, failure: Failure | None) -> None:
         self._due.remove(cell)
         self._done += 1
         if failure is None:
             cell.log.unlink(missing_ok=True)
+            self._scored.add(cell.store.folder)
+            self._compare_with_earlier(cell)
             _log.info("[%d/%d] %s", self._done, self._done + len(self._due), cell.label)
             return
         fitted = cell.store.fitted(cell.record)
+        is_refit = cell.context.fresh or cell.undeclared
         with suppress(OSError):
             if fitted is not None and fitted.error is not None:
                 error = f"fitted, but not scored: {failure.message}"
                 cell.store.write(fitted.model_copy(update={"error": error}))
-            elif fitted is None or (cell.context.fresh and fitted.finished < self._began):
+            elif fitted is None or (is_refit and fitted.finished < self._began):
                 cell.store.write(cell.record.model_copy(update={"error": failure.message}))

@@ -6,14 +6,14 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from benchmark._common import InputError
-from benchmark._results import CellStore, output_folder, refuse_foreign_files
-from benchmark._runner.executors import Executor, make_executor
+from benchmark._results import CellStore, Scorer, output_folder, refuse_foreign_files
+from benchmark._runner.execution.executors import Executor, make_executor
+from benchmark._runner.execution.worker import Failure
 from benchmark._runner.options import Options
-from benchmark._runner.plan import Plan, Planner
+from benchmark._runner.planning.plan import Plan, Planner
+from benchmark._runner.planning.selection import TUNING_FOLDER
 from benchmark._runner.preview import show_preview, wants_preview
 from benchmark._runner.progress import Progress
-from benchmark._runner.selection import TUNING_FOLDER
-from benchmark._runner.worker import Failure
 from benchmark.leaderboard import REPORT_FILES
 
 _log = logging.getLogger("benchmark")
@@ -25,13 +25,14 @@ class Outcome:
     leaderboard: str
 
 
-def _select(plan: Plan, executor: Executor, options: Options) -> list[Failure]:
+def _select(plan: Plan, executor: Executor, options: Options, scorer: Scorer) -> list[Failure]:
     """Run the sweeps on the validation split, and add the chosen settings' cells to the plan."""
     folder = options.out / TUNING_FOLDER
     with output_folder(folder, REPORT_FILES):
         tuning = Progress(executor, Plan(), folder, None)
         tuning.add([trial for selection in plan.selections for trial in selection.trials])
         tuning.run()
+        tuning.score_others(scorer)
         tuning.report(figures=False)
     for selection in plan.selections:
         try:
@@ -77,8 +78,9 @@ def execute(options: Options, show_first: Callable[[str], None] | None = None) -
             for message in plan.broken:
                 _log.error("%s", message)
             _record_failed_imports(plan, options)
-            failures = _select(plan, executor, options) if plan.selections else []
+            failures = _select(plan, executor, options, planner.scorer) if plan.selections else []
             progress.add(plan.cells)
             progress.run()
+            progress.score_others(planner.scorer)
             leaderboard = progress.report(figures=options.figures)
     return Outcome([*failures, *progress.failures, *map(Failure, plan.broken)], leaderboard)

@@ -1,7 +1,6 @@
 """`score`: predictions from any framework, joined to a dataset's test split by image id."""
 
 import logging
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -14,12 +13,16 @@ from benchmark._results import (
     Record,
     Scorer,
     Step,
+    is_outdated,
+    meanings,
+    now,
     save_arrays,
+    set_aside,
     truth_of_test_split,
     truth_path,
 )
 from benchmark._runner.dataset_ref import describe
-from benchmark.datasets import ConceptDataset, Schema, Sheet, read_sheet, token
+from benchmark.datasets import ConceptDataset, DatasetSpec, Schema, Sheet, read_sheet, token
 
 _log = logging.getLogger("benchmark")
 
@@ -75,7 +78,7 @@ def _task(sheet: Sheet, rows: list[int], classes: tuple[str, ...]) -> Array:
 
 def _check_logits(path: Path, scores: Array, schema: Schema) -> None:
     """A binary concept is a yes where its score is over 0, which suits logits alone."""
-    binary = scores[:, [schema.concepts[owner].is_binary for owner in schema.owners]]
+    binary = scores[:, schema.binary]
     if scores.min() >= 0 and scores.max() <= 1:
         fault = f"{path}: every value is between 0 and 1, as probabilities are and logits are not"
         if binary.size:
@@ -110,6 +113,7 @@ def read_predictions(path: Path, dataset: ConceptDataset, probabilities: bool) -
 def add_self_reported(
     out: Path,
     dataset: ConceptDataset,
+    spec: DatasetSpec | None,
     arrays: Arrays,
     *,
     method: str,
@@ -118,7 +122,7 @@ def add_self_reported(
     budget: int,
     seed: int,
 ) -> None:
-    info, truth = describe(dataset), truth_of_test_split(dataset)
+    info, truth = describe(dataset, spec), truth_of_test_split(dataset)
     record = Record(
         dataset=info,
         method=method,
@@ -126,13 +130,17 @@ def add_self_reported(
         seed=seed,
         supervision=supervision,
         self_reported=True,
-        setup_hash=digest(
-            "self-reported", info.model_dump(), method, backbone, supervision, budget
-        ),
+        setup_hash=digest("self-reported", info.identity, method, backbone, supervision, budget),
         row_hash=digest("self-reported", info.name, info.variant, supervision, budget),
         steps=[Step(budget=budget)],
-        finished=datetime.now(UTC).isoformat(timespec="seconds"),
+        finished=now(),
     )
     predictions = {f"{budget}/{name}": values for name, values in arrays.items()}
     save_arrays(truth_path(out, info), truth)
-    CellStore.of(out, record).write(Scorer().complete(record, truth, predictions), predictions)
+    current, store = meanings(record), CellStore.of(out, record)
+    set_aside(out, lambda stored: is_outdated(stored, current))
+    if store.stored():
+        _log.warning(
+            "note: this replaces the scores of %s, seed %d; see --name and --seed", method, seed
+        )
+    store.write(Scorer().complete(record, truth, predictions), predictions)

@@ -110,6 +110,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 CELEBA = DatasetSpec(
     name="celeba",
+    citation="Liu et al., 2015",
+    licence="non-commercial research only",
+    source="https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html",
     load=_load,
     how_to_get=(
         "accept the terms (non-commercial research only) at "

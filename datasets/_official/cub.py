@@ -147,6 +147,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 CUB = DatasetSpec(
     name="cub",
+    citation="Wah et al., 2011, with the concepts of Koh et al., 2020",
+    licence="non-commercial research only",
+    source="https://data.caltech.edu/records/65de6-vp158",
     load=_load,
     how_to_get=(
         "unpack CUB_200_2011.tgz (1.2 GB, non-commercial research only) from "

@@ -163,9 +163,15 @@ def _load_melanoma(folder: Path, cache: Path) -> ConceptDataset:
     )
 
 
-_HOW_TO_GET = (
-    "ask for release_v0.zip (academic research only) at https://derm.cs.sfu.ca and unpack it "
-    "into the data folder's derm7pt"
+DERM7PT = DatasetSpec(
+    name="derm7pt",
+    load=_load,
+    citation="Kawahara et al., 2019",
+    licence="academic research only, no redistribution",
+    source="https://derm.cs.sfu.ca",
+    how_to_get=(
+        "ask for release_v0.zip (academic research only) at https://derm.cs.sfu.ca and unpack it "
+        "into the data folder's derm7pt"
+    ),
 )
-DERM7PT = DatasetSpec(name="derm7pt", load=_load, how_to_get=_HOW_TO_GET)
-DERM7PT_MELANOMA = DatasetSpec(name="derm7pt-melanoma", load=_load_melanoma, how_to_get=_HOW_TO_GET)
+DERM7PT_MELANOMA = replace(DERM7PT, name="derm7pt-melanoma", load=_load_melanoma)

@@ -121,6 +121,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 DERMA = DatasetSpec(
     name="derma",
+    citation="Tschandl et al., 2018",
+    licence="CC BY-NC 4.0",
+    source="https://zenodo.org/records/10519652",
     load=_load,
     how_to_get=(
         "put dermamnist_224.npz (CC BY-NC 4.0) from https://zenodo.org/records/10519652, or "

@@ -79,6 +79,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 SHAPES3D = DatasetSpec(
     name="shapes3d",
+    citation="DeepMind's 3D Shapes",
+    licence="Apache 2.0",
+    source=_URL,
     load=_load,
     how_to_get=f"put {_URL} (268 MB, Apache 2.0) in the dataset's folder",
     downloads=(

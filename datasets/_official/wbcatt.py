@@ -159,6 +159,9 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 WBCATT = DatasetSpec(
     name="wbcatt",
+    citation="Tsutsui et al., 2023, on the images of Acevedo et al., 2020",
+    licence="MIT for the labels",
+    source="https://github.com/apple2373/wbcatt",
     load=_load,
     how_to_get=(
         f"put the three pbc_attr_v1 tables and {_SECOND_TABLE} (MIT licence) from "

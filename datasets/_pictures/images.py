@@ -29,7 +29,7 @@ class Images(ABC):
 
     @abstractmethod
     def open(self, row: int) -> Image.Image:
-        """The picture in RGB."""
+        """The picture at `row`, in RGB."""
 
     @abstractmethod
     def select(self, rows: Array) -> "Images":
@@ -37,7 +37,7 @@ class Images(ABC):
 
     @abstractmethod
     def digest(self, row: int) -> str:
-        """Changes whenever the picture does."""
+        """Changes whenever the picture at `row` does."""
 
     @cached_property
     def digests(self) -> tuple[str, ...]:
@@ -83,7 +83,7 @@ class ImageFiles(Images):
         return list(take_survey(self.paths).faults)
 
     def survey(self, cache: Path) -> Survey:
-        """What decoding every file shows. Sound files are not decoded a second time."""
+        """What decoding every file shows. Files that `cache` knows are not decoded again."""
         try:
             contents = self._contents
         except InputError:
@@ -94,6 +94,7 @@ class ImageFiles(Images):
         return survey
 
     def with_levels(self, survey: Survey) -> "ImageFiles":
+        """With the range of levels that `survey` found."""
         return replace(self, levels=survey.levels) if survey.levels else self
 
     @cached_property

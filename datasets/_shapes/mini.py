@@ -1,6 +1,6 @@
 """shapes-mini: this project's own renderings of Shapes3d's factors. They are not DeepMind's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -94,5 +94,11 @@ def _load_shortcut(folder: Path, cache: Path) -> ConceptDataset:
     return _dataset("shapes-shortcut", factors)
 
 
-SHAPES_MINI = DatasetSpec(name="shapes-mini", load=_load)
-SHAPES_SHORTCUT = DatasetSpec(name="shapes-shortcut", load=_load_shortcut)
+SHAPES_MINI = DatasetSpec(
+    name="shapes-mini",
+    load=_load,
+    licence="MIT",
+    note="The pictures are this project's own renderings, not DeepMind's.",
+    presets=("light",),
+)
+SHAPES_SHORTCUT = replace(SHAPES_MINI, name="shapes-shortcut", load=_load_shortcut, presets=())

@@ -9,7 +9,7 @@ import numpy as np
 from benchmark._common import Array, InputError
 from benchmark.datasets._names import fold
 from benchmark.datasets._schema import UNKNOWN, Concept
-from benchmark.datasets._table.sheet import Column, Sheet
+from benchmark.datasets._table.sheet import Sheet, SheetColumn
 
 MAX_CATEGORIES = 100
 
@@ -104,7 +104,7 @@ def value_index(concept: Concept, cell: str, missing: Collection[str] = ()) -> i
 
 
 def value_indices(
-    concept: Concept, column: Column, lines: Sequence[int], missing: Collection[str] = ()
+    concept: Concept, column: SheetColumn, lines: Sequence[int], missing: Collection[str] = ()
 ) -> Array:
     indices = np.full(len(column.texts), UNKNOWN, dtype=np.int16)
     for code in np.flatnonzero(np.bincount(column.codes)).tolist():

@@ -10,7 +10,7 @@ from benchmark.datasets._names import counted, fold, listing, printable
 from benchmark.datasets._pictures.folders import Found, by_suffix, search
 from benchmark.datasets._table.cells import token
 from benchmark.datasets._table.description import Description
-from benchmark.datasets._table.sheet import MAX_ROWS, Column, Sheet
+from benchmark.datasets._table.sheet import MAX_ROWS, Sheet, SheetColumn
 from benchmark.datasets._table.split_names import split_in, split_named
 
 _WRAPPERS = frozenset({"images", "imgs", "pictures", "photos", "data"})
@@ -141,4 +141,4 @@ def read_class_folders(
             raise InputError(f"{root}: {listing(unplaced)} lie in no split's folder; move them")
         columns[description.columns.split] = [place.split or "" for place in chosen]
     lines = list(range(1, len(paths) + 1))
-    return Sheet(root, list(columns), list(map(Column.of, columns.values())), lines), paths
+    return Sheet(root, list(columns), list(map(SheetColumn.of, columns.values())), lines), paths

@@ -19,7 +19,7 @@ from benchmark.datasets._table.cells import (
 )
 from benchmark.datasets._table.concept_list import read_concept_list
 from benchmark.datasets._table.description import ConceptEntry, Description
-from benchmark.datasets._table.sheet import Column, Sheet, column_key
+from benchmark.datasets._table.sheet import Sheet, SheetColumn, column_key
 
 
 def merged_spellings(column: str, cells: Iterable[str]) -> list[str]:
@@ -79,7 +79,7 @@ def read_concepts(
         remedy = "no concepts; add a column for each, or list them in concepts.txt"
         problems.append(". Note: ".join([remedy, *left_out]))
     concepts, values = [], np.full((len(sheet), len(entries)), UNKNOWN, dtype=np.int16)
-    blank = Column([""], np.zeros(len(sheet), dtype=np.uint8))
+    blank = SheetColumn([""], np.zeros(len(sheet), dtype=np.uint8))
     for position, (name, entry) in enumerate(entries.items()):
         tabled = entry.column is not None or name in sheet
         column = sheet.coded(entry.column or name) if tabled else blank

@@ -25,7 +25,7 @@ def column_key(name: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SheetColumn:
     """Cells as codes into their distinct texts: a byte a row for a concept."""
 
     texts: Sequence[str]
@@ -53,7 +53,7 @@ class Column:
 class Sheet:
     path: Path
     header: list[str]
-    columns: list[Column]
+    columns: list[SheetColumn]
     lines: list[int]
     """The line of the file on which each row ends."""
     saved_as: str = ""
@@ -68,7 +68,7 @@ class Sheet:
     def __contains__(self, name: str) -> bool:
         return column_key(name) in self._positions
 
-    def coded(self, name: str) -> Column:
+    def coded(self, name: str) -> SheetColumn:
         if name not in self:
             raise InputError(f"{self.path}: no column {name!r}; {suggestion(name, self.header)}")
         return self.columns[self._positions[column_key(name)]]
@@ -81,7 +81,7 @@ class Sheet:
         return [name for name in self.header if column_key(name) not in taken]
 
     def select(self, rows: Array) -> "Sheet":
-        columns = [Column(column.texts, column.codes[rows]) for column in self.columns]
+        columns = [SheetColumn(column.texts, column.codes[rows]) for column in self.columns]
         return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
 
 
@@ -118,7 +118,7 @@ def _rows(records: Records, header: list[str], problems: list[str]) -> Iterator[
         yield line, cells
 
 
-def _columns(rows: Iterator[Record], width: int) -> tuple[list[Column], list[int]]:
+def _columns(rows: Iterator[Record], width: int) -> tuple[list[SheetColumn], list[int]]:
     """Coded a few rows at a time, so that a million rows never exist as Python strings."""
     code_of = [defaultdict[str, int](itertools.count().__next__) for _ in range(width)]
     parts: list[list[Array]] = [[] for _ in range(width)]
@@ -130,7 +130,7 @@ def _columns(rows: Iterator[Record], width: int) -> tuple[list[Column], list[int
             codes = np.fromiter(map(known.__getitem__, cells), np.uint32, len(cells))
             coded.append(codes.astype(np.min_scalar_type(len(known))))
     columns = [
-        Column([_clean(text) for text in known], np.concatenate(coded))
+        SheetColumn([_clean(text) for text in known], np.concatenate(coded))
         for known, coded in zip(code_of, parts, strict=True)
         if coded
     ]

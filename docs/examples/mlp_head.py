@@ -13,6 +13,7 @@ from benchmark.methods import Inputs, Method, Prediction, State, TrainingData
 
 class MlpHead(Method):
     name = "mlp-head"
+    files = ()
 
     @dataclass(frozen=True)
     class Config:

@@ -9,6 +9,7 @@ from benchmark.methods import Inputs, Method, Prediction, TrainingData, fit_head
 
 class NearestNeighbours(Method):
     name = "knn"
+    files = ()  # It reads none, so its finished cells can be reused.
 
     @dataclass(frozen=True)
     class Config:

@@ -36,6 +36,7 @@ class UncertainImages(Acquisition):
     """Every concept of the images that the method is least sure about."""
 
     name = "uncertain-images"
+    files = ()
 
     def choose(self, current):
         data, candidates = current.data, current.candidates
@@ -48,4 +49,4 @@ def accuracy(test):
     return 1 - np.nanmean(np.abs(test.decisions - test.truth), axis=0)
 
 
-ACCURACY = Metric(name="concept_accuracy", compute=accuracy, higher_is_better=True)
+ACCURACY = Metric(name="concept_accuracy", compute=accuracy, higher_is_better=True, files=())

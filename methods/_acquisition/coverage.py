@@ -7,7 +7,7 @@ from benchmark.methods._acquisition.pool import Pool
 from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool, most_wanted_pairs
 from benchmark.methods._contract import Need
 from benchmark.methods._gp.posterior import Kernel
-from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._training.tensors import tensor
 
 _SAMPLE = 1_000
 """The most images, known or candidate, that the covariance is computed over."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmark._common import Array
 from benchmark.methods._acquisition.rules import Round
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._training.scaling import Standardiser
 
 
 @dataclass(frozen=True, eq=False)

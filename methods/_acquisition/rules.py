@@ -1,7 +1,10 @@
 """Rules that choose which concept labels to pay for next."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -31,7 +34,7 @@ class Round:
     """What opening an image costs, in answers. Questions beyond the round's cost are dropped."""
 
     def all_concepts_of(self, rows: Array) -> Array:
-        """The mask that asks every open question about these training rows."""
+        """The mask that asks every open question about these (images,) training `rows`."""
         questions = np.zeros(self.data.annotations.shape, dtype=bool)
         questions[rows] = True
         return np.asarray(questions & ~self.asked)
@@ -43,12 +46,14 @@ class Acquisition(ABC):
     name: ClassVar[str]
     own_start: ClassVar[bool] = False
     """Whether the rule also picks the first images, which are otherwise common to all methods."""
-    needs: ClassVar[frozenset[Need]] = frozenset()
+    needs: ClassVar[AbstractSet[Need]] = frozenset()
     """What the rule reads in `data.train`. It is provided even if the method does not need it."""
+    files: ClassVar[Sequence[str | Path] | None] = None
+    """As `Method.files`."""
 
     @abstractmethod
     def choose(self, current: Round, /) -> Array:
-        """A (training images, concepts) mask of the labels to ask for."""
+        """A (training images, concepts) mask of the labels to ask for in the `current` round."""
 
 
 class RandomAcquisition(Acquisition):

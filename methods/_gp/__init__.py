@@ -1,1 +1,1 @@
-"""Gaussian processes on Dirichlet-transformed concept labels."""
+"""Gaussian processes: VH-CBM's on Dirichlet-transformed labels, and vh-cbm-focus's linear one."""

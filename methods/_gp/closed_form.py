@@ -14,7 +14,7 @@ from benchmark.methods._gp.labels import Channels
 from benchmark.methods._gp.posterior import ExactPosterior, Kernel, Posterior, condition
 from benchmark.methods._gp.scores import Mixing, ScoreDistribution
 from benchmark.methods._gp.selection import fit_mixing, select_kernel
-from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._training.tensors import array, tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,7 @@ class ClosedFormGp:
             [tensor(state[f"{part}_{n}"]) for n in range(len(channels.groups))]
             for part in ("mixing", "offset")
         )
-        exact = "exact_variances" not in state or state["exact_variances"].all()
         mixing = Mixing(channels, matrices, offsets)
-        return cls(posterior, state["annotations"], mixing, spread, bool(exact))
+        return cls(
+            posterior, state["annotations"], mixing, spread, bool(state["exact_variances"].item())
+        )

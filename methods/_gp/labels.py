@@ -31,22 +31,21 @@ class Channels:
     schema: Schema
 
     @cached_property
-    def sizes(self) -> Array:
-        return np.array([len(concept.values) for concept in self.schema.concepts])
-
-    @cached_property
     def starts(self) -> Array:
-        return np.asarray(np.cumsum(self.sizes) - self.sizes)
+        return np.asarray(np.cumsum(self.schema.sizes) - self.schema.sizes)
 
     @cached_property
     def owners(self) -> Array:
-        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return np.repeat(np.arange(len(self.schema.sizes)), self.schema.sizes)
 
     @cached_property
     def groups(self) -> list[tuple[Array, Array]]:
         """Concepts with equally many values: their indices, and (concepts, values) channels."""
-        alike = [np.flatnonzero(self.sizes == size) for size in np.unique(self.sizes)]
-        return [(each, self.starts[each, None] + np.arange(self.sizes[each[0]])) for each in alike]
+        alike = [np.flatnonzero(self.schema.sizes == size) for size in np.unique(self.schema.sizes)]
+        return [
+            (each, self.starts[each, None] + np.arange(self.schema.sizes[each[0]]))
+            for each in alike
+        ]
 
     def observe(self, annotations: Array, device: torch.device) -> tuple[Tensor, Tensor]:
         """(images, channels) targets and noise precisions. An unknown label has precision 0."""

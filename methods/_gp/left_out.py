@@ -44,7 +44,7 @@ class LeftOutMeans:
     def _concept_by_concept(self, gram: Tensor) -> Tensor:
         gram.diagonal().add_(OTHER_NOISE)
         means = torch.zeros(self._targets.shape)
-        for start, size in zip(self._channels.starts, self._channels.sizes, strict=True):
+        for start, size in zip(self._channels.starts, self._channels.schema.sizes, strict=True):
             rows, own = self._precisions[:, start].nonzero()[:, 0], slice(start, start + size)
             root = safe_cholesky(_block(gram.index_select(0, rows), rows))
             # Transposed, so that the rows of the symmetric result lie together.

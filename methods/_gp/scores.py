@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from benchmark._common import Array
+from benchmark.methods._concepts.true_scores import TrueScores
 from benchmark.methods._gp.labels import Channels
-from benchmark.methods._true_scores import TrueScores
 
 # The logistic function as three normal distribution functions, good to 1e-4, which makes its
 # Gaussian expectation closed-form (Monahan and Stefanski, 1992).

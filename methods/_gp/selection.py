@@ -13,7 +13,7 @@ from benchmark.methods._gp.labels import CHOSEN_TARGET, OTHER_TARGET, Channels
 from benchmark.methods._gp.left_out import LeftOutMeans
 from benchmark.methods._gp.posterior import Kernel
 from benchmark.methods._gp.scores import Mixing
-from benchmark.methods._parts.numerics import minimise
+from benchmark.methods._training.lbfgs import minimise
 
 # Embeddings have length 1, so one grid suits every backbone. A signal is the kernel's variance
 # over its squared lengthscale: along that ridge the smoothness changes and the fit hardly does.
@@ -102,7 +102,10 @@ def fit_mixing(
     ]
     # The free numbers are θ · √precision, which keeps the problem well scaled. All concepts inform
     # g and u, so theirs are scaled up further.
-    shapes, shared_scale = [own.shape for _, own in channels.groups], math.sqrt(len(channels.sizes))
+    shapes, shared_scale = (
+        [own.shape for _, own in channels.groups],
+        math.sqrt(len(channels.schema.sizes)),
+    )
     shared = torch.zeros(2, device=device, requires_grad=True)
     changes = [torch.zeros(*shape, shape[1], device=device, requires_grad=True) for shape in shapes]
     shifts = [torch.zeros(shape, device=device, requires_grad=True) for shape in shapes]

@@ -83,7 +83,7 @@ class VariationalGp:
             each.float() for each in channels.observe(annotations, points.device)
         )
         models = []
-        for start, size in zip(channels.starts, channels.sizes.tolist(), strict=True):
+        for start, size in zip(channels.starts, channels.schema.sizes.tolist(), strict=True):
             rows, own = precisions[:, start] > 0, slice(start, start + size)
             model = ConceptSvgp(points[rows] if rows.any() else points[:1], size).to(points.device)
             if rows.any():

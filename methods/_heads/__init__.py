@@ -1,1 +1,1 @@
-"""Linear task heads, dense and sparse."""
+"""Linear task heads."""

@@ -12,9 +12,9 @@ from torch import Tensor
 from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
 from benchmark.methods._heads.softmax import LEAST_PROBABILITY, class_logits, class_softmax
-from benchmark.methods._parts.lbfgs import lbfgs
-from benchmark.methods._parts.numerics import array, tensor
-from benchmark.methods._parts.scaling import ROUNDING
+from benchmark.methods._training.lbfgs import lbfgs
+from benchmark.methods._training.scaling import ROUNDING
+from benchmark.methods._training.tensors import array, tensor
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 _BIAS_PENALTY = 0.01
@@ -72,8 +72,8 @@ def fit_to_draws(
     spread = covariance.diagonal().sqrt()
     spread = torch.where(spread > ROUNDING * mean.abs().cpu(), spread, torch.inf)
     # In the eigenbasis a diagonal rescaling evens out the curvature, so L-BFGS needs few steps.
-    strengths, basis = torch.linalg.eigh(covariance / spread.outer(spread))
-    strengths = torch.cat([strengths.clamp(min=0), strengths.new_ones(1)]).float().to(device)
+    eigenvalues, basis = torch.linalg.eigh(covariance / spread.outer(spread))
+    eigenvalues = torch.cat([eigenvalues.clamp(min=0), eigenvalues.new_ones(1)]).float().to(device)
     rotation = (basis / spread[:, None]).float().to(device)
 
     def features(scores: Tensor) -> Tensor:
@@ -82,14 +82,14 @@ def fit_to_draws(
 
     misfit, val_features = _Misfit(features(draws), labels, classes), features(val_draws).mT
     # `weights` is the change from the head that predicts the classes' frequencies.
-    weights, prior = rows.new_zeros(2, classes, len(strengths))
+    weights, prior = rows.new_zeros(2, classes, len(eigenvalues))
     prior[:, -1] = (torch.bincount(labels, minlength=classes) + 0.5).log()
     tolerance = _TOLERANCE_PER_WEIGHT_AND_IMAGE * weights.numel() / len(labels)
 
     def refine(ridge: float, start: Tensor) -> Tensor:
-        penalty = torch.full_like(strengths, ridge)
+        penalty = torch.full_like(eigenvalues, ridge)
         penalty[-1] *= _BIAS_PENALTY
-        unit = (_TYPICAL_CURVATURE / classes * strengths + penalty).rsqrt()
+        unit = (_TYPICAL_CURVATURE / classes * eigenvalues + penalty).rsqrt()
 
         def objective(free: Tensor) -> tuple[float, Tensor]:
             trial = free.view_as(start) * unit
@@ -115,7 +115,13 @@ def fit_to_draws(
 
 
 def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:
-    """A softmax regression from the training and validation images' concept scores."""
+    """A softmax regression from concept scores to the task, with its ridge chosen on validation.
+
+    Args:
+        scores: (training images, activations).
+        val_scores: (validation images, activations).
+        data: Has their task labels.
+    """
     return fit_to_draws(
         tensor(scores, data.device)[None],
         tensor(data.labels, data.device),

@@ -8,7 +8,7 @@ from benchmark.methods._contract import Head, TrainingData
 from benchmark.methods._gp.scores import ScoreDistribution, fixed_normals
 from benchmark.methods._heads.dense import fit_to_draws
 from benchmark.methods._heads.softmax import LARGE_FIT
-from benchmark.methods._parts.numerics import array, tensor
+from benchmark.methods._training.tensors import array, tensor
 
 DRAWS = 16
 # Draws come in mirrored pairs, and their number falls as the problem grows.

@@ -21,8 +21,8 @@ from benchmark.methods._heads.softmax import (
     class_logits,
     class_softmax,
 )
-from benchmark.methods._parts.numerics import array, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import array, tensor
 
 ALPHA = 0.99
 NEC_LEVELS = (5, 10, 15, 20, 25, 30)
@@ -32,7 +32,8 @@ _PATH_RATIO, _PATH_STRIDES = 0.75, 27
 _PATH_STEPS, _LARGE_PATH_STEPS, _PATH_TOLERANCE = 60, 10, 2e-3
 _PATH_CONTINUATION, _LONG_STRIDE = 0.8, 4
 _LARGE_PATH_SURPLUS = 1.07
-"""Fewer steps leave about so many weights for each that the exact solution has."""
+"""A large problem gets fewer steps, which leaves about 7% more non-zero weights than the exact
+solution has. Its path is therefore followed until it has 7% more than are wanted."""
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""What the supervised baselines on frozen embeddings share: data, layers and one training loop."""
+"""What the supervised baselines share: encoders, data, layers and one training loop."""

@@ -11,8 +11,8 @@ from torch import Tensor
 from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Schema
 from benchmark.methods._contract import TrainingData
-from benchmark.methods._parts.numerics import tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._neural.encoders import ImageEncoder
+from benchmark.methods._training.tensors import tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Points are standardised embeddings of length 1, as the linear probes read them."""
+    """Points are what the network's encoder makes of the images."""
 
     data: TrainingData
     points: Tensor
@@ -61,14 +61,15 @@ class Examples:
     val_points: Tensor
 
     @classmethod
-    def of(cls, data: TrainingData, scaler: Standardiser) -> Self:
+    @torch.no_grad()
+    def of(cls, data: TrainingData, encoder: ImageEncoder) -> Self:
         return cls(
             data=data,
-            points=tensor(scaler.to_sphere(data.train.embeddings), data.device),
+            points=encoder(data.train),
             labels=tensor(data.labels, data.device),
             known=Known.of(data.annotations, data.schema, data.device),
             annotated_rows=tensor(data.annotated_rows, data.device),
-            val_points=tensor(scaler.to_sphere(data.val.embeddings), data.device),
+            val_points=encoder(data.val),
         )
 
     def batches(self, steps: int, any_rows: int, annotated_rows: int) -> Iterator[Batch]:

@@ -1,6 +1,5 @@
 """A network as a method: fitted, asked, corrected, saved and loaded in one way for all."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,14 +9,15 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
+from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
-from benchmark.methods._method import Method
+from benchmark.methods._method import Corrector, Method
+from benchmark.methods._neural.encoders import ImageEncoder
 from benchmark.methods._neural.examples import Examples, Known
 from benchmark.methods._neural.network import BLOCK_ROWS, Bottleneck, Network
-from benchmark.methods._parts.numerics import array, tensor
-from benchmark.methods._parts.scaling import Standardiser
-from benchmark.methods._parts.thresholds import decide, f1_thresholds
 from benchmark.methods._state import State
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import array
 
 
 def _joined(blocks: list[Tensor]) -> Array:
@@ -28,6 +28,8 @@ class NeuralMethod(Method):
     """A subclass names its network, and gives the `Config` that the network reads."""
 
     network_type: ClassVar[type[Network]]
+    encoder_type: ClassVar[type[ImageEncoder]] = ImageEncoder
+    """To change it, also take its `needs`, and add its `Config` to your own."""
     has_linear_head: ClassVar[bool] = False
     """True if the label is `network.head` of the scores, and of nothing else."""
 
@@ -38,9 +40,10 @@ class NeuralMethod(Method):
 
     def fit(self, data: TrainingData) -> None:
         torch.manual_seed(data.seed)
-        scaler = Standardiser.fit(data.train.embeddings)
-        self._build(scaler, data.schema, data.classes, data.device)
-        examples = Examples.of(data, scaler)
+        encoder = self.encoder_type(self.config, data.device)
+        encoder.fit(data)
+        self._build(encoder, data.schema, data.classes)
+        examples = Examples.of(data, encoder)
         self.network.fit(examples)
         self._finish()
         self._thresholds = np.full(data.schema.width, 0.5)
@@ -61,37 +64,46 @@ class NeuralMethod(Method):
             concept_vectors=_joined(vectors) if vectors else None,
         )
 
-    @torch.no_grad()
-    def intervene(self, inputs: Inputs, known: Array) -> Array:
-        logits = [self.network.classify(*block) for block in self._with_known(inputs, known)]
-        return _joined([block.softmax(dim=1) for block in logits])
+    def corrector(self, inputs: Inputs) -> Corrector:
+        blocks = self._encode(inputs)
+
+        @torch.no_grad()
+        def corrected(known: Array) -> Array:
+            corrections = Known.of(known, self._schema, self.network.encoder.device)
+            logits = [
+                self.network.classify(block, corrections[start : start + BLOCK_ROWS])
+                for block, start in zip(blocks, range(0, len(known), BLOCK_ROWS), strict=True)
+            ]
+            return _joined([block.softmax(dim=1) for block in logits])
+
+        return corrected
 
     def get_state(self) -> State:
         arrays = {name: array(values).copy() for name, values in self.network.state_dict().items()}
-        scaler = {"scaler.mean": self._scaler.mean, "scaler.scale": self._scaler.scale}
-        return State(arrays | scaler | {"thresholds": self._thresholds})
+        encoder = self.network.encoder
+        scaler = {"scaler.mean": encoder.scaler.mean, "scaler.scale": encoder.scaler.scale}
+        return State(arrays | scaler | {"thresholds": self._thresholds}, encoder.description())
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
         arrays = dict(state.arrays)
-        scaler = Standardiser(arrays.pop("scaler.mean"), arrays.pop("scaler.scale"))
+        encoder = self.encoder_type(self.config, "cpu")
+        encoder.build(state.values)
+        encoder.scaler = Standardiser(arrays.pop("scaler.mean"), arrays.pop("scaler.scale"))
         self._thresholds = arrays.pop("thresholds")
-        self._build(scaler, schema, classes, "cpu")
+        self._build(encoder, schema, classes)
         self.network.load_state_dict({name: torch.tensor(each) for name, each in arrays.items()})
         self._finish()
 
     def details(self) -> dict[str, Any]:
         return dict(self.network.chosen)
 
-    def _build(
-        self, scaler: Standardiser, schema: Schema, classes: tuple[str, ...], device: str
-    ) -> None:
-        self._scaler, self._schema, self._device = scaler, schema, device
-        network = self.network_type(len(scaler.mean), schema, len(classes), self.config)
-        self.network = network.to(device)
+    def _build(self, encoder: ImageEncoder, schema: Schema, classes: tuple[str, ...]) -> None:
+        self._schema = schema
+        network = self.network_type(encoder, schema, len(classes), self.config)
+        self.network = network.to(encoder.device)
 
     def _finish(self) -> None:
         self.network.eval()
-        self._fit_notes().latest.clear()
         if self.has_linear_head:
             weights = self.network.state_dict()
             self.head = Head(array(weights["head.weight"]).T, array(weights["head.bias"]))
@@ -101,13 +113,7 @@ class NeuralMethod(Method):
         blocks = points.split(BLOCK_ROWS)
         return _joined([self.network.encode(block).probabilities for block in blocks])
 
+    @torch.no_grad()
     def _encode(self, inputs: Inputs) -> list[Bottleneck]:
-        blocks = np.split(inputs.embeddings, range(BLOCK_ROWS, len(inputs), BLOCK_ROWS))
-        points = (tensor(self._scaler.to_sphere(block), self._device) for block in blocks)
-        return [self.network.encode(block) for block in points]
-
-    def _with_known(self, inputs: Inputs, known: Array) -> Iterator[tuple[Bottleneck, Known]]:
-        """Block by block. The same images are encoded once, however often they are corrected."""
-        corrections = Known.of(known, self._schema, self._device)
-        for index, block in enumerate(self._for_latest("bottleneck", inputs, self._encode)):
-            yield block, corrections[index * BLOCK_ROWS : (index + 1) * BLOCK_ROWS]
+        blocks = np.split(np.arange(len(inputs)), range(BLOCK_ROWS, len(inputs), BLOCK_ROWS))
+        return [self.network.encode(self.network.encoder(inputs.select(rows))) for rows in blocks]

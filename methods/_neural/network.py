@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from benchmark.datasets import Schema
+from benchmark.methods._concepts.layout import ConceptLayout
+from benchmark.methods._neural.encoders import ImageEncoder
 from benchmark.methods._neural.examples import Examples, Known
-from benchmark.methods._parts.layout import ConceptLayout
 
 BLOCK_ROWS = 512
 """Images that are predicted at a time, which bounds the memory."""
@@ -35,9 +36,10 @@ class InputLayer(nn.Linear):
 
 
 class Network(nn.Module, ABC):
-    def __init__(self, dimensions: int, schema: Schema, classes: int, config: Any) -> None:
+    def __init__(self, encoder: ImageEncoder, schema: Schema, classes: int, config: Any) -> None:
         super().__init__()
-        self.dimensions, self.classes, self.config = dimensions, classes, config
+        self.encoder, self.classes, self.config = encoder, classes, config
+        self.dimensions = len(encoder.scaler.mean)
         self.layout = ConceptLayout(schema)
         self.chosen: dict[str, float] = {}
         """What `fit` has chosen, for the record."""

@@ -10,8 +10,9 @@ from torch.nn.functional import cross_entropy
 from benchmark.datasets import UNKNOWN
 from benchmark.methods._contract import Head
 from benchmark.methods._neural.examples import Examples
-from benchmark.methods._parts.numerics import array, minimise, tensor
-from benchmark.methods._parts.probe import Probes
+from benchmark.methods._solvers.probe import Probes
+from benchmark.methods._training.lbfgs import minimise
+from benchmark.methods._training.tensors import array, tensor
 
 _HEAD_STEPS = 30
 
@@ -46,9 +47,9 @@ def fit_probes(examples: Examples) -> tuple[Linear, float]:
     annotations = data.annotations[data.annotated_rows]
     points = array(examples.points[examples.annotated_rows])
     probes = Probes(points, annotations, data.schema, data.device)
-    strength = probes.cross_validate(data.seed)
-    weight, bias = probes.fit(strength)
-    ridge = 1 / (2 * strength * int((annotations != UNKNOWN).sum()))
+    c = probes.cross_validate(data.seed)
+    weight, bias = probes.fit(c)
+    ridge = 1 / (2 * c * int((annotations != UNKNOWN).sum()))
     return Linear(tensor(weight.T, data.device), tensor(bias, data.device)), ridge
 
 

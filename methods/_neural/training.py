@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -29,10 +29,12 @@ class TrainingConfig:
 
 def _optimiser(network: Network, config: TrainingConfig) -> torch.optim.Optimizer:
     readers = [layer.weight for layer in network.modules() if isinstance(layer, InputLayer)]
-    others = [each for each in network.parameters() if all(each is not r for r in readers)]
+    encoding = list(network.encoder.parameters())
+    apart = {*readers, *encoding}
     groups: list[dict[str, Any]] = [
         {"params": readers, "lr": config.input_learning_rate},
-        {"params": others},
+        {"params": encoding, "lr": network.encoder.learning_rate},
+        {"params": [each for each in network.parameters() if each not in apart]},
     ]
     return torch.optim.Adam(groups, lr=config.learning_rate, fused=True)
 
@@ -54,16 +56,23 @@ def train(
     A quarter of each batch is annotated, however few such images there are; with `concepts_only`,
     all of it is. The number of steps is fixed, so no label is held back to stop by.
     """
-    images = len(examples.annotated_rows if concepts_only else examples.points)
-    steps = max(math.ceil(config.epochs * images / config.batch_size), config.min_steps)
+    count = len(examples.annotated_rows if concepts_only else examples.points)
+    steps = max(math.ceil(config.epochs * count / config.batch_size), config.min_steps)
     annotated = math.ceil(config.batch_size * (1 if concepts_only else _ANNOTATED_SHARE))
     optimiser = _optimiser(network, config)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: _rate_factor((step + 0.5) / steps)
     )
+    encoder, images = network.encoder, examples.data.train
+    trains_encoder = any(each.requires_grad for each in encoder.parameters())
     for batch in examples.batches(steps, config.batch_size - annotated, annotated):
+        if trains_encoder:
+            batch = replace(batch, points=encoder(images.select(batch.rows.cpu().numpy())))
         optimiser.zero_grad()
         loss(batch).backward()
         optimiser.step()
         schedule.step()
     network.zero_grad()
+    if trains_encoder:
+        with torch.no_grad():
+            examples.points.copy_(encoder(images))

@@ -10,9 +10,12 @@ import pandas as pd
 from support import HOSTILE, OTHERS, start, write_photos
 from werkzeug.serving import make_server
 
-from benchmark._expert import Project, RoundSettings, Session, read_guides
-from benchmark._expert.journal import Journal
-from benchmark._expert.server import make_app
+from benchmark._annotate.guide import read_guides
+from benchmark._annotate.rounds import RoundSettings
+from benchmark._annotate.server import make_app
+from benchmark._annotate.session import Session
+from benchmark._answers.journal import Journal
+from benchmark._model.project import Project
 
 OWN = ("photos", "--backbone", OTHERS)
 JOURNAL = Path("photos/cbm-answers/answers.jsonl")

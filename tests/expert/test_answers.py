@@ -10,8 +10,8 @@ from expert_support import JOURNAL, OWN, QUESTIONS, TOPPED, Tab
 from PIL import Image
 from support import OTHERS, results, write_csv
 
-from benchmark._expert.events import Answered, Undone
-from benchmark._expert.journal import Journal
+from benchmark._answers.events import Answered, Undone
+from benchmark._answers.journal import Journal
 from benchmark.datasets import load_table
 
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tiny_models
 from expert_support import JOURNAL, OWN, TOPPED
 from PIL import Image
 from playwright.sync_api import expect
-from support import OTHERS, ROOT, plugin, start
+from support import OTHERS, ROOT, plugin, reader, start
 
 import benchmark
-from benchmark._expert.journal import Journal
+from benchmark._answers.journal import Journal
+from benchmark._plugins.helpers import text_hash
 from benchmark.datasets import InputError
 
 
@@ -185,3 +187,48 @@ def test_other_peoples_files_and_damaged_models(cli, table):
     tensors = next(shutil.copytree("model", Path("damaged")).glob("*.safetensors"))
     tensors.write_bytes(tensors.read_bytes()[:-1] + b"?")
     assert "checksum" in cli("predict", "damaged", images)[1]
+
+
+@pytest.mark.parametrize(
+    ("declared", "cause"), [("", "no longer gives the"), ("files = ['weights']", "have changed")]
+)
+def test_a_model_whose_plugin_reads_a_changed_file_is_refused(table, declared, cause):
+    model = benchmark.fit(table, method=reader("HERE / 'weights/w.npy'", declared))
+    model.save("model")
+    embeddings = np.load(table / "embeddings.npy")
+    assert benchmark.load_model("model").predict(embeddings).equals(model.predict(embeddings))
+    np.save("weights/w.npy", np.r_[np.ones(59), 0])
+    with pytest.raises(InputError, match=cause):
+        benchmark.load_model("model")
+    with pytest.raises(InputError, match="no longer gives the"):
+        model.predict(embeddings)
+
+
+@pytest.mark.parametrize("role", ["method", "backbone", "cnn"])
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_model_from_elsewhere_runs_no_file_that_the_user_has_not_named(table, role, is_listed):
+    benchmark.fit(table, method="lp-budget").save("model")
+    code = Path("model/code.py").resolve()
+    code.write_text("open('ran', 'w')")
+    card, hashed = json.loads(Path("model/model.json").read_text()), text_hash([code])
+    weights = {"name": "x", "library": "plugin", "source": f"{code}:X", "revision": hashed}
+    card |= {"method": str(code)} if role == "method" else {role: weights, "method": "lf-cbm"}
+    if is_listed:
+        card["plugins"] = {role: {"path": str(code), "attribute": "X", "code_hash": hashed}}
+    Path("model/model.json").write_text(json.dumps(card))
+    with pytest.raises(InputError, match=f"--{role} FILE.py|install its package"):
+        benchmark.load_model("model")
+    assert not Path("ran").exists()
+
+
+def test_a_local_backbone_may_move_if_its_weights_are_the_same(lab):
+    lab.answer_round("1.csv")
+    model = benchmark.fit("photos", method="lp-budget", backbone=tiny_models.resnet(Path("here")))
+    model.save("model")
+    picture = f"photos/{next(iter(lab.truth))}"
+    before = model.predict(picture)
+    Path("here").rename("there")
+    assert "name your copy of it with --backbone" in lab.cli("predict", "model", picture)[1]
+    assert benchmark.load_model("model", backbone="there").predict(picture).equals(before)
+    with pytest.raises(InputError, match="is not the here of the fit"):
+        benchmark.load_model("model", backbone=tiny_models.resnet(Path("other")))

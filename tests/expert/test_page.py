@@ -7,7 +7,7 @@ from expert_support import JOURNAL, OWN, QUESTIONS, TOPPED, Tab, annotating, ser
 from playwright.sync_api import expect
 from support import write_csv
 
-from benchmark._expert.journal import Journal
+from benchmark._answers.journal import Journal
 
 expect.set_options(timeout=60_000)
 KEYS = {"yes": "y", "no": "n", "red": "1", "green": "2", "blue": "3", None: "?"}

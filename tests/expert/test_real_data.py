@@ -14,10 +14,11 @@ from expert_support import Tab, app_of
 from support import write_csv
 
 import benchmark
-from benchmark._expert import Project, planner
-from benchmark._expert.audit import concept_qualities
-from benchmark._expert.recipe import DEFAULT_METHOD, PRESET
+from benchmark._annotate import planner
+from benchmark._annotate.quality.audit import concept_qualities
 from benchmark._inputs import default_cache
+from benchmark._model.project import Project
+from benchmark._model.recipe import DEFAULT_METHOD, PRESET
 from benchmark._plugins import DATASETS
 from benchmark._protocol.oracle import with_real_confusions, with_uniform_errors
 from benchmark.metrics import concept_f1

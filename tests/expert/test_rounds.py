@@ -8,9 +8,9 @@ import pytest
 from expert_support import OWN, Tab, app_of
 from scipy.stats import binom
 
-from benchmark._expert import Project
-from benchmark._expert.advice import advise, trend
-from benchmark._expert.audit import ConceptQuality, share_interval, value_quality
+from benchmark._annotate.quality.advice import advise, trend
+from benchmark._annotate.quality.audit import ConceptQuality, share_interval, value_quality
+from benchmark._model.project import Project
 from benchmark._protocol import Protocol, run_protocol
 from benchmark.datasets import load_table
 

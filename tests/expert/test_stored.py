@@ -9,11 +9,13 @@ import pytest
 from support import ROOT
 
 import benchmark
-from benchmark._expert.events import Answered
-from benchmark._expert.journal import Journal
+from benchmark._answers.events import Answered
+from benchmark._answers.journal import Journal
+from benchmark._plugins import METHODS
 
 STORED = ROOT / "tests/stored"
-MODELS_2 = sorted((STORED / "2/models").iterdir())
+MODELS = sorted(STORED.glob("*/models/*"))
+ON_PICTURES = sorted(STORED.glob("*/on-pictures/models/*"))
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
@@ -34,6 +36,10 @@ def test_version_2_answers_keep_names_and_guesses():
     assert journal.rounds[0][0].guesses == {"colour": "red", "round": "no"}
 
 
+def name_of(folder):
+    return f"{folder.relative_to(STORED).parts[0]}-{folder.name}"
+
+
 def assert_as_stored(predicted, path):
     expected = pd.read_csv(path)
     numbers = expected.select_dtypes(float).columns
@@ -42,7 +48,7 @@ def assert_as_stored(predicted, path):
     np.testing.assert_allclose(predicted[numbers].astype(float), expected[numbers], atol=1e-3)
 
 
-@pytest.mark.parametrize("folder", [STORED / "1", *MODELS_2], ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", [STORED / "1", *MODELS], ids=name_of)
 def test_a_model_predicts_as_it_did_also_when_saved_again(folder):
     embeddings = np.load(STORED / folder.relative_to(STORED).parts[0] / "embeddings.npy")
     benchmark.load_model(folder / "model").save("again")
@@ -52,8 +58,29 @@ def test_a_model_predicts_as_it_did_also_when_saved_again(folder):
         )
 
 
-@pytest.mark.parametrize("folder", MODELS_2, ids=lambda path: path.name)
-def test_a_version_2_model_is_corrected_as_it_was(folder):
-    model, embeddings = benchmark.load_model(folder / "model"), np.load(STORED / "2/embeddings.npy")
+@pytest.mark.parametrize("folder", MODELS, ids=name_of)
+def test_a_model_is_corrected_as_it_was(folder):
+    model = benchmark.load_model(folder / "model")
+    embeddings = np.load(folder.parent.parent / "embeddings.npy")
     corrected = model.predict(embeddings, corrections={"round": "yes"})
     assert_as_stored(corrected, folder / "corrected.csv")
+
+
+@pytest.mark.parametrize("folder", ON_PICTURES, ids=name_of)
+def test_a_model_on_pictures_predicts_and_is_corrected_as_it_was(folder):
+    samples = Path(
+        shutil.copytree(folder.parent.parent, "samples", ignore=shutil.ignore_patterns("models"))
+    )
+    roles = {"least-squares": ["method"], "lf-cbm": ["cnn"], "lf-cbm+cal": ["cnn"]}
+    named = dict.fromkeys(["backbone", *roles.get(folder.name, [])], samples / "plugins.py")
+    benchmark.load_model(folder / "model", **named).save("again")
+    for saved in (folder / "model", "again"):
+        model = benchmark.load_model(saved, **named)
+        assert_as_stored(model.predict(samples / "new"), folder / "predictions.csv")
+        corrected = model.predict(samples / "new", corrections={"round": "yes"})
+        assert_as_stored(corrected, folder / "corrected.csv")
+
+
+def test_every_built_in_that_format_2_could_save_has_a_sample():
+    sampled = {path.name for path in (*MODELS, *ON_PICTURES) if name_of(path).startswith("2")}
+    assert len(sampled & METHODS.entries.keys()) == 30

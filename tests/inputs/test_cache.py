@@ -9,9 +9,10 @@ import pytest
 from support import OTHERS, write_table
 from tiny_models import MINI
 
+from benchmark._backbones import Runtime
 from benchmark._inputs import Features, Models, cache, locate_model, split_inputs, tables
 from benchmark.datasets import InputError, load_table
-from benchmark.methods import Need, Runtime
+from benchmark.methods import Need
 
 KEYS, ROWS = list("abcd"), np.arange(4_000.0).reshape(4, -1)
 EMBEDDINGS = frozenset({Need.IMAGE_EMBEDDINGS})

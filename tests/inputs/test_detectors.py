@@ -9,11 +9,12 @@ import tiny_models
 import torch
 from tiny_models import MINI
 
+from benchmark._backbones import Runtime, load_detector, locate
+from benchmark._backbones.detectors import chunk_captions, span_scores
 from benchmark._inputs import Models, precision_of, read_class_concepts
 from benchmark._inputs.detections import cached_detections
 from benchmark.datasets import InputError
-from benchmark.methods import Need, Runtime, load_detector, locate
-from benchmark.methods._models.detectors import chunk_captions, span_scores
+from benchmark.methods import Need
 
 PICTURES = [MINI.images.open(row) for row in range(3)]
 

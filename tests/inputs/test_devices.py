@@ -7,9 +7,10 @@ import pytest
 import torch
 from tiny_models import MINI
 
+from benchmark._backbones import Runtime, choose_runtime, encode_batches, use_device
+from benchmark._backbones.runtime import memory_format
 from benchmark.datasets import InputError
-from benchmark.methods import Encoder, Runtime, choose_runtime, encode_batches, use_device
-from benchmark.methods._models.runtime import memory_format
+from benchmark.methods import Encoder
 
 
 class Corner(Encoder):

@@ -12,10 +12,10 @@ from PIL import Image
 from support import plugin, results
 from tiny_models import MINI
 
+from benchmark._backbones import Runtime, Weights
 from benchmark._inputs import Features, check_unchanged, identity, locate_model
 from benchmark._plugins import ENCODERS, source_hash
 from benchmark.datasets import ImageFiles, InputError
-from benchmark.methods import Runtime, Weights
 
 PROJECTION = """
 from pathlib import Path

@@ -12,12 +12,13 @@ import transformers
 from support import results
 from tiny_models import CLIP_CONFIG, MINI, distance, embed
 
+from benchmark._backbones import Runtime, encode_batches, is_downloaded, load_encoder, locate
+from benchmark._backbones.encoders import pooled_tokens
+from benchmark._backbones.weights import split_name
 from benchmark._inputs import PRESETS, Features
-from benchmark._results.records import read_records
 from benchmark.datasets import InputError
-from benchmark.methods import Encoder, Runtime, encode_batches, is_downloaded, load_encoder, locate
-from benchmark.methods._models.encoders import pooled_tokens
-from benchmark.methods._models.weights import split_name
+from benchmark.datasets._table.records import read_records
+from benchmark.methods import Encoder
 
 TOKENS = dict.fromkeys(("siglip", "clip", "dinov3", "timm_vit"), (4, 4, 64)) | {
     "open_clip": (2, 2, 128)

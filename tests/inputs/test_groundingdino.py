@@ -8,10 +8,10 @@ import torch
 import transformers
 from PIL import Image
 
+from benchmark._backbones.detectors import load_detector
+from benchmark._backbones.runtime import Runtime
+from benchmark._backbones.weights import locate
 from benchmark.datasets import InputError
-from benchmark.methods._models.detectors import load_detector
-from benchmark.methods._models.runtime import Runtime
-from benchmark.methods._models.weights import locate
 
 pytestmark = pytest.mark.groundingdino
 

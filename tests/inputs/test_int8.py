@@ -7,10 +7,9 @@ import pytest
 import torch
 from tiny_models import MINI, distance
 
+from benchmark._backbones import Runtime, Weights, locate, quantise
 from benchmark._inputs import Features, precision_of
 from benchmark.datasets import InputError
-from benchmark.methods import Runtime, Weights, locate
-from benchmark.methods._models import quantise
 
 INT8 = Runtime("cpu", "int8")
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins import METHODS
-from benchmark._plugins.planted import SCHEMA, planted
 from benchmark._protocol import Protocol, fit_seeded, run_protocol
 from benchmark.datasets import InputError
 from benchmark.methods import RandomAcquisition, restore_state, saved_state

@@ -13,7 +13,7 @@ from support import HOSTILE, results
 
 from benchmark._results import RunLog
 from benchmark.leaderboard import REPORT_FILES, _figures, read_boards, report
-from benchmark.leaderboard._selection import Selection
+from benchmark.leaderboard._boards.selection import Selection
 
 DATASET = "=<i>5$ & _a_|b^{é}\\ 鳥$"
 LONG = [f"{'long-name-' * 5}{middle}{'-long-name' * 5}-{end}" for middle, end in ("xa", "xb", "ya")]

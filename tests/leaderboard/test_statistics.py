@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from benchmark.leaderboard._labels_needed import first_crossing
-from benchmark.leaderboard._ranking import mean_ranks
-from benchmark.leaderboard._statistics import (
+from benchmark.leaderboard._boards.statistics import (
     ERROR_RATE,
     Sample,
     Verdict,
     paired_differences,
     pooled_noise,
 )
-from benchmark.leaderboard._wording import spread
+from benchmark.leaderboard._boards.wording import spread
+from benchmark.leaderboard._tables.labels_needed import first_crossing
+from benchmark.leaderboard._tables.ranking import mean_ranks
 from benchmark.metrics import resample_weights
 
 IMAGES, TRIALS = 120, 500

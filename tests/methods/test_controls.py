@@ -9,10 +9,11 @@ from sklearn.kernel_ridge import KernelRidge as Reference
 from test_methods import fitted
 
 from benchmark import metrics
-from benchmark._plugins.planted import SCHEMA
+from benchmark._checks.planted import SCHEMA
 from benchmark.methods import State, restore_state, saved_state
-from benchmark.methods._parts.scaling import unit_rows
-from benchmark.methods.kernel_ridge import rbf, solve
+from benchmark.methods._solvers.ridge import Ridge
+from benchmark.methods._training.scaling import unit_rows
+from benchmark.methods.kernel_ridge import rbf
 
 
 def test_class_lookup_knows_what_the_class_decides_and_nothing_else():
@@ -47,7 +48,8 @@ def test_kernel_ridge_and_its_leave_one_out_are_scikit_learns():
     random = np.random.RandomState(0)
     points = unit_rows(random.randn(30, 5)).astype(np.float32)
     targets = random.randn(30, 2).astype(np.float32)
-    weights, left_out = solve(rbf(points, points, 0.5), 0.1, targets)
+    ridge = Ridge(rbf(points, points, 0.5), 0.1)
+    weights, left_out = ridge.solve(targets), ridge.left_out(targets)
     reference = Reference(alpha=0.1, kernel="rbf", gamma=2)
     assert weights == pytest.approx(reference.fit(points, targets).dual_coef_, abs=1e-3)
     without_first = reference.fit(points[1:], targets[1:]).predict(points[:1])

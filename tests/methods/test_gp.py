@@ -8,7 +8,7 @@ import torch
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
-from benchmark._plugins.planted import SCHEMA, planted
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._protocol.rounds import fit_seeded
 from benchmark.datasets import InputError
 from benchmark.methods import Need
@@ -18,8 +18,8 @@ from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.labels import Channels
 from benchmark.methods._gp.left_out import LeftOutMeans
 from benchmark.methods._gp.scores import Mixing
-from benchmark.methods._parts.numerics import tensor
-from benchmark.methods._parts.scaling import unit_rows
+from benchmark.methods._training.scaling import unit_rows
+from benchmark.methods._training.tensors import tensor
 from benchmark.methods.vh_cbm import VhCbmRandom
 from benchmark.methods.vh_cbm_focus import VhCbmFocus
 from benchmark.methods.vh_cbm_plus import VhCbmPlus

@@ -7,13 +7,13 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from benchmark._plugins.planted import planted
+from benchmark._checks.planted import planted
 from benchmark._plugins.registry import METHODS
 from benchmark._protocol.rounds import fit_seeded
 from benchmark.methods import Need, vh_cbm
 from benchmark.methods._heads import dense, sparse
-from benchmark.methods._parts.lbfgs import lbfgs
-from benchmark.methods._parts.numerics import tensor
+from benchmark.methods._training.lbfgs import lbfgs
+from benchmark.methods._training.tensors import tensor
 
 PROBLEM = planted(frozenset({Need.IMAGE_EMBEDDINGS}))
 

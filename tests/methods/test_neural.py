@@ -14,17 +14,18 @@ from sklearn.svm import LinearSVC
 from support import results
 
 from benchmark import metrics
-from benchmark._plugins.planted import SCHEMA, planted
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins.registry import METHODS
 from benchmark._protocol import fit_seeded
 from benchmark.datasets import UNKNOWN, Concept, Schema
 from benchmark.methods import Inputs, Need, TrainingData, restore_state, saved_state
+from benchmark.methods._concepts.layout import ConceptLayout, concept_probabilities
+from benchmark.methods._concepts.losses import concept_losses
 from benchmark.methods._neural.examples import Examples, Known
-from benchmark.methods._neural.svm import fit_svms
-from benchmark.methods._parts.layout import ConceptLayout
-from benchmark.methods._parts.numerics import concept_losses, concept_probabilities, tensor
-from benchmark.methods._parts.probe import Probes
-from benchmark.methods._parts.scaling import Standardiser, unit_rows
+from benchmark.methods._solvers.probe import Probes
+from benchmark.methods._solvers.svm import fit_svms
+from benchmark.methods._training.scaling import Standardiser, unit_rows
+from benchmark.methods._training.tensors import tensor
 from benchmark.methods.sscbm import Sscbm, pseudo_labels
 
 BASELINES = (

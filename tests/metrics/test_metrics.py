@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -112,7 +113,7 @@ def test_intervals_from_three_seeds_cover_the_true_mean():
 
 def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
     from benchmark.metrics._catalog import BUILT_IN
-    from benchmark.metrics._resampling import resample_weights, resampled_metrics
+    from benchmark.metrics._resampling import resample_weights
 
     truth, probabilities = sample(2)
     truth = np.where(np.random.RandomState(0).rand(200, 4) < 0.1, np.nan, truth)
@@ -131,7 +132,8 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
 
     weights = resample_weights(np.arange(200) // 4, resamples=3)
     assert (weights[::4] == weights[3::4]).all()
-    resampled = resampled_metrics(evaluation(np.arange(200)), weights)
+    resamples = metrics.Resamples(evaluation(np.arange(200)), weights)
+    resampled = {each.name: each.resampled(resamples) for each in BUILT_IN if each.resample}
     assert len(resampled) == 12
     for metric in (metric for metric in BUILT_IN if metric.name in resampled):
         drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
@@ -139,6 +141,7 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
         # AUCs are resampled to first order, against a spread of 0.03 between these resamples.
         tolerance = 0.01 if "auc" in metric.name else 1e-5
         assert resampled[metric.name] == pytest.approx(expected, abs=tolerance), metric.name
+        assert replace(metric, resample=True).resampled(resamples) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seeds", [1, 3])

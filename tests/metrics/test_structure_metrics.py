@@ -9,7 +9,8 @@ from scipy.special import softmax
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmark import metrics
-from benchmark.metrics._dci import _concentration, fitted_rows
+from benchmark.metrics._columns import fitted_rows
+from benchmark.metrics._dci import _concentration
 from benchmark.metrics._reference import reference_for
 
 RANDOM = np.random.RandomState(0)

@@ -22,9 +22,9 @@ from benchmark._plugins.registry import METHODS
 from benchmark._protocol import fit_seeded
 from benchmark.datasets import SPLITS, load_table
 from benchmark.methods import Inputs, TrainingData
-from benchmark.methods._parts.layout import ConceptLayout
-from benchmark.methods._parts.numerics import tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._concepts.layout import ConceptLayout
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import tensor
 
 DATA = os.environ.get("CBM_REAL_DATA")
 PEERS = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmark._plugins.planted import SCHEMA, planted
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins.registry import ACQUISITIONS
 from benchmark._protocol import Protocol, run_protocol
 from benchmark._protocol.oracle import with_real_confusions

@@ -7,14 +7,14 @@ import pytest
 from scipy.special import expit, logit, softmax
 
 from benchmark import metrics
-from benchmark._plugins.planted import SCHEMA, planted
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins.registry import METHODS
 from benchmark._protocol import POLICIES, ContractError, Examination, InterventionPlan, diagnose
 from benchmark._protocol.interventions import examine
 from benchmark.datasets import Concept, Schema
 from benchmark.methods import Head, Inputs, Method, Need, Prediction
-from benchmark.methods._parts.numerics import concept_probabilities
-from benchmark.methods._true_scores import TrueScores
+from benchmark.methods._concepts.layout import concept_probabilities
+from benchmark.methods._concepts.true_scores import TrueScores
 from benchmark.methods.linear_probe import LpBudget
 
 RANDOM = np.random.RandomState(0)

@@ -17,7 +17,8 @@ import benchmark
 from benchmark._common import exclusive
 from benchmark._inputs import tables
 from benchmark._results import read_run_log, store
-from benchmark._runner import DatasetRef, shared_dataset
+from benchmark._runner import DatasetRef
+from benchmark._runner.execution import shared_dataset
 from benchmark.datasets import InputError, load_table
 
 SMALL = ["--rounds=1", "--no-figures", "--costly-metrics=never"]

@@ -6,24 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import KNN, OTHERS, ROOT, plugin, results, write_photos
+from support import KNN, OTHERS, ROOT, WEIGHTED_ENCODER, edit, plugin, write_photos
 
 from benchmark._plugins import hashes
 from benchmark._runner import resolve_options
-from benchmark._runner.plan import Planner
+from benchmark._runner.planning.plan import Planner
 from benchmark.datasets import load_table
-
-WEIGHTED_ENCODER = """
-from pathlib import Path
-import numpy as np
-from benchmark.methods import Encoder
-
-class Weighted(Encoder):
-    name = "weighted"
-    def encode_images(self, images):
-        pixels = np.stack([np.asarray(image.resize((4, 4))).ravel() / 255 for image in images])
-        return pixels @ np.load(Path(__file__).with_name("weights.npy"))
-"""
 
 
 def cell(precision="fp32", **options):
@@ -37,12 +25,6 @@ def cell(precision="fp32", **options):
 def identity(**options):
     record = cell(**options).record
     return record.row_hash, record.setup_hash
-
-
-def edit(path, old, new):
-    text = Path(path).read_text()
-    assert old in text
-    Path(path).write_text(text.replace(old, new, 1))
 
 
 @pytest.fixture(autouse=True)
@@ -109,16 +91,16 @@ def test_an_edit_to_data_or_code_reruns_the_same_row(what):
     [
         ("import helper", "helper.py"),
         ("def later(self): import helper", "helper.py"),
-        ("import importlib; importlib.import_module('helper')", "helper.py"),
+        ("files = ['helper.py']", "helper.py"),
+        ("from . import helper", "helper.py"),
         ("from parts import used", "parts/__init__.py"),
         ("from parts import used", "parts/reached_by_name.py"),
         ("import sys; sys.path.insert(0, 'src'); import far", "src/far.py"),
-        ("def later(self): return np.load('weights.npy')", "weights.npy"),
+        ("files = ['weights.npy']", "weights.npy"),
         ("import installed_in_place", "site/installed_in_place/part.py"),
     ],
 )
 def test_an_edit_to_whatever_a_plugin_loads_reruns_it(line, file, monkeypatch):
-    monkeypatch.syspath_prepend("site")
     monkeypatch.syspath_prepend(Path("site").resolve())
     for name in (file, "parts/__init__.py", "parts/used.py", "site/installed_in_place/__init__.py"):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -152,7 +134,7 @@ def test_a_rules_code_counts():
     assert identity(acquisition="rule.py")[1] != before[1]
 
 
-def test_prompts_count_for_methods_that_read_them():
+def test_prompts_count_for_plugins_and_for_methods_that_need_text():
     def with_prompt(prompt, method):
         dataset = load_table(Path("toy"), Path("cache"))
         first, *others = dataset.schema.concepts
@@ -167,8 +149,8 @@ def test_prompts_count_for_methods_that_read_them():
 @pytest.mark.parametrize(
     "file",
     [
-        "benchmark/_runner/tasks.py",
-        "benchmark/_runner/steps.py",
+        "benchmark/_runner/execution/tasks.py",
+        "benchmark/_backbones/encoders.py",
         "benchmark/_protocol/diagnostics.py",
         "benchmark/_inputs/assembly.py",
         "benchmark/_results/scoring.py",
@@ -178,12 +160,10 @@ def test_prompts_count_for_methods_that_read_them():
     ],
 )
 def test_an_edit_to_any_shared_package_reruns_every_cell(file, monkeypatch):
-    before, read = identity(), hashes._text_hash
+    before, read = identity(), Path.read_text
     edited = (ROOT / file).read_text("utf-8")
     monkeypatch.setattr(
-        hashes,
-        "_text_hash",
-        lambda path: "edited" if path.read_text("utf-8") == edited else read(path),
+        Path, "read_text", lambda *args, **more: read(*args, **more).replace(edited, "edited")
     )
     hashes.shared_code_hash.cache_clear()
     try:
@@ -192,20 +172,13 @@ def test_an_edit_to_any_shared_package_reruns_every_cell(file, monkeypatch):
         hashes.shared_code_hash.cache_clear()
 
 
-def test_other_weights_and_another_precision_are_other_rows(cli, run):
+def test_another_precision_is_another_row_and_other_weights_are_the_same_row():
     write_photos(Path("photos"), count=60)
     Path("encoder.py").write_text(WEIGHTED_ENCODER)
-    arguments = "--dataset=photos", "--method=black-box", "--backbone=encoder.py"
     np.save("weights.npy", np.eye(48))
     options = {"datasets": "photos", "methods": "black-box", "backbones": "encoder.py"}
     assert cell("fp32", **options).store != cell("bf16", **options).store
-    assert run(*arguments)[0] == 0
-    shutil.copytree("results", "old")
-
+    row, setup = identity(**options)
     np.save("weights.npy", np.zeros((48, 48)))
-    code, printed = run(*arguments)
-    assert code == 0 and "note: encoded by weighted: " in printed
-    quality = results().set_index("row").f1_task
-    assert quality.index.is_unique and quality.max() > 0.9 > 0.5 > quality.min()
-    assert run(*arguments, "--fresh", "--out=new")[0] == 0
-    assert cli("compare", "old", "new")[0] != 0
+    assert identity(**options)[0] == row
+    assert identity(**options)[1] != setup

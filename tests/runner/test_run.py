@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 from support import KNN, OTHERS, ROOT, metric_values, plugin, results, start
 
+from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins import ACQUISITIONS, DATASETS, METHODS
-from benchmark._plugins.planted import SCHEMA, planted
 from benchmark._protocol import ContractError, Protocol, SimulatedOracle, run_protocol
 from benchmark._protocol.rounds import simulated_oracle
 from benchmark._results import Scorer, read_records, read_run_log

@@ -12,7 +12,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from benchmark.datasets import InputError
 from benchmark.methods._heads.dense import sampled_loss
-from benchmark.methods._parts.numerics import EarlyStopping
+from benchmark.methods._training.stopping import EarlyStopping
 from benchmark.metrics import _dci, _forest
 
 PAPER_STEPS = 8_000

@@ -11,9 +11,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoImageProcessor, AutoModel
 
+from benchmark._backbones import Runtime, choose_runtime, encode_batches, load_encoder, locate
 from benchmark._inputs import PRESETS
 from benchmark.datasets import ImageFiles
-from benchmark.methods import Runtime, choose_runtime, encode_batches, load_encoder, locate
 
 PICTURES, TURNS = 8, 3
 LEAST_COSINE = {"fp32": 0.9999, "bf16": 0.99, "int8": 0.95}

@@ -14,8 +14,8 @@ from benchmark.methods._heads.sampled import (
     fit_sampled_head,
     prediction_draws,
 )
-from benchmark.methods._parts.numerics import array, tensor
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import array, tensor
 
 
 def points_of(data):

@@ -8,9 +8,9 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmark import metrics
 from benchmark.methods._heads.sparse import ElasticNet
-from benchmark.methods._parts.numerics import tensor
-from benchmark.methods._parts.probe import Probes
-from benchmark.methods._parts.scaling import Standardiser
+from benchmark.methods._solvers.probe import Probes
+from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import tensor
 
 
 @pytest.mark.parametrize(("name", "rows"), [("cub", 5_794), ("shapes3d", 30_000)])

@@ -1,0 +1,82 @@
+"""Every image's concepts, from people where they answered and from the model elsewhere."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmark._common import Array, InputError, atomic_path, write_text
+from benchmark._model import Project, table_text, value_probabilities
+from benchmark.datasets import UNKNOWN, ConceptDataset, ImageFiles
+
+_OWN_COLUMNS = ("image", "label", "split", "group")
+
+
+def export_labels(project: Project, folder: Path) -> tuple[int, int]:
+    """Write a table dataset. Returns how many labels were given, and how many the model made."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder}: exists already; name a new folder")
+    snapshot = project.answers.snapshot()
+    dataset, schema, method = snapshot.dataset, project.schema, project.fit(snapshot)
+    if method is None:
+        raise InputError(f"{dataset.name}: no training image has a concept label; answer first")
+    given = dataset.concepts != UNKNOWN
+    values, chances = dataset.concepts.copy(), np.empty(given.shape)
+    for rows, inputs in project.inputs_by_split(dataset):
+        prediction = project.predict(method, inputs)
+        guessed = schema.most_probable(prediction.decisions(schema))
+        values[rows] = np.where(given[rows], values[rows], guessed)
+        chances[rows] = value_probabilities(schema, prediction, values[rows])
+    sources = np.where(given, np.where(snapshot.answered, "person", "table"), "model")
+    pattern, images = _image_cells(dataset)
+    write_text(folder / "labels.csv", table_text(_frame(dataset, images, values, sources, chances)))
+    write_text(folder / "dataset.toml", _description(dataset, pattern))
+    if dataset.embeddings is not None:
+        with atomic_path(folder / "embeddings.npy") as scratch:
+            np.save(scratch, dataset.embeddings)
+    return int(given.sum()), int((~given).sum())
+
+
+def _column(concept: str) -> str:
+    return f"value:{concept}" if concept.casefold() in _OWN_COLUMNS else concept
+
+
+def _frame(
+    dataset: ConceptDataset, images: list[str], values: Array, sources: Array, chances: Array
+) -> pd.DataFrame:
+    labels = np.array(dataset.classes)[dataset.labels]
+    columns = {"image": images, "label": labels, "split": dataset.split}
+    if dataset.groups is not None:
+        columns["group"] = dataset.groups
+    for column, concept in enumerate(dataset.schema.concepts):
+        columns[_column(concept.name)] = np.array(concept.values)[values[:, column]]
+        columns[f"source:{concept.name}"] = sources[:, column]
+        columns[f"probability:{concept.name}"] = chances[:, column]
+    return pd.DataFrame(columns)
+
+
+def _image_cells(dataset: ConceptDataset) -> tuple[str, list[str]]:
+    """The `images` pattern and the `image` column, which keeps the ids if one pattern fits all."""
+    if not isinstance(dataset.images, ImageFiles):
+        return "{}", list(dataset.ids)
+    paths = [Path(os.path.abspath(path)).as_posix() for path in dataset.images.paths]  # noqa: PTH100
+    before, _, after = paths[0].rpartition(dataset.ids[0])
+    if paths == [before + image + after for image in dataset.ids]:
+        return f"{before}{{}}{after}", list(dataset.ids)
+    return "{}", paths
+
+
+def _description(dataset: ConceptDataset, pattern: str) -> str:
+    def toml(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    lines = [f"name = {toml(f'{dataset.name}-filled')}"]
+    lines += [
+        f"images = {toml(pattern)}" if dataset.images else f"backbone = {toml(dataset.backbone)}"
+    ]
+    for concept in dataset.schema.concepts:
+        lines += ["", f"[concepts.{toml(concept.name)}]", f"column = {toml(_column(concept.name))}"]
+        lines += [f"values = {toml(concept.values)}", f"prompts = {toml(concept.prompts)}"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,11 @@
+from .answers import Answers as Answers
+from .answers import AnswerTable as AnswerTable
+from .answers import answers_folder as answers_folder
+from .answers import dataset_folder as dataset_folder
+from .answers import with_answers as with_answers
+from .events import Answered as Answered
+from .events import Asked as Asked
+from .events import Pair as Pair
+from .events import Question as Question
+from .events import Undone as Undone
+from .pictures import ImageNames as ImageNames

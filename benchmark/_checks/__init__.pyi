@@ -1,0 +1,1 @@
+from .check import check_plugin as check_plugin

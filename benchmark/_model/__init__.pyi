@@ -1,0 +1,17 @@
+from .corrections import concept_column as concept_column
+from .explain.display import SHARED_ASSETS as SHARED_ASSETS
+from .explain.display import describe as describe
+from .explain.display import jpeg as jpeg
+from .explain.explanation import value_probabilities as value_probabilities
+from .explain.prediction_files import PAGE as PAGE
+from .explain.prediction_files import TABLE as TABLE
+from .explain.prediction_files import refuse_foreign as refuse_foreign
+from .explain.prediction_files import table_text as table_text
+from .explain.prediction_files import write_predictions as write_predictions
+from .model import Model as Model
+from .model_files import refuse_to_overwrite as refuse_to_overwrite
+from .project import SEED as SEED
+from .project import Project as Project
+from .project import ProjectOptions as ProjectOptions
+from .project import table_hash as table_hash
+from .recipe import running as running

@@ -1,0 +1,1 @@
+"""Why a model gives an image its label: contributions, the table and the page."""

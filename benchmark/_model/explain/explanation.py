@@ -1,0 +1,176 @@
+"""Why a model gives each image its label, for any method: concepts, and what each one adds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmark._common import Array, InputError
+from benchmark._inputs import Models
+from benchmark._model.reference import Example, Reference
+from benchmark._protocol import checked_corrector, checked_prediction
+from benchmark.datasets import UNKNOWN, Concept, ImageFiles, Schema
+from benchmark.methods import Corrector, Inputs, Method, Prediction, linear_head
+
+_SMALLEST_PROBABILITY = 1e-12
+
+
+def logs(probabilities: Array) -> Array:
+    return np.asarray(np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY)))
+
+
+def _per_value(concept: Concept, activations: Array) -> Array:
+    """(..., activations) of one concept to (..., values): a binary one gains its "no"."""
+    if concept.is_binary:
+        return np.concatenate([1 - activations, activations], axis=-1)
+    return activations
+
+
+def value_probabilities(schema: Schema, prediction: Prediction, values: Array) -> Array:
+    """(images, concepts): the probability of these value indices. NaN if the method has none."""
+    chances, rows = np.full(values.shape, np.nan), np.arange(len(values))
+    if prediction.concept_probabilities is not None:
+        for column, (concept, own) in enumerate(zip(schema.concepts, schema.slices, strict=True)):
+            by_value = _per_value(concept, prediction.concept_probabilities[:, own])
+            chances[:, column] = by_value[rows, values[:, column]]
+    return chances
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Explanation:
+    method: Method
+    method_name: str
+    schema: Schema
+    classes: tuple[str, ...]
+    reference: Reference
+    examples: tuple[Example, ...]
+    names: list[str]
+    files: ImageFiles | None
+    models: Models | None
+    """Those that encoded `files`."""
+    inputs: Inputs
+    known: Array
+    """(images, concepts) corrections as value indices, −1 elsewhere."""
+
+    def first(self, count: int) -> "Explanation":
+        if count >= len(self.names):
+            return self
+        inputs = self.inputs.select(np.arange(count))
+        return replace(self, names=self.names[:count], inputs=inputs, known=self.known[:count])
+
+    @cached_property
+    def uncorrected(self) -> Prediction:
+        predicted = self.method.predict(self.inputs)
+        return checked_prediction(predicted, len(self.inputs), self.schema, len(self.classes))
+
+    @cached_property
+    def _intervene(self) -> Corrector:
+        return checked_corrector(self.method, self.inputs, len(self.classes))
+
+    @cached_property
+    def takes_corrections(self) -> bool:
+        try:
+            self._intervene(np.full_like(self.known, UNKNOWN))
+        except NotImplementedError as error:
+            if (self.known != UNKNOWN).any():
+                raise InputError(f"this model takes no corrections: {error}") from error
+            return False
+        return True
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        """With the corrected concepts certain, and the label that the method gives for them."""
+        before, truth = self.uncorrected, self.schema.activations(self.known)
+        if np.isnan(truth).all() or not self.takes_corrections:
+            return before
+        given = before.concept_probabilities
+        return replace(
+            before,
+            concept_probabilities=None
+            if given is None
+            else np.where(np.isnan(truth), given, truth),
+            concept_decisions=np.where(np.isnan(truth), before.decisions(self.schema), truth),
+            task_probabilities=self._intervene(self.known),
+        )
+
+    @cached_property
+    def values(self) -> Array:
+        """(images, concepts) value indices."""
+        return self.schema.most_probable(self.prediction.decisions(self.schema))
+
+    @cached_property
+    def value_probabilities(self) -> Array:
+        return value_probabilities(self.schema, self.prediction, self.values)
+
+    def if_corrected(self, column: int) -> Iterator[Array]:
+        """For each value of one concept, the (images, classes) probabilities if it were true."""
+        for value in range(len(self.schema.concepts[column].values)):
+            known = self.known.copy()
+            known[:, column] = value
+            yield self._intervene(known)
+
+    @cached_property
+    def contributions(self) -> Array:
+        """(images, concepts): the label's logit, less the mean class's, that each concept adds.
+
+        The baseline is a typical training image. NaN for a method that takes no corrections.
+        """
+        labels = self.prediction.task_probabilities.argmax(axis=1)
+        if linear := linear_head(self.method, self.inputs, self.uncorrected):
+            head, true_scores = linear
+            scores = true_scores.correct(self.uncorrected.concept_scores, self.known)
+            towards_label = (head.weight - head.weight.mean(axis=1, keepdims=True)).T[labels]
+            effects = (scores - self.reference.typical_scores) * towards_label
+            return np.add.reduceat(effects, [own.start for own in self.schema.slices], axis=1)
+        if not self.takes_corrections:
+            return np.full(self.known.shape, np.nan)
+        return np.stack([self._by_correction(n, labels) for n in range(len(self.schema))], axis=1)
+
+    def _by_correction(self, column: int, labels: Array) -> Array:
+        """logit(the value given) − Σ_v share(v) · logit(v), with each value set by `intervene`."""
+        rows, logits = np.arange(len(labels)), []
+        for log_probabilities in map(logs, self.if_corrected(column)):
+            logits.append(log_probabilities[rows, labels] - log_probabilities.mean(axis=1))
+        by_value, own = np.stack(logits, axis=1), self.schema.slices[column]
+        shares = _per_value(self.schema.concepts[column], self.reference.value_shares[own])
+        return np.asarray(by_value[rows, self.values[:, column]] - by_value @ shares)
+
+    def _score_std(self) -> Array:
+        """(images, activations). Only a Gaussian process has it."""
+        spread = getattr(self.method, "score_std", None)
+        if spread is None:
+            return np.full((len(self.names), self.schema.width), np.nan)
+        return np.where(self.known[:, self.schema.owners] == UNKNOWN, spread(self.inputs), 0)
+
+    def as_frame(self) -> pd.DataFrame:
+        task, classes = self.prediction.task_probabilities, np.array(self.classes)
+        rows, ranks = np.arange(len(task)), np.argsort(-task, axis=1, kind="stable")
+        columns: dict[str, Any] = {
+            "image": self.names,
+            "label": classes[ranks[:, 0]],
+            "label_probability": task[rows, ranks[:, 0]],
+            "unfamiliar": self.reference.unfamiliar(self.inputs.embeddings),
+        }
+        if (self.known != UNKNOWN).any():
+            before = self.uncorrected.task_probabilities.argmax(axis=1)
+            columns["label_before_correction"] = classes[before]
+        for column, concept in enumerate(self.schema.concepts):
+            columns[f"value:{concept.name}"] = np.array(concept.values)[self.values[:, column]]
+            columns[f"uncertainty:{concept.name}"] = 1 - self.value_probabilities[:, column]
+            columns[f"contribution:{concept.name}"] = self.contributions[:, column]
+        probabilities, spread = self.prediction.concept_probabilities, self._score_std()
+        for column, name in enumerate(self.schema.activation_names):
+            chances = np.nan if probabilities is None else probabilities[:, column]
+            columns[f"probability:{name}"], columns[f"logit_std:{name}"] = (
+                chances,
+                spread[:, column],
+            )
+        columns["runner_up"] = classes[ranks[:, 1]]
+        columns["runner_up_probability"] = task[rows, ranks[:, 1]]
+        if self.examples:
+            nearest = self.reference.nearest_examples(self.inputs.embeddings, 1)
+            columns["most_similar"] = [self.examples[place].image for place in nearest[:, 0]]
+        return pd.DataFrame(columns)

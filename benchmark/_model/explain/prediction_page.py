@@ -1,0 +1,113 @@
+"""Predictions as one offline page, on which corrections can be tried."""
+
+import base64
+import functools
+import math
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from benchmark._common import Array
+from benchmark._model.explain.display import SHARED_ASSETS, describe, jpeg
+from benchmark._model.explain.explanation import Explanation, logs
+from benchmark._model.reference import Example
+from benchmark.datasets import ImageFiles
+
+_MOST_IMAGES = 300
+_SIMILAR = 3
+_SIDE, _EXAMPLE_SIDE = 360, 120
+
+
+def page_text(explanation: Explanation) -> str:
+    shown = explanation.first(_MOST_IMAGES)
+    nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR)
+    unfamiliar = shown.reference.unfamiliar(shown.inputs.embeddings)
+    outcomes, heat = _outcomes(shown), _heat(shown)
+    pictures = _pictures(shown, heat)
+    images = [
+        {
+            "name": name,
+            "unfamiliar": bool(unfamiliar[row]),
+            "before": int(shown.uncorrected.task_probabilities[row].argmax()),
+            "values": shown.values[row].tolist(),
+            "known": (shown.known[row] >= 0).tolist(),
+            "certainties": _numbers(shown.value_probabilities[row]),
+            "contributions": _numbers(shown.contributions[row]),
+            "similar": nearest[row].tolist(),
+            **pictures[row],
+            **outcomes[row],
+        }
+        for row, name in enumerate(shown.names)
+    ]
+    data = {
+        "classes": shown.classes,
+        "concepts": [describe(concept) for concept in shown.schema.concepts],
+        "correctable": shown.takes_corrections,
+        "bypasses": shown.method.bypasses_concepts,
+        "heatShape": None if heat is None else heat.shape[2:],
+        "examples": {int(n): _example(shown.examples[n], shown.files) for n in np.unique(nearest)},
+        "images": images,
+    }
+    environment = jinja2.Environment(loader=jinja2.FileSystemLoader(SHARED_ASSETS), autoescape=True)
+    return environment.get_template("predictions.html").render(
+        data=data, total=len(explanation.names)
+    )
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _numbers(values: Array) -> list[float | None]:
+    return [None if math.isnan(value) else round(value, 3) for value in values.tolist()]
+
+
+def _outcomes(shown: Explanation) -> list[dict[str, Any]]:
+    """For each image, its log-probabilities now and after each single correction.
+
+    Only the classes that ever come first or second are listed. The last entry holds the rest.
+    """
+    columns = range(len(shown.schema) if shown.takes_corrections else 0)
+    corrected = [each for column in columns for each in shown.if_corrected(column)]
+    outcomes = []
+    for cases in np.stack([shown.prediction.task_probabilities, *corrected], axis=1):
+        rivals = np.unique(np.argsort(-cases, axis=1, kind="stable")[:, :2])
+        rest = np.delete(cases, rivals, axis=1).sum(axis=1)
+        table = logs(np.column_stack([cases[:, rivals], rest]).astype(np.float64)).round(3)
+        outcomes.append({"rivals": rivals.tolist(), "outcomes": table.tolist()})
+    return outcomes
+
+
+def _pictures(shown: Explanation, heat: Array | None) -> list[dict[str, Any]]:
+    """For each image, its thumbnail, its heat maps, and the part of it that they cover."""
+    pictures: list[dict[str, Any]] = [{} for _ in shown.names]
+    if shown.files is None or shown.models is None:
+        return pictures
+    seen_box = functools.cache(shown.models.features("backbone").seen_box)
+    for row, own in enumerate(pictures):
+        picture = shown.files.open(row)
+        picture.thumbnail((_SIDE, _SIDE))
+        own["picture"] = _encoded(jpeg(picture, _SIDE))
+        if heat is not None:
+            own |= {"heat": _encoded(heat[row].tobytes()), "seen": seen_box(*picture.size)}
+    return pictures
+
+
+def _heat(shown: Explanation) -> Array | None:
+    """(images, concepts, rows, columns) bytes, each map scaled to its own peak."""
+    maps = None if shown.files is None else shown.method.heat_maps(shown.inputs)
+    if maps is None:
+        return None
+    peaks = np.maximum(maps.max(axis=(2, 3), keepdims=True), 1e-12)
+    return np.asarray(255 * np.clip(maps / peaks, 0, 1), dtype=np.uint8)
+
+
+def _example(example: Example, files: ImageFiles | None) -> dict[str, str | None]:
+    picture = None
+    if files is not None and Path(example.path).is_file():
+        own = ImageFiles([Path(example.path)], levels=files.levels)
+        if own.digest(0) == example.digest:
+            picture = _encoded(jpeg(own.open(0), _EXAMPLE_SIDE))
+    return {"name": example.image, "label": example.label, "picture": picture}

@@ -1,0 +1,263 @@
+"""Any fitted method as a model that can be saved, corrected and explained."""
+
+import copy
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from benchmark._backbones import Weights, choose_runtime
+from benchmark._common import Array, InputError, raise_problems, reading
+from benchmark._inputs import Models, check_unchanged, default_cache, moved, picture_inputs
+from benchmark._model.corrections import Corrections, known_values
+from benchmark._model.explain.explanation import Explanation
+from benchmark._model.model_files import Card, read_model, write_model
+from benchmark._model.plugin_code import PluginFile
+from benchmark._model.project import Project
+from benchmark._model.recipe import needs_of, running
+from benchmark._model.reference import Reference, examples_of, sample_rows
+from benchmark._model.witness import Witness
+from benchmark._plugins import (
+    ENCODERS,
+    METHODS,
+    Entry,
+    files_hash,
+    load_method,
+    new_config,
+    split_file,
+)
+from benchmark.datasets import ImageFiles, Schema, images_under, printable
+from benchmark.methods import (
+    Inputs,
+    Method,
+    Need,
+    State,
+    restore_state,
+    saved_state,
+)
+
+Pictures = Iterable[str | Path] | str | Path | Array
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Made by `benchmark.fit` and `benchmark.load_model`."""
+
+    _card: Card
+    _arrays: dict[str, Array]
+    """Those of the method's state."""
+    _method: Method
+    """Always restored from its state, so that a model predicts alike before and after saving."""
+    _reference: Reference
+    _witness: Witness
+    """Empty for a built-in method, which reads nothing but its state."""
+
+    @classmethod
+    def _fit(cls, project: Project) -> Self:
+        snapshot, recipe = project.answers.snapshot(), project.recipe
+        dataset, data = snapshot.dataset, project.training_data(snapshot)
+        fitted = project.fit(snapshot)
+        if fitted is None:
+            raise InputError(
+                f"{dataset.name}: no training image has a concept label; run `annotate`"
+            )
+        sample = data.train.select(sample_rows(data))
+        reference = Reference.fit(data, project.predict(fitted, sample))
+        entries = _plugin_entries(recipe.entry, project.models.weights)
+        files = {k: PluginFile.fitted_with(f"{e.source}:{e.attribute}") for k, e in entries.items()}
+        with running(recipe.name):
+            state = _state_of(fitted, recipe.name)
+            card = Card(
+                method=recipe.name,
+                config=recipe.config,
+                plugins={role: file for role, file in files.items() if file},
+                declared_files={role: files_hash(entry) for role, entry in entries.items()},
+                concepts=dataset.schema.concepts,
+                classes=dataset.classes,
+                backbone=project.models.weights.get("backbone"),
+                cnn=project.models.weights.get("cnn"),
+                precision=project.models.runtime.precision,
+                levels=getattr(dataset.images, "levels", None),
+                concept_labels=int((data.annotations >= 0).sum()),
+                state=state.values,
+                examples=examples_of(dataset, data),
+            )
+            restored = _restore(recipe.method_class, card, state.arrays)
+            witness = Witness.of(fitted, sample)
+            if changed := witness.changed(restored):
+                raise InputError(
+                    f"the method {recipe.name} cannot be saved: its {changed} change after "
+                    "`get_state` and `set_state`"
+                )
+        kept = Witness({}) if recipe.entry.is_built_in else witness
+        return cls(card, state.arrays, restored, reference, kept)
+
+    def save(self, folder: str | Path) -> None:
+        """Write model.json and its tensors to `folder`. A model there is replaced in one step."""
+        parts = {"reference": vars(self._reference), "witness": self._witness.arrays}
+        own = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
+        write_model(Path(folder), self._card, self._arrays | own)
+
+    @classmethod
+    def _load(cls, folder: Path, **named: str | Path | None) -> Self:
+        """`named` has the user's own copy of the model's "method", "backbone" or "cnn"."""
+        card, tensors = read_model(folder)
+        if "method" in card.plugins:
+            entry = METHODS.resolve(card.plugins["method"].find(named.get("method"), "--method"))
+        elif named.get("method"):
+            raise InputError(f"{folder}: its method is no plugin file; leave out --method")
+        elif card.method in METHODS.entries:
+            entry = METHODS.entries[card.method]
+        else:
+            raise InputError(f"{folder}: needs the method {card.method!r}; install its package")
+        method_class = load_method(entry)
+        card.backbone = _found(card, "backbone", card.backbone, named.get("backbone"))
+        # A fine-tuned CNN is in the state, so only a frozen one is needed again.
+        cnn = card.cnn if Need.CNN_FEATURES in method_class.needs else None
+        card.cnn = _found(card, "cnn", cnn, named.get("cnn"))
+        for role, own in _plugin_entries(entry, _weights(card)).items():
+            if card.declared_files.get(role) not in (None, files_hash(own)):
+                raise InputError(f"{own.source}: its `files` have changed since the fit; fit again")
+        with reading(folder, "fit it again"):
+            reference, witness = (_taken(tensors, part) for part in ("reference/", "witness/"))
+            method = _restore(method_class, card, tensors)
+            model = cls(card, tensors, method, Reference(**reference), Witness(witness))
+        model._refuse_if_changed()
+        return model
+
+    def _refuse_if_changed(self) -> None:
+        with running(self._card.method):
+            if changed := self._witness.changed(self._method):
+                raise InputError(
+                    f"the method {self._card.method} no longer gives the {changed} that it gave "
+                    "when it was fitted; something that it reads has changed. Restore that, or "
+                    "fit again"
+                )
+
+    def predict(
+        self,
+        images: Pictures,
+        *,
+        corrections: Corrections | None = None,
+        device: str = "auto",
+        cache_dir: str | Path | None = None,
+    ) -> pd.DataFrame:
+        """A row for each image, with the columns of predictions.csv.
+
+        Args:
+            images: Files, folders, or an (images, dimensions) array of embeddings.
+            corrections: The values that concepts are known to have: `{concept: value}` for all
+                images, or for each image its own, as `{concept: [value, None, ...]}`,
+                `[{concept: value}, None, ...]`, `{image: {concept: value}}` or a data frame with
+                a column per concept. By default none.
+            device: For the backbone. By default the first GPU, or else the CPU.
+            cache_dir: For embeddings. By default the user's cache folder.
+        """
+        explanation = self._explain(images, corrections, device, cache_dir)
+        with running(self._card.method):
+            return explanation.as_frame()
+
+    def _explain(
+        self,
+        images: Pictures,
+        corrections: Corrections | None,
+        device: str,
+        cache_dir: str | Path | None,
+    ) -> Explanation:
+        self._refuse_if_changed()
+        schema, files, models = Schema(self._card.concepts), None, None
+        if isinstance(images, np.ndarray):
+            inputs, names = self._given(images), list(map(str, range(len(images))))
+            known = known_values(corrections, schema, names)
+        else:
+            files = ImageFiles(_paths(images), levels=self._card.levels)
+            names = [printable(str(path)) for path in files.paths]
+            known = known_values(corrections, schema, names)  # Before the wait for the encoder.
+            models = self._models(device, Path(cache_dir or default_cache()))
+            raise_problems("images", files.faults())
+            inputs = picture_inputs(files, needs_of(type(self._method)), models)
+        return Explanation(
+            method=self._method,
+            method_name=self._card.method,
+            schema=schema,
+            classes=self._card.classes,
+            reference=self._reference,
+            examples=self._card.examples,
+            names=names,
+            files=files,
+            models=models,
+            inputs=inputs,
+            known=known,
+        )
+
+    def _given(self, embeddings: Array) -> Inputs:
+        width = len(self._reference.mean)
+        is_table = embeddings.shape[1:] == (width,) and embeddings.dtype.kind in "biuf"
+        if not (is_table and len(embeddings) and np.isfinite(embeddings).all()):
+            raise InputError(
+                f"embeddings must be finite and (images, {width}), not {embeddings.shape}"
+            )
+        return Inputs(count=len(embeddings), embeddings=embeddings.astype(np.float32, copy=False))
+
+    def _models(self, device: str, cache: Path) -> Models:
+        if self._card.backbone is None:
+            raise InputError("this model was fitted to embeddings.npy; give embeddings, not images")
+        weights = _weights(self._card)
+        for role, each in weights.items():
+            check_unchanged(each, f"--{role}")
+        return Models(weights, choose_runtime(device, self._card.precision), cache)
+
+
+def _state_of(method: Method, name: str) -> State:
+    try:
+        state = saved_state(method)
+    except NotImplementedError as error:
+        raise InputError(f"the method {name} cannot be saved: {error}") from error
+    arrays = {key: np.asarray(values) for key, values in state.arrays.items()}
+    for key in (key for key, values in arrays.items() if values.dtype.kind not in "biuf"):
+        raise InputError(f"the method {name} cannot be saved: its array {key!r} is not of numbers")
+    return State(arrays, json.loads(json.dumps(state.values)))
+
+
+def _restore(method_class: type[Method], card: Card, arrays: dict[str, Array]) -> Method:
+    method = method_class(new_config(method_class, card.config, restoring=True))
+    state = copy.deepcopy(State(arrays, card.state))  # What is saved stays out of its reach.
+    restore_state(method, state, Schema(card.concepts), card.classes)
+    return method
+
+
+def _taken(tensors: dict[str, Array], prefix: str) -> dict[str, Array]:
+    return {k.removeprefix(prefix): tensors.pop(k) for k in list(tensors) if k.startswith(prefix)}
+
+
+def _weights(card: Card) -> dict[str, Weights]:
+    return {role: own for role, own in (("backbone", card.backbone), ("cnn", card.cnn)) if own}
+
+
+def _plugin_entries(method: Entry, weights: Mapping[str, Weights]) -> dict[str, Entry]:
+    encoders = {k: ENCODERS.resolve(w.source) for k, w in weights.items() if w.library == "plugin"}
+    return encoders if method.is_built_in else encoders | {"method": method}
+
+
+def _found(
+    card: Card, role: str, saved: Weights | None, named: str | Path | None
+) -> Weights | None:
+    """Where a pretrained model is now."""
+    if saved is not None and split_file(saved.source)[0]:
+        file = card.plugins.get(role) or PluginFile(path=saved.source, attribute="")
+        return replace(saved, source=file.find(named, f"--{role}"))
+    if named and not (saved and saved.is_local):
+        raise InputError(f"this model uses no local {role}; leave out --{role}")
+    return moved(saved, str(named)) if saved and named else saved
+
+
+def _paths(images: Iterable[str | Path] | str | Path) -> list[Path]:
+    given = [Path(each) for each in ([images] if isinstance(images, str | Path) else images)]
+    paths = [file for path in given for file in (images_under(path) if path.is_dir() else [path])]
+    if not paths:
+        raise InputError(f"no images in {', '.join(map(str, given)) or 'an empty list'}")
+    return paths

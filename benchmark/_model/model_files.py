@@ -1,0 +1,83 @@
+"""A model's folder: model.json and a file of tensors. Nothing in it is ever run."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel
+
+from benchmark._backbones import Weights
+from benchmark._common import Array, InputError, atomic_path, file_digest, reading, write_text
+from benchmark._model.plugin_code import PluginFile
+from benchmark._model.reference import Example
+from benchmark._model.upgrades import upgrade
+from benchmark.datasets import Concept
+
+FORMAT_VERSION = 3
+_FORMAT = "cbm-benchmark model"
+_CARD = "model.json"
+
+
+class Card(BaseModel):
+    format: str = _FORMAT
+    format_version: int = FORMAT_VERSION
+    method: str
+    config: dict[str, Any] = {}
+    plugins: dict[str, PluginFile] = {}
+    """By role: "method", "backbone" or "cnn"."""
+    declared_files: dict[str, str | None] = {}
+    """By role, the hash of what its plugin lists in `files`."""
+    concepts: tuple[Concept, ...]
+    classes: tuple[str, ...]
+    backbone: Weights | None
+    """None for a model that was fitted to embeddings made elsewhere."""
+    cnn: Weights | None = None
+    precision: str
+    levels: tuple[float, float] | None = None
+    """The range by which the training set's 16-bit pictures were scaled."""
+    concept_labels: int
+    tensors: str = ""
+    """The tensors' file, named by its own hash."""
+    state: dict[str, Any] = {}
+    """The JSON part of the method's state."""
+    examples: tuple[Example, ...] = ()
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    card = folder / _CARD
+    if card.exists() and _FORMAT.encode() not in card.read_bytes():
+        raise InputError(f"{card}: exists, and is no model of ours; choose another folder")
+
+
+def write_model(folder: Path, card: Card, tensors: dict[str, Array]) -> None:
+    """An earlier model there is replaced in one step."""
+    refuse_to_overwrite(folder)
+    content = safetensors.numpy.save({k: np.array(v, order="C") for k, v in tensors.items()})
+    name = f"tensors-{hashlib.sha256(content).hexdigest()[:32]}.safetensors"
+    with atomic_path(folder / name) as scratch:
+        scratch.write_bytes(content)
+    fields = card.model_copy(
+        update={"tensors": name, "format_version": FORMAT_VERSION}
+    ).model_dump()
+    # Pydantic would write a state's infinities as null.
+    write_text(folder / _CARD, json.dumps(fields, indent=1))
+    for earlier in folder.glob(f"tensors-{'[0-9a-f]' * 32}.safetensors"):
+        if earlier.name != name:
+            earlier.unlink()
+
+
+def read_model(folder: Path) -> tuple[Card, dict[str, Array]]:
+    with reading(folder / _CARD, "give a folder that `fit` wrote"):
+        stored = json.loads((folder / _CARD).read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{folder}: is a model from a later release; upgrade")
+        path = folder / Path(stored["tensors"]).name
+        with reading(path, "copy the model again, or fit it again"):
+            if file_digest(path) not in path.name:
+                raise ValueError("its checksum is wrong")
+            tensors = safetensors.numpy.load_file(path)
+        upgrade(stored, tensors)
+        return Card.model_validate(stored), tensors

@@ -1,0 +1,104 @@
+"""What a model keeps of its training images, to set a new image beside them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from benchmark._common import Array
+from benchmark.datasets import ConceptDataset, ImageFiles
+from benchmark.methods import Prediction, Standardiser, TrainingData
+
+_MOST_IMAGES = 4_000
+_MOST_EXAMPLES = 1_000
+_FAMILIAR_SHARE = 0.99
+_FEWEST_VALIDATION_IMAGES = 100
+_BLOCK_ROWS = 1_024
+
+
+class Example(BaseModel):
+    """An annotated training image. Its picture is shown if that file still has this content."""
+
+    image: str
+    label: str
+    path: str = ""
+    digest: str = ""
+
+
+def _blocks(points: Array) -> list[Array]:
+    return np.array_split(points, range(_BLOCK_ROWS, len(points), _BLOCK_ROWS))
+
+
+def _distances(points: Array, reference: Array, skip: int = 0) -> Array:
+    """Cosine distances to the nearest reference point, or with `skip` to a later one."""
+    place = -1 - min(skip, len(reference) - 1)
+    nearest = [np.partition(b @ reference.T, place, axis=1)[:, place] for b in _blocks(points)]
+    return np.asarray(1 - np.concatenate(nearest))
+
+
+def sample_rows(data: TrainingData) -> Array:
+    return np.random.RandomState(0).permutation(len(data.train))[:_MOST_IMAGES]
+
+
+def _example_rows(data: TrainingData) -> Array:
+    return np.sort(np.random.RandomState(0).permutation(data.annotated_rows)[:_MOST_EXAMPLES])
+
+
+def examples_of(dataset: ConceptDataset, data: TrainingData) -> tuple[Example, ...]:
+    examples = []
+    for row in dataset.rows("train")[_example_rows(data)]:
+        example = Example(image=dataset.ids[row], label=dataset.classes[dataset.labels[row]])
+        if isinstance(dataset.images, ImageFiles):
+            example.path = str(dataset.images.paths[row].absolute())
+            example.digest = dataset.images.digests[row]
+        examples.append(example)
+    return tuple(examples)
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Points are embeddings, standardised by `mean` and `scale` and then of length 1."""
+
+    mean: Array
+    scale: Array
+    points: Array
+    furthest: Array
+    """The distance from `points` that 99% of new images like them stay within."""
+    typical_scores: Array
+    """(activations,) the mean over training images."""
+    value_shares: Array
+    """(activations,) the share of training images that are given each. It may be empty."""
+    example_points: Array
+    """In the order of `examples_of`."""
+
+    @classmethod
+    def fit(cls, data: TrainingData, predicted: Prediction) -> Self:
+        """`predicted` is for `sample_rows`."""
+        scaler = Standardiser.fit(data.train.embeddings)
+        points = scaler.to_sphere(data.train.embeddings[sample_rows(data)])
+        if len(data.val) >= _FEWEST_VALIDATION_IMAGES:
+            # They share no group with the training images, as new images will not.
+            usual = _distances(scaler.to_sphere(data.val.embeddings), points)
+        else:
+            usual = _distances(points, points, skip=1)
+        return cls(
+            mean=scaler.mean,
+            scale=scaler.scale,
+            points=points,
+            furthest=np.quantile(usual, [_FAMILIAR_SHARE]),
+            typical_scores=predicted.concept_scores.mean(axis=0),
+            value_shares=predicted.decisions(data.schema).mean(axis=0),
+            example_points=scaler.to_sphere(data.train.embeddings[_example_rows(data)]),
+        )
+
+    def _on_sphere(self, embeddings: Array) -> Array:
+        return Standardiser(self.mean, self.scale).to_sphere(embeddings)
+
+    def unfamiliar(self, embeddings: Array) -> Array:
+        return np.asarray(_distances(self._on_sphere(embeddings), self.points) > self.furthest)
+
+    def nearest_examples(self, embeddings: Array, count: int) -> Array:
+        """(images, at most `count`) positions in the examples, the most similar first."""
+        blocks = _blocks(self._on_sphere(embeddings))
+        return np.vstack([np.argsort(-b @ self.example_points.T)[:, :count] for b in blocks])

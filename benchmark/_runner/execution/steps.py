@@ -1,0 +1,108 @@
+"""Testing the method that each round has fitted: its predictions, and what it spent."""
+
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmark._inputs import spilled
+from benchmark._protocol import (
+    Examination,
+    Fitted,
+    InterventionPlan,
+    checked_prediction,
+    clock,
+    diagnose,
+    lasting,
+)
+from benchmark._results import Arrays, Record, Step, diagnostic_arrays
+from benchmark.datasets import ConceptDataset
+from benchmark.methods import Inputs, Prediction
+
+
+class StepTester:
+    def __init__(
+        self,
+        dataset: ConceptDataset,
+        test: Inputs,
+        record: Record,
+        plan: InterventionPlan,
+        costly: str,
+        scratch: Path,
+    ) -> None:
+        self._scratch = scratch
+        self._dataset, self._test, self._record = dataset, lasting(test), record
+        self._plan, self._costly, self._rounds = plan, costly, 0
+        self.steps: list[Step] = []
+        self.predictions: Arrays = {}
+        self.notes: list[str] = []
+        self.examination_error: Exception | None = None
+        """It fails the cell, but only once the predictions are stored and scored."""
+
+    def _budget_used(self, fitted: Fitted) -> int:
+        """The budget, or in whole images what a rule that asked for less has really spent."""
+        concepts, protocol = len(fitted.data.schema), self._record.protocol
+        cost = protocol.cost(fitted.questions, fitted.images_opened)
+        used = math.ceil(max(fitted.questions / concepts, cost / protocol.cost(concepts, 1)))
+        # A round may leave less than one image's price unspent.
+        if used >= fitted.budget - (self._rounds if protocol.image_cost else 0):
+            return fitted.budget
+        self.notes = [
+            f"{self._record.method} asked for fewer labels than its budget allowed, and is shown "
+            "at what it used."
+        ]
+        return used
+
+    def _examine(self, fitted: Fitted, prediction: Prediction) -> Arrays | None:
+        dataset, rows = self._dataset, self._dataset.rows("test")
+        truth = dataset.concepts[rows], dataset.labels[rows]
+        exam = Examination(fitted.method, self._test, prediction, dataset.schema, *truth)
+        try:
+            return diagnostic_arrays(diagnose(exam, fitted.data, self._plan))
+        except Exception as error:
+            self.examination_error = error
+            return None
+
+    def _predict(self, fitted: Fitted) -> Prediction:
+        schema, classes = fitted.data.schema, len(fitted.data.classes)
+        if len(self._test):
+            returned = fitted.method.predict(self._test)
+            return checked_prediction(returned, len(self._test), schema, classes)
+        nothing = np.empty((0, schema.width), np.float32)
+        return Prediction(
+            concept_scores=nothing,
+            concept_probabilities=None,
+            concept_decisions=nothing,
+            task_probabilities=np.empty((0, classes), np.float32),
+        )
+
+    def add(self, fitted: Fitted) -> None:
+        self._rounds += 1
+        data, started = fitted.data, clock(fitted.data.device)
+        prediction = self._predict(fitted)
+        decisions = prediction.decisions(data.schema).astype(np.int8)
+        arrays = vars(replace(prediction, concept_decisions=decisions))
+        predicted = clock(data.device)
+        examined = self._costly == "every" or (self._costly == "last" and fitted.is_last)
+        if examined and len(self._test):
+            diagnostics = self._examine(fitted, prediction)
+            arrays, examined = arrays | (diagnostics or {}), diagnostics is not None
+        positives = data.schema.activations(data.annotations[data.annotated_rows]) == 1
+        step = Step(
+            budget=self._budget_used(fitted),
+            labels=fitted.labels,
+            images_opened=fitted.images_opened,
+            cost=fitted.cost,
+            policies=list(self._plan.policies) if examined else [],
+            positives_seen=positives.sum(axis=0).tolist(),
+            fit_seconds=fitted.seconds,
+            predict_seconds=predicted - started,
+            score_seconds=clock(data.device) - predicted,
+            details=json.loads(json.dumps(fitted.method.details(), default=str)),
+        )
+        self.steps = [*(each for each in self.steps if each.budget != step.budget), step]
+        for name, values in arrays.items():
+            if values is not None:
+                self.predictions[f"{step.budget}/{name}"] = spilled(values, self._scratch)

@@ -1,0 +1,224 @@
+"""The units of work that executors run: a stage fills the cache, and a cell writes a record."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from benchmark._backbones import Weights, choose_runtime
+from benchmark._common import InputError
+from benchmark._inputs import DetectorSettings, Models, split_inputs
+from benchmark._plugins import Entry, code_hash, new_config
+from benchmark._protocol import POLICIES, run_protocol
+from benchmark._results import (
+    CellStore,
+    DatasetInfo,
+    Record,
+    Scorer,
+    StageTiming,
+    now,
+    slug,
+    truth_of_test_split,
+)
+from benchmark._runner.execution.environment import PeakMemory, environment
+from benchmark._runner.execution.shared_dataset import SharedDataset
+from benchmark._runner.execution.steps import StepTester
+from benchmark.datasets import check_embeddings
+from benchmark.methods import Need
+
+_NOT_SCORED = "fitted, but not scored; run again to score the stored predictions"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Context:
+    """What all tasks on one dataset have in common."""
+
+    data: SharedDataset
+    info: DatasetInfo
+    title: str
+    cache: Path
+    out: Path
+    precision: str
+    batch_size: int | None
+    detector: DetectorSettings
+    fresh: bool
+
+    def models(self, weights: dict[str, Weights], device: str) -> Models:
+        runtime = choose_runtime(device, self.precision, self.batch_size)
+        return Models(weights, runtime, self.cache, self.detector)
+
+
+@dataclass(frozen=True)
+class Stage:
+    context: Context
+    need: Need
+    weights: Weights
+    shard: int = 0
+    shards: int = 1
+
+    @property
+    def label(self) -> str:
+        return f"{self.context.info.name}: {self.need} by {self.weights.name}"
+
+    @property
+    def log(self) -> Path:
+        name = slug(self.context.info.name, self.need, self.weights.name, self.shard)
+        return self.context.out / "logs" / f"{name}.log"
+
+    def split(self, shards: int) -> list["Stage"]:
+        """Parts that can run at once, on several devices or nodes."""
+        if self.need in (Need.TEXT_EMBEDDINGS, Need.CNN):
+            return [self]
+        shards = min(shards, self.context.info.sizes["train"])
+        return [replace(self, shard=shard, shards=shards) for shard in range(shards)]
+
+    def execute(self, device: str) -> StageTiming:
+        context, dataset, started = self.context, self.context.data.get(), time.perf_counter()
+        models = context.models(
+            dict.fromkeys(("backbone", "cnn", "detector"), self.weights), device
+        )
+        computed, total = models.prepare(dataset, self.need, self.shard, self.shards, context.fresh)
+        return StageTiming(
+            dataset=context.info.name,
+            work=self.need,
+            model=self.weights.name,
+            seconds=time.perf_counter() - started,
+            computed=computed,
+            total=total,
+            cache_hit=not computed,
+        )
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Looks for embeddings that carry nothing or are wild, once all shards have stored theirs."""
+
+    stage: Stage
+
+    @property
+    def label(self) -> str:
+        return self.stage.label
+
+    @property
+    def log(self) -> Path:
+        return self.stage.log
+
+    def execute(self, device: str) -> list[str]:
+        context, weights = self.stage.context, self.stage.weights
+        dataset = context.data.get()
+        assert dataset.images is not None
+        embeddings = context.models({"backbone": weights}, device).embed(dataset.images)
+        return check_embeddings(dataset, embeddings).lines()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Cell:
+    """One dataset, method, backbone and seed, with all its budget steps."""
+
+    context: Context
+    record: Record
+    """As planned: everything but the results."""
+    method: Entry
+    acquisition: Entry
+    plugins: dict[str, Entry]
+    """By their keys in `Record.sources`."""
+    undeclared: dict[str, str]
+    """For those that keep an earlier fit from being reused, the reason."""
+    needs: frozenset[Need]
+    weights: dict[str, Weights]
+    stages: tuple[Stage, ...]
+    scorer: Scorer
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Without the metrics that the scorer has loaded: a worker must import plugins itself.
+        return vars(self) | {"scorer": replace(self.scorer)}
+
+    @property
+    def key(self) -> str:
+        return f"{self.record.setup_hash}/{self.record.seed}"
+
+    @property
+    def label(self) -> str:
+        record = self.record
+        settings = (f"{key}={value}" for key, value in record.changed.items())
+        parts = record.dataset.name, record.method, *settings, record.backbone
+        return f"{' '.join(parts)} seed {record.seed}"
+
+    @cached_property
+    def store(self) -> CellStore:
+        return CellStore.of(self.context.out, self.record)
+
+    @property
+    def log(self) -> Path:
+        return self.store.log
+
+    def earlier_fit(self) -> Record | None:
+        return None if self.context.fresh else self.store.fitted(self.record)
+
+    def is_finished(self, stored: Record | None) -> bool:
+        if stored is None or stored.error is not None or self.undeclared:
+            return False
+        return self.scorer.is_complete(stored) and not self.scorer.needs_fit(stored)
+
+    def execute(self, device: str) -> None:
+        stored = self.earlier_fit()
+        if stored and not (self.undeclared or self.scorer.needs_fit(stored)):
+            try:
+                return self.store.rescore(stored, self.scorer)
+            except InputError:
+                pass  # The stored predictions are damaged, so they are made again.
+        dataset, scorer = self.context.data.get(), self._keeping(stored)
+        with PeakMemory(device) as peak:
+            record, tester = self._fit(device, scorer)
+            record = record.model_copy(update={"environment": environment(device)})
+            self.store.write(record.model_copy(update={"error": _NOT_SCORED}), tester.predictions)
+            record = scorer.complete(record, truth_of_test_split(dataset), tester.predictions)
+        measured = {
+            "peak_memory_mb": peak.resident_mb,
+            "peak_gpu_memory_mb": peak.gpu_mb,
+            "finished": now(),
+        }
+        self.store.write(record.model_copy(update=measured))
+        if tester.examination_error is not None:
+            raise tester.examination_error
+        return None
+
+    def _keeping(self, earlier: Record | None) -> Scorer:
+        """A fit for further metrics also gives the policies and budgets that the cell had."""
+        steps, plan = earlier.steps if earlier else [], self.scorer.interventions
+        wanted = {*plan.policies, *(policy for step in steps for policy in step.policies)}
+        return replace(
+            self.scorer,
+            costly="every" if any(step.policies for step in steps[:-1]) else self.scorer.costly,
+            interventions=replace(plan, policies=tuple(p for p in POLICIES if p in wanted)),
+        )
+
+    def _fit(self, device: str, scorer: Scorer) -> tuple[Record, StepTester]:
+        method_class, rule = self.method.load(), self.acquisition.load()()
+        for key, entry in self.plugins.items():
+            if code_hash(entry) != self.record.sources[key]:
+                raise InputError(f"{entry.source}: was edited after the run began; run again")
+        started, dataset = time.perf_counter(), self.context.data.get()
+        models = self.context.models(self.weights, device)
+        data, test = split_inputs(dataset, self.needs, models, self.record.seed)
+        load_seconds = time.perf_counter() - started
+
+        plan = scorer.interventions
+        tester = StepTester(dataset, test, self.record, plan, scorer.costly, self.context.out)
+        config, train = new_config(method_class, self.record.config), dataset.rows("train")
+        second = None if dataset.second_annotation is None else dataset.second_annotation[train]
+        truth, protocol = dataset.concepts[train], self.record.protocol
+        rounds = run_protocol(lambda: method_class(config), rule, data, truth, protocol, second)
+        # Each round has its own model and table of annotations, so no earlier one is kept.
+        del data
+        for fitted in rounds:
+            tester.add(fitted)
+            del fitted
+        update = {
+            "steps": tester.steps,
+            "notes": [*self.record.notes, *tester.notes],
+            "load_seconds": load_seconds,
+            "intervention_error": plan.error_rate if "erring" in plan.policies else None,
+        }
+        return self.record.model_copy(update=update), tester

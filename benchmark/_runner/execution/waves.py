@@ -1,0 +1,44 @@
+"""The order of a run: cheap cells first, so that the first table comes early."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from benchmark._backbones import Weights
+from benchmark._runner.execution.tasks import Cell, Context, Stage
+from benchmark.methods import Need
+
+
+def _images(context: Context) -> int:
+    return sum(context.info.sizes.values())
+
+
+def waves(cells: list[Cell]) -> list[list[Cell]]:
+    """Cells by what they wait for: nothing, each backbone on each dataset, a detector, pixels."""
+    encoded = {cell.context for cell in cells if cell.stages}
+    backbones: dict[Weights | None, int] = {}
+    for cell in cells:
+        if cell.stages and "backbone" in cell.weights:
+            backbones.setdefault(cell.weights["backbone"], len(backbones))
+
+    def wave(cell: Cell) -> tuple[int, int]:
+        if cell.context not in encoded:
+            return -1, 0
+        if cell.needs & {Need.DETECTIONS, Need.PIXELS}:
+            return len(backbones) + (Need.DETECTIONS not in cell.needs), 0
+        return backbones.get(cell.weights.get("backbone"), 0), _images(cell.context)
+
+    # One seed of every method gives a table sooner than all seeds of a few.
+    grouped: dict[tuple[int, int], list[Cell]] = {}
+    for cell in sorted(cells, key=lambda c: (wave(c), _images(c.context), c.record.seed)):
+        grouped.setdefault(wave(cell), []).append(cell)
+    return list(grouped.values())
+
+
+def in_one_pass(cells: Iterable[Cell]) -> dict[Stage, Stage]:
+    """The stage that serves each wanted one: the pass for patch tokens stores embeddings too."""
+    wanted = {stage for cell in cells for stage in cell.stages}
+    with_tokens = {stage: replace(stage, need=Need.PATCH_TOKENS) for stage in wanted}
+    return {
+        stage: tokens if stage.need == Need.IMAGE_EMBEDDINGS and tokens in wanted else stage
+        for stage, tokens in with_tokens.items()
+    }

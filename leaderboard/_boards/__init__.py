@@ -1,0 +1,1 @@
+"""Records as boards of rows, with their names, statistics and findings."""

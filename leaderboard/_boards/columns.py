@@ -1,0 +1,116 @@
+"""One metric down all rows at one budget: who is best, and who cannot be told from the best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from benchmark._results import MetricInfo
+from benchmark.leaderboard._boards.rows import BUDGET_AREA, Row
+from benchmark.leaderboard._boards.statistics import (
+    Difference,
+    Differences,
+    Sample,
+    Verdict,
+    paired_differences,
+)
+from benchmark.methods import Role
+
+DIGITS = 3
+
+
+@dataclass(frozen=True)
+class ColumnEntry:
+    sample: Sample
+    reason: str
+    """Why seeds have no value."""
+    seeds_left_out: int
+    is_comparable: bool
+    """False if the value comes from another definition than the column's."""
+    rank: int = 0
+    """1 for the best, 2 for the second, otherwise 0."""
+    verdict: Verdict | None = None
+    """Against the best, for a ranked row that is behind it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    rows: Sequence[Row]
+    metric: str
+    info: MetricInfo
+    budget: int
+
+    @cached_property
+    def samples(self) -> dict[Row, Sample]:
+        return {row: row.sample(self.metric, self.budget) for row in self.rows}
+
+    def is_comparable(self, row: Row) -> bool:
+        if self.metric == BUDGET_AREA:
+            # An area is defined by the budgets that it spans.
+            return row.budgets[:1] == [self._usual_first_budget]
+        return row.definition(self.metric) in (None, self.info.definition)
+
+    @cached_property
+    def _usual_first_budget(self) -> int:
+        firsts = [row.budgets[0] for row, sample in self.samples.items() if sample.values]
+        return max(sorted(firsts), key=firsts.count, default=0)
+
+    @cached_property
+    def tested(self) -> dict[Row, int]:
+        """The rows that can be compared, with their places in `differences`."""
+        rows = [
+            row
+            for row, sample in self.samples.items()
+            if sample.values and self.is_comparable(row) and row.role != Role.PERSON
+        ]
+        return {row: place for place, row in enumerate(rows)}
+
+    @cached_property
+    def ranking(self) -> list[Row]:
+        """The ranked rows, best first."""
+        if self.info.higher_is_better is None:
+            return []
+        rows = [row for row in self.tested if row.is_ranked(self.budget)]
+        return sorted(
+            rows, key=lambda row: self.samples[row].mean, reverse=self.info.higher_is_better
+        )
+
+    @cached_property
+    def differences(self) -> Differences:
+        test_images = max(self.rows[0].first.dataset.sizes["test"], 1)
+        return paired_differences(
+            [self.samples[row] for row in self.tested],
+            [row.is_ranked(self.budget) for row in self.tested],
+            grain=1 / test_images if self.info.counts_images else 0.0,
+        )
+
+    def difference(self, first: Row, second: Row) -> Difference | None:
+        if first not in self.tested or second not in self.tested:
+            return None
+        return self.differences.between(self.tested[first], self.tested[second])
+
+    def _reason(self, row: Row) -> str:
+        if not row.done:
+            return "failed"
+        scores = [step.metrics.get(self.metric) for _, step in row.steps(self.budget)]
+        reasons = (score.reason for score in scores if score is not None and score.reason)
+        return next(reasons, "" if self.samples[row].values else "not computed for this row")
+
+    @cached_property
+    def entries(self) -> dict[Row, ColumnEntry]:
+        contest = self.ranking if len(self.ranking) > 1 else []
+        # By the figures shown, so that two that look equal are marked alike.
+        shown = {row: round(self.samples[row].mean, DIGITS) for row in contest}
+        podium = list(dict.fromkeys(shown.values()))[:2]
+        entries = {}
+        for row, sample in self.samples.items():
+            rank = podium.index(shown[row]) + 1 if shown.get(row) in podium else 0
+            behind = self.difference(row, contest[0]) if row in shown and rank != 1 else None
+            entries[row] = ColumnEntry(
+                sample=sample,
+                reason=self._reason(row),
+                seeds_left_out=len(row.done) - len(sample.values),
+                is_comparable=self.is_comparable(row),
+                rank=rank,
+                verdict=behind.verdict if behind else None,
+            )
+        return entries

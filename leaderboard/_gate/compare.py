@@ -1,0 +1,300 @@
+"""The regression gate: what changed between two runs, seed by seed and concept by concept."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+from scipy.special import stdtrit
+
+from benchmark._common import Array, InputError, markdown
+from benchmark._results import MetricInfo, Record, Step
+from benchmark.leaderboard._boards.boards import grouped, make_rows
+from benchmark.leaderboard._boards.naming import settings_text
+from benchmark.leaderboard._boards.rows import Row
+from benchmark.leaderboard._boards.wording import listed
+from benchmark.leaderboard._tables.formats import pipe_table
+from benchmark.metrics import METRICS_VERSION
+
+Verdict = Literal[
+    "regression",
+    "other model",
+    "missing",
+    "new null",
+    "possible leak",
+    "other weights",
+    "other settings",
+    "slower",
+    "improved",
+    "new",
+]
+_ORDER: tuple[Verdict, ...] = get_args(Verdict)
+_FAILING = _ORDER[:4]
+
+FLOOR = 0.01
+_FLOORS_PER_CONCEPT = 5
+_STANDARD_ERRORS = 2.0
+_LEAK_GAIN, _LEAK_TOLERANCES, _PERFECT = 0.1, 3, 0.999
+_SLOWER_FACTOR, _SLOWER_SECONDS = 1.5, 1.0
+_MOST_LINES, _MOST_CULPRITS = 100, 8
+
+
+@dataclass(frozen=True)
+class Change:
+    verdict: Verdict
+    row: str
+    what: str
+    old: float | None = None
+    new: float | None = None
+    tolerance: float | None = None
+
+
+@dataclass
+class Comparison:
+    findings: list[Change] = field(default_factory=list)
+    compared: int = 0
+    culprits: dict[str, list[str]] = field(default_factory=dict)
+    """By row, the concepts that fell, the worst first."""
+    redefined: set[str] = field(default_factory=set)
+    lacks_concepts: bool = False
+
+    @property
+    def passed(self) -> bool:
+        return self.compared > 0 and not any(f.verdict in _FAILING for f in self.findings)
+
+    def _remarks(self) -> Iterator[str]:
+        for row, concepts in self.culprits.items():
+            yield f"Concepts that fell in {row}: {listed(concepts, _MOST_CULPRITS)}."
+        if any(finding.verdict == "possible leak" for finding in self.findings):
+            yield "A gain this large may be a leak: check that fit sees no test data."
+        if self.redefined:
+            yield f"Not compared, as their definition changed: {', '.join(sorted(self.redefined))}."
+        if self.lacks_concepts:
+            yield "Single concepts were not checked: one side has only their mean."
+
+    def as_markdown(self) -> str:
+        verdicts = [finding.verdict for finding in self.findings]
+        counts = ", ".join(f"{verdicts.count(v)} {v}" for v in _ORDER if v in verdicts)
+        parts = [
+            f"## Benchmark gate: {'passed' if self.passed else 'FAILED'}",
+            f"{self.compared:,} values compared: {counts or 'no change beyond tolerance'}."
+            if self.compared
+            else "Nothing was compared: the runs have no metric value in common.",
+            *map(markdown, self._remarks()),
+        ]
+        lines = [
+            [
+                f"**{f.verdict}**" if f.verdict in _FAILING else f.verdict,
+                markdown(f.row),
+                markdown(f.what),
+                *("" if x is None else f"{x:.4f}" for x in (f.old, f.new, f.tolerance)),
+            ]
+            for f in sorted(self.findings, key=lambda finding: _ORDER.index(finding.verdict))
+        ]
+        if lines:
+            header = ["Verdict", "Row", "What", "Old", "New", "Tolerance"]
+            parts.append(pipe_table(header, lines[:_MOST_LINES]))
+        if len(lines) > _MOST_LINES:
+            parts.append(f"{len(lines) - _MOST_LINES} more lines are not shown.")
+        return "\n\n".join(parts) + "\n"
+
+
+def _refuse_incomparable(old: Sequence[Record], new: Sequence[Record]) -> None:
+    aspects = {
+        "variant or annotation noise": lambda r: r.title,
+        "data": lambda r: r.dataset.data_hash,
+        "split": lambda r: r.dataset.split_hash,
+        "DCI depth": lambda r: r.dataset.dci_depth,
+        "metric version": lambda r: max(r.metrics_version, METRICS_VERSION),
+    }
+    before, after = (
+        grouped((r for r in run if r.steps), lambda r: r.dataset.name) for run in (old, new)
+    )
+    for name in before.keys() & after.keys():
+        for aspect, of in aspects.items():
+            was, now = ({of(record) for record in run[name]} for run in (before, after))
+            if not (was <= now or now <= was):
+                raise InputError(
+                    f"the runs cannot be compared: {name} differs in {aspect} "
+                    f"({min(was - now)} against {min(now - was)}); run both the same way"
+                )
+
+
+def _seed_noise(old: Array, new: Array) -> Array:
+    """How far chance may move the mean of (seeds, ...) values: the lesser of two bounds.
+
+    Paired, it is the 95% margin of the seeds' changes, which sees a small steady fall. The other is
+    from the old seeds alone, so that a fault which scatters the new ones cannot widen its own gate.
+    """
+    seeds = len(old)
+    if seeds < 2:
+        return np.zeros(old.shape[1:])
+    paired = stdtrit(seeds - 1, 0.975) * np.std(new - old, axis=0, ddof=1) / math.sqrt(seeds)
+    unpaired = _STANDARD_ERRORS * np.std(old, axis=0, ddof=1) * math.sqrt(2 / seeds)
+    return np.asarray(np.minimum(paired, unpaired))
+
+
+def _verdict(info: MetricInfo, old: float, new: float, tolerance: float) -> Verdict | None:
+    gain = (new - old) * (1 if info.higher_is_better else -1)
+    if info.higher_is_better is None or abs(gain) <= tolerance:
+        return None
+    if gain < 0:
+        return "regression"
+    is_large = gain > _LEAK_TOLERANCES * tolerance and (gain > _LEAK_GAIN or new > _PERFECT)
+    return "possible leak" if info.flags_leaks and is_large else "improved"
+
+
+def _settings(record: Record) -> str:
+    return settings_text(record.changed)
+
+
+def _model_names(record: Record) -> Hashable:
+    return frozenset(str(model["name"]) for model in record.models.values())
+
+
+_MATCH_KEYS: tuple[Callable[[Record], Hashable], ...] = (
+    lambda record: record.row_hash or record.setup_hash,
+    lambda record: (_settings(record), _model_names(record), record.protocol, record.precision),
+    lambda record: (_settings(record), _model_names(record)),
+    _settings,
+    lambda record: None,
+)
+"""What two rows of one method and backbone may have in common, from the most to the least."""
+
+
+def _matched(old: Sequence[Row], new: Sequence[Row]) -> dict[Row, Row]:
+    """Each old row's counterpart: of its method and backbone, and as like it as there is."""
+    matches: dict[Row, Row] = {}
+    for match_key in _MATCH_KEYS:
+
+        def key(row: Row, match_key: Callable[[Record], Hashable] = match_key) -> Hashable:
+            return row.first.method, row.first.backbone, match_key(row.first)
+
+        free = grouped((row for row in new if row not in matches.values()), key)
+        for row in old:
+            if row not in matches and free.get(key(row)):
+                matches[row] = free[key(row)].pop(0)
+    return matches
+
+
+@dataclass(frozen=True)
+class _RowCheck:
+    """Adds to `outcome` what differs between a row's old and new records, paired by seed."""
+
+    outcome: Comparison
+    row: str
+    old: list[Record]
+    new: list[Record]
+    floor: float
+
+    def _add(self, verdict: Verdict, what: str, *numbers: float) -> None:
+        self.outcome.findings.append(Change(verdict, self.row, what, *numbers))
+
+    def run(self) -> None:
+        self._setup()
+        budgets = sorted({step.budget for record in self.old for step in record.steps})
+        for budget in budgets:
+            pairs = [
+                (before, next((step for step in new.steps if step.budget == budget), None))
+                for old, new in zip(self.old, self.new, strict=True)
+                for before in old.steps
+                if before.budget == budget
+            ]
+            complete = [(before, after) for before, after in pairs if after]
+            if len(complete) < len(pairs):
+                self._add("missing", f"budget {budget} is absent")
+                continue
+            for name, info in self.old[0].metric_info.items():
+                if info.version == self.new[0].metric_info.get(name, info).version:
+                    self._metric(name, info, complete)
+                else:
+                    self.outcome.redefined.add(name)
+        self._time()
+
+    def _setup(self) -> None:
+        old, new = self.old[0], self.new[0]
+        for role in sorted(old.models.keys() & new.models.keys()):
+            was, now = old.models[role], new.models[role]
+            if was["name"] != now["name"]:
+                self._add("other model", f"{role}: {was['name']} became {now['name']}")
+            elif was.get("revision") != now.get("revision"):
+                self._add("other weights", f"{role}: {now['name']} has another revision")
+        if old.changed != new.changed:
+            before, after = (_settings(record) or "the defaults" for record in (old, new))
+            self._add("other settings", f"{before} became {after}")
+
+    def _metric(self, name: str, info: MetricInfo, pairs: list[tuple[Step, Step]]) -> None:
+        scored = [pair for pair in pairs if pair[0].value(name) is not None]
+        if not scored:
+            return
+        what = f"{name} at {pairs[0][0].budget}"
+        old, new = np.array([[step.value(name) for step in pair] for pair in scored], dtype=float).T
+        if np.isnan(new).any():
+            self._add("new null", what, old.mean())
+            return
+        self.outcome.compared += 1
+        tolerance = max(self.floor * max(1.0, abs(old.mean())), float(_seed_noise(old, new)))
+        if verdict := _verdict(info, old.mean(), new.mean(), tolerance):
+            self._add(verdict, what, old.mean(), new.mean(), tolerance)
+        if info.gated_by_concept:
+            self._concepts(name, scored)
+
+    def _concepts(self, name: str, pairs: list[tuple[Step, Step]]) -> None:
+        """One concept is noisier than the mean of all, so every seed must fall, and further."""
+        listings = [[step.metrics[name].per_concept for step in pair] for pair in pairs]
+        if not all(before and after for before, after in listings):
+            self.outcome.lacks_concepts |= any(any(pair) for pair in listings)
+            return
+        old, new = np.array(listings, dtype=float).swapaxes(0, 1)
+        least = _FLOORS_PER_CONCEPT * self.floor
+        tolerance, fall = np.maximum(least, _seed_noise(old, new)), (old - new).mean(axis=0)
+        fallen = np.flatnonzero((fall > tolerance) & ((old - new).min(axis=0) > least))
+        for index in sorted(fallen, key=lambda index: -fall[index]):
+            concept = self.new[0].dataset.activations[index]
+            numbers = old[:, index].mean(), new[:, index].mean(), tolerance[index]
+            self._add("regression", f"{name} of {concept} at {pairs[0][0].budget}", *numbers)
+            named = self.outcome.culprits.setdefault(self.row, [])
+            named += [concept] * (concept not in named)
+
+    def _time(self) -> None:
+        took, takes = (
+            sum(step.fit_seconds or 0 for record in run for step in record.steps) / len(run)
+            for run in (self.old, self.new)
+        )
+        if took and takes > max(took * _SLOWER_FACTOR, took + _SLOWER_SECONDS):
+            self._add("slower", "fit seconds", took, takes)
+
+
+def _compare_rows(outcome: Comparison, name: str, old: Row, new: Row, floor: float) -> None:
+    finished = {record.seed: record for record in new.done}
+    errors = {record.seed: f"failed: {record.error}" for record in new.records}
+    for record in old.done:
+        if record.seed not in finished:
+            what = f"seed {record.seed} {errors.get(record.seed, 'is absent')}"
+            outcome.findings.append(Change("missing", name, what))
+    if paired := [record for record in old.done if record.seed in finished]:
+        _RowCheck(outcome, name, paired, [finished[record.seed] for record in paired], floor).run()
+
+
+def compare(
+    old: Sequence[Record], new: Sequence[Record], floor: float = FLOOR, failures: Iterable[str] = ()
+) -> Comparison:
+    """`failures` are those of NEW's latest run that have no cell, and may have left old ones."""
+    old, new = ([record for record in run if not record.is_outdated] for run in (old, new))
+    _refuse_incomparable(old, new)
+    outcome = Comparison([Change("missing", "the latest run", failure) for failure in failures])
+    before, after = (grouped(run, lambda record: record.title) for run in (old, new))
+    for title in sorted(before.keys() | after.keys()):
+        old_rows = [row for row in make_rows(before.get(title, [])) if row.done]
+        new_rows = make_rows(after.get(title, []))
+        matches = _matched(old_rows, new_rows)
+        for row in old_rows:
+            name = f"{title}, {row.name}"
+            if row in matches:
+                _compare_rows(outcome, name, row, matches[row], floor)
+            else:
+                outcome.findings.append(Change("missing", name, "the row is absent"))
+        added = [row for row in new_rows if row not in matches.values()]
+        outcome.findings += [Change("new", f"{title}, {row.name}", "not in OLD") for row in added]
+    return outcome

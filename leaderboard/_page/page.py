@@ -1,0 +1,38 @@
+"""index.html: the whole report as one page that needs no network."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+
+from benchmark.leaderboard._boards.boards import Board, Budget
+from benchmark.leaderboard._page.data import page_data
+
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("chart.umd.min.js", "state.js", "tables.js", "charts.js", "views.js")
+
+
+def render_page(
+    boards: Sequence[Board],
+    budget: Budget | None,
+    files: Sequence[str],
+    problems: Mapping[str, Sequence[str]],
+    health: Mapping[str, Sequence[str]],
+) -> str:
+    """`files` are the report's others, which the page links to."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_ASSETS),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return templates.get_template("report.html").render(
+        boards=boards,
+        cells=sum(len(row.records) for board in boards for row in board.measured),
+        problems=problems,
+        files=sorted(files),
+        data=page_data(boards, budget, health) | {"files": files},
+        scripts=[(_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS],
+        chart_licence=(_ASSETS / "chart.LICENSE.txt").read_text(encoding="utf-8"),
+    )

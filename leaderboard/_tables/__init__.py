@@ -1,0 +1,1 @@
+"""Boards as tables, in Markdown, CSV and LaTeX."""

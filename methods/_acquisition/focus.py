@@ -1,0 +1,50 @@
+"""Ask where class and appearance together leave a concept open, and an answer would teach most."""
+
+import numpy as np
+
+from benchmark._common import Array
+from benchmark.methods._acquisition.coverage import greedy_picks, questions_about
+from benchmark.methods._acquisition.pool import Pool
+from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool
+from benchmark.methods._contract import Need
+from benchmark.methods._features.views import Views
+from benchmark.methods._gp.class_aware import ConceptModel
+from benchmark.methods.vh_cbm_focus import VhCbmFocus
+
+_SAMPLE = 1_000
+
+
+def _model(current: Round) -> tuple[Views, ConceptModel]:
+    """vh-cbm-focus's own. In the first round, and for other methods, one on the embeddings."""
+    if isinstance(current.method, VhCbmFocus):
+        return current.method.views, current.method.concepts
+    data = current.data
+    views = Views.fit(data.train, regions=0, seed=data.seed)
+    return views, ConceptModel.fit(views(data.train), views.slices, data)
+
+
+class FocusAcquisition(Acquisition):
+    """Opens as many images as the paper's rule, and asks only for the answers that gain most.
+
+    It reads the training images' true classes. So a concept is asked of the images on which its
+    class and their appearance leave it open, and not of those whose class settles it.
+    """
+
+    name = "focus"
+    own_start = True
+    needs = frozenset({Need.IMAGE_EMBEDDINGS})
+
+    def choose(self, current: Round) -> Array:
+        data, is_first = current.data, current.method is None
+        size = current.images if is_first else len(first_pool(current, current.candidates))
+        rows = Pool.sample(current, _SAMPLE, size).rows
+        views, model = _model(current)
+        features, labels = views(data.train.select(rows)), data.labels[rows]
+        gains = np.ones((len(rows), len(data.schema)))
+        if not is_first:
+            gains = model.expected_gains(features, labels)
+            # Against each concept's own mean. Otherwise rare concepts, whose loss is small, starve.
+            gains /= gains.mean(axis=0)
+        covariance, noise = model.covariance(features, labels)
+        picks = greedy_picks(covariance, noise, gains.mean(axis=1), size)
+        return questions_about(current, rows[picks], gains[picks])

@@ -1,0 +1,1 @@
+"""Concepts as columns: their layout, losses, calibration and thresholds."""

@@ -1,0 +1,1 @@
+"""From images and embeddings to what a concept model reads."""

@@ -1,0 +1,97 @@
+"""An image as several views: its embedding, and the mean token of each kind of region."""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Self
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from benchmark._common import Array, InputError
+from benchmark.methods._contract import Inputs
+from benchmark.methods._features.regions import Regions
+from benchmark.methods._state import storable
+from benchmark.methods._training.scaling import Standardiser
+
+REGIONS = 6
+_EMBEDDING_AXES, _REGION_AXES = 512, 64
+_SAMPLE_IMAGES, _BLOCK_IMAGES = 1_500, 512
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Standardises, scales to length 1, and keeps the leading principal axes."""
+
+    scaler: Standardiser
+    axes: Array | None
+    """(dimensions, kept); None if all are kept."""
+
+    @classmethod
+    def fit(cls, values: Array, most_axes: int) -> Self:
+        scaler = Standardiser.fit(values)
+        if values.shape[1] <= most_axes:
+            return cls(scaler, None)
+        axes = randomized_svd(scaler.to_sphere(values), most_axes, n_iter=1, random_state=0)[2]
+        return cls(scaler, np.ascontiguousarray(axes.T))
+
+    @property
+    def width(self) -> int:
+        return len(self.scaler.mean) if self.axes is None else int(self.axes.shape[1])
+
+    def __call__(self, values: Array) -> Array:
+        points = self.scaler.to_sphere(values)
+        return points if self.axes is None else np.asarray(points @ self.axes)
+
+
+@storable
+@dataclass(frozen=True, eq=False)
+class Views:
+    regions: Regions | None
+    projections: list[Projection]
+    """The embedding's, then each region's."""
+
+    @classmethod
+    def fit(cls, train: Inputs, regions: int, seed: int) -> Self:
+        """With no tokens or no regions, the embedding is the only view."""
+        embedding = Projection.fit(train.embeddings, _EMBEDDING_AXES)
+        if train.patch_tokens is None or not regions:
+            return cls(None, [embedding])
+        found = Regions.fit(train.patch_tokens, regions, seed)
+        rows = np.sort(np.random.RandomState(seed).permutation(len(train))[:_SAMPLE_IMAGES])
+        pooled = found.pool(train.patch_tokens[rows]).swapaxes(0, 1)
+        return cls(found, [embedding, *(Projection.fit(each, _REGION_AXES) for each in pooled)])
+
+    @property
+    def slices(self) -> list[slice]:
+        """Each view's columns."""
+        ends = accumulate((projection.width for projection in self.projections), initial=0)
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    def __call__(self, inputs: Inputs) -> Array:
+        """(images, features): the views side by side, each of length 1 or a little less."""
+        features = np.empty((len(inputs), self.slices[-1].stop), dtype=np.float32)
+        for start in range(0, len(inputs), _BLOCK_IMAGES):
+            rows = slice(start, start + _BLOCK_IMAGES)
+            raw = [inputs.embeddings[rows]]
+            if self.regions is not None:
+                raw.extend(self.regions.pool(tokens_of(inputs)[rows]).swapaxes(0, 1))
+            for projection, columns, values in zip(self.projections, self.slices, raw, strict=True):
+                features[rows, columns] = projection(values)
+        return features
+
+
+def tokens_of(inputs: Inputs) -> Array:
+    if inputs.patch_tokens is None:
+        raise InputError("the model was fitted on patch tokens, so it needs images, not embeddings")
+    return inputs.patch_tokens
+
+
+def features_of(views: Views, inputs: Inputs) -> Array:
+    return inputs.once("features", views, lambda: views(inputs))
+
+
+def training_views(train: Inputs, regions: int, seed: int) -> tuple[Views, Array]:
+    """The views, and the training images' features."""
+    views = train.once("views", (regions, seed), lambda: Views.fit(train, regions, seed))
+    return views, features_of(views, train)

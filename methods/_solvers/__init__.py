@@ -1,0 +1,1 @@
+"""Solvers that fit all concepts at once."""

@@ -1,0 +1,1 @@
+"""What every fit may need: tensors, scaling, L-BFGS and early stopping."""
