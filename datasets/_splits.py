@@ -26,7 +26,8 @@ def split_by_group(
         members[group].append(row)
     names = list(members)
     given: dict[int, list[int]] = defaultdict(lambda: [0] * len(SPLITS))
-    label_of, chosen = labels.tolist(), [0] * len(groups)
+    label_of = labels.tolist()
+    chosen = [0] * len(groups)
     for position in shuffled(names, "split").tolist():
         rows = members[names[position]]
         counts = given[min(label_of[row] for row in rows)]

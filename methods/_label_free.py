@@ -35,7 +35,8 @@ class LabelFree(Method):
     def _remember(self, data: TrainingData) -> Array:
         """Take the training scores' statistics, and return those scores."""
         scores = self._scores(data.train)
-        self._schema, self._score_scaler = data.schema, Standardiser.fit(scores)
+        self._schema = data.schema
+        self._score_scaler = Standardiser.fit(scores)
         return scores
 
     def _probabilities(self, scores: Array) -> Array:
@@ -58,7 +59,8 @@ class Calibrated(Method):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        cls.name, cls.needs = f"{cls.base.name}+cal", cls.base.needs
+        cls.name = f"{cls.base.name}+cal"
+        cls.needs = cls.base.needs
         cls.about = replace(about(cls.base), settings_of=cls.base.name)
         cls.Config = cls.base.Config  # type: ignore[misc]
 

@@ -199,7 +199,8 @@ def linear_head(
 
 def saved_state(method: Method) -> State:
     """`get_state`, with the correction scores."""
-    state, true = method.get_state(), method.correction_scores
+    state = method.get_state()
+    true = method.correction_scores
     own = {} if true is None else {CORRECTION_SCORES: np.stack([true.absent, true.present])}
     return State(state.arrays | own, state.values)
 

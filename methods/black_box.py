@@ -15,7 +15,8 @@ class BlackBox(Method):
     predicts_concepts = False
 
     def fit(self, data: TrainingData) -> None:
-        self._probe, self._width = TaskProbe.fit(data), data.schema.width
+        self._probe = TaskProbe.fit(data)
+        self._width = data.schema.width
 
     def predict(self, inputs: Inputs) -> Prediction:
         no_concepts = np.zeros((len(inputs), self._width), dtype=np.float32)

@@ -46,7 +46,8 @@ def _there_to_train_from(checkpoint: Path, info: ValidationInfo) -> Path:
 
 def balancing_weights(annotations: Array, data: TrainingData) -> Array:
     """(images, activations) weights under which every value of a concept counts the same."""
-    schema, prevalence = data.schema, smoothed_prevalence(annotations, data.schema)
+    schema = data.schema
+    prevalence = smoothed_prevalence(annotations, data.schema)
     values = schema.sizes[schema.owners]
     share = np.where(schema.activations(annotations) == 1, prevalence, 1 - prevalence)
     return np.asarray(1 / (values * share))
@@ -72,7 +73,8 @@ class CbmBudget(Method):
         return not self.config.last_budget_only
 
     def fit(self, data: TrainingData) -> None:
-        assert data.models is not None and data.train.pixels is not None
+        assert data.models is not None
+        assert data.train.pixels is not None
         self._schema, self._device, rows = data.schema, data.device, data.annotated_rows
         self._size = self.config.size or native_size(data.train.pixels)
         backbone = data.models.cnn()
@@ -104,7 +106,8 @@ class CbmBudget(Method):
 
         # Early stopping is paid for out of the method's own labels.
         rows, held = hold_out(len(images), 0.1, data.seed)
-        random, batches = np.random.default_rng(data.seed), -(-len(rows) // config.batch)
+        random = np.random.default_rng(data.seed)
+        batches = -(-len(rows) // config.batch)
         backbone.requires_grad_(not config.frozen)
         rates = [config.learning_rate, config.learning_rate * _HEAD_RATE_FACTOR]
         groups = [{"params": part.parameters()} for part in (backbone, layer)]
@@ -137,8 +140,10 @@ class CbmBudget(Method):
         )
 
     def predict(self, inputs: Inputs) -> Prediction:
-        assert self.head is not None and inputs.pixels is not None
-        scores, schema = array(self._logits(inputs.pixels)), self._schema
+        assert self.head is not None
+        assert inputs.pixels is not None
+        scores = array(self._logits(inputs.pixels))
+        schema = self._schema
         # The loss treats all values as equally common. Decisions keep that; probabilities undo it.
         balanced = concept_probabilities(scores, schema)
         return Prediction(

@@ -26,9 +26,12 @@ def class_table(data: TrainingData) -> tuple[Array, float]:
 
     The prior count m has the least leave-one-out Brier score on the annotations.
     """
-    rows, prevalence = data.annotated_rows, smoothed_prevalence(data.annotations, data.schema)
-    truth, labels = data.schema.activations(data.annotations[rows]), data.labels[rows]
-    is_yes, is_known = truth == 1, ~np.isnan(truth)
+    rows = data.annotated_rows
+    prevalence = smoothed_prevalence(data.annotations, data.schema)
+    truth = data.schema.activations(data.annotations[rows])
+    labels = data.labels[rows]
+    is_yes = truth == 1
+    is_known = ~np.isnan(truth)
     members = np.equal.outer(np.arange(len(data.classes)), labels).astype(np.float64)
     yes, answers = members @ is_yes, members @ is_known
 
@@ -50,7 +53,8 @@ class ClassLookup(Method):
         thresholds: bool = True
 
     def fit(self, data: TrainingData) -> None:
-        self._schema, self._probe = data.schema, TaskProbe.fit(data)
+        self._schema = data.schema
+        self._probe = TaskProbe.fit(data)
         self._table, self._prior_count = class_table(data)
         self._thresholds = np.full(data.schema.width, 0.5)
         if self.config.thresholds:

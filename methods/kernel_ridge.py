@@ -56,7 +56,8 @@ class KernelRidge(Method):
         thresholds: bool = True
 
     def fit(self, data: TrainingData) -> None:
-        self._schema, self._scaler = data.schema, Standardiser.fit(data.train.embeddings)
+        self._schema = data.schema
+        self._scaler = Standardiser.fit(data.train.embeddings)
         rows = np.random.RandomState(data.seed).permutation(data.annotated_rows)
         rows = rows[: self.config.most_images]
         self._points = self._scaler.to_sphere(data.train.embeddings[rows])
@@ -110,7 +111,8 @@ class KernelRidge(Method):
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
         logits = self._logits(inputs)
-        scores, probabilities = self._scores(logits), concept_probabilities(logits, self._schema)
+        scores = self._scores(logits)
+        probabilities = concept_probabilities(logits, self._schema)
         return Prediction(
             concept_scores=scores,
             concept_probabilities=probabilities,

@@ -25,7 +25,9 @@ class LpBudget(Method):
         thresholds: bool = False
 
     def fit(self, data: TrainingData) -> None:
-        self._schema, points, rows = data.schema, self._fit_points(data), data.annotated_rows
+        self._schema = data.schema
+        points = self._fit_points(data)
+        rows = data.annotated_rows
         probes = Probes(points[rows], data.annotations[rows], data.schema, data.device)
         self._c = self.config.c or probes.cross_validate(data.seed)
         self._weight, self._bias = probes.fit(self._c)
@@ -37,7 +39,8 @@ class LpBudget(Method):
 
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
-        scores, decisions = self._logits(inputs), None
+        scores = self._logits(inputs)
+        decisions = None
         probabilities = concept_probabilities(scores, self._schema)
         if self._thresholds is not None:
             decisions = decide(probabilities, self._thresholds, self._schema)

@@ -77,7 +77,8 @@ class ProbCbmNetwork(Network):
 
     def concept_stage_loss(self, batch: Batch) -> Tensor:
         """Log loss of the mean probability + β · KL from N(0, I) + the probes' ridge."""
-        means, log_variances = self._means(batch.points), self._log_variances(batch.points)
+        means = self._means(batch.points)
+        log_variances = self._log_variances(batch.points)
         logits = self._concept_logits(self._samples(means, log_variances))
         log_likelihoods = -self.layout.log_losses(logits, batch.known.values)
         losses = math.log(len(logits)) - log_likelihoods.logsumexp(dim=0)
@@ -127,7 +128,8 @@ class ProbCbmNetwork(Network):
 
     def _class_logits(self, embeddings: Tensor) -> Tensor:
         """Minus a scale times the root-mean-square distance to each class's anchor."""
-        points, anchors = self.to_class((embeddings - self.centre).flatten(-2)), self.class_anchors
+        points = self.to_class((embeddings - self.centre).flatten(-2))
+        anchors = self.class_anchors
         squares = points.square().sum(dim=-1, keepdim=True) + anchors.square().sum(dim=1)
         distances = (squares - 2 * points @ anchors.T).clamp(min=_LEAST_SQUARE).sqrt()
         logits: Tensor = -self.class_log_scale.exp() * distances / math.sqrt(_CLASS_SIZE)

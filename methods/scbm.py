@@ -69,7 +69,8 @@ class ScbmNetwork(Network):
         noise = self.normals @ factor.T
         if known is None:
             return means + noise
-        covariance, in_set = factor @ factor.T, self.layout.spread(known.concepts)
+        covariance = factor @ factor.T
+        in_set = self.layout.spread(known.concepts)
         # Matheron's rule: noise − Σ[:, S] Σ[S, S]⁻¹ noise[S] has the conditional covariance. Each
         # image's Σ[S, S] is padded with the identity, so that all can be solved together.
         blocks = covariance * in_set[:, :, None] * in_set[:, None] + (1 - in_set).diag_embed()
@@ -103,7 +104,8 @@ class ScbmNetwork(Network):
 
     def loss(self, batch: Batch) -> Tensor:
         """Task loss + λ · (−log of the mean joint likelihood of an image's concepts + priors)."""
-        means, draws = self.mean(batch.points), self.config.samples
+        means = self.mean(batch.points)
+        draws = self.config.samples
         normals = torch.randn(draws // 2, *means.shape, device=means.device)
         noise = normals @ self.factor().T
         logits = means + torch.cat([noise, -noise])

@@ -45,6 +45,7 @@ class TrueConcepts(Method):
         )
 
     def intervene(self, inputs: Inputs, known: Array) -> Array:
-        assert self.head is not None and inputs.true_concepts is not None
+        assert self.head is not None
+        assert inputs.true_concepts is not None
         concepts = np.where(known >= 0, known, inputs.true_concepts)
         return self.head.probabilities(self._activations(concepts))

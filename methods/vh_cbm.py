@@ -40,7 +40,8 @@ def _thinned(data: TrainingData) -> TrainingData:
     if len(data.train) > MOST_TRAINING_IMAGES:
         sample = random.permutation(len(data.train))[:MOST_TRAINING_IMAGES]
         rows = np.union1d(sample, data.annotated_rows)
-        train, annotations = data.train.select(rows), data.annotations[rows]
+        train = data.train.select(rows)
+        annotations = data.annotations[rows]
         data = replace(data, train=train, labels=data.labels[rows], annotations=annotations)
     if len(data.val) > MOST_VALIDATION_IMAGES:
         rows = np.sort(random.permutation(len(data.val))[:MOST_VALIDATION_IMAGES])
@@ -55,7 +56,8 @@ class VhCbm(Method):
     _draws = DRAWS
 
     def fit(self, data: TrainingData) -> None:
-        self._schema, self._device = data.schema, gp_device(data.device)
+        self._schema = data.schema
+        self._device = gp_device(data.device)
         data = _thinned(data)
         # 1. Standardise and normalise the embeddings.
         self._scaler = Standardiser.fit(data.train.embeddings)
@@ -109,7 +111,8 @@ class VhCbm(Method):
         return None
 
     def corrector(self, inputs: Inputs) -> Corrector:
-        head, scores = self.head, self.score_distribution(inputs)
+        head = self.head
+        scores = self.score_distribution(inputs)
         assert head is not None
         return lambda known: expected_task_probabilities(
             scores.corrected(known, correction_scores(self)), head, self._draws
@@ -149,7 +152,8 @@ class VhCbm(Method):
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
         arrays, self._schema = state.arrays, schema
-        self._scaler, self._device = Standardiser(arrays["mean"], arrays["scale"]), "cpu"
+        self._scaler = Standardiser(arrays["mean"], arrays["scale"])
+        self._device = "cpu"
         solver = ClosedFormGp if "points" in arrays else _variational_gp()
         self._gp = solver.from_state(arrays, schema)
         self.head = Head(arrays["weight"], arrays["bias"])

@@ -36,7 +36,8 @@ class _Mixture:
 
     def given(self, truth: Array, schema: Schema) -> "_Mixture":
         """Bayes' rule, for (images, activations) `truth`: 0, 1, or NaN where unknown."""
-        present, absent = truth == 1, (truth == 0) & schema.binary
+        present = truth == 1
+        absent = (truth == 0) & schema.binary
         chances = np.where(present[:, None], self.components, 1 - self.components)
         counted = (present | absent)[:, :, None].astype(np.float32)
         evidence = (np.log(np.maximum(chances, _LEAST_PROBABILITY)) @ counted)[:, :, 0]
@@ -132,14 +133,16 @@ class VhCbmFocus(Method):
 
     def score_std(self, inputs: Inputs) -> Array:
         """(images, activations): the posterior spread of the logits, in the likeliest class."""
-        features, concepts = self._features(inputs), self.concepts
+        features = self._features(inputs)
+        concepts = self.concepts
         labels = self._task(features).argmax(axis=1)
         variance = concepts.variance(features, labels)[:, self._schema.owners]
         return np.asarray(concepts.link.slope[labels] * np.sqrt(concepts.error_scale * variance))
 
     def posterior_samples(self, inputs: Inputs, draws: int, seed: int) -> Array:
         features = self._features(inputs)
-        outputs, class_probabilities = self.concepts.outputs(features), self._task(features)
+        outputs = self.concepts.outputs(features)
+        class_probabilities = self._task(features)
         labels = class_probabilities.argmax(axis=1)
         drawn = outputs + self.concepts.deviations(features, labels, draws, seed)
         return np.stack([self._mix(each, class_probabilities).mean() for each in drawn])

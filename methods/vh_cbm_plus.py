@@ -39,7 +39,8 @@ class VhCbmPlus(VhCbm):
         thresholds: bool = True
 
     def _fit_gp(self, data: TrainingData) -> ClosedFormGp:
-        points, rows = self._scaler.to_sphere(data.train.embeddings), data.annotated_rows
+        points = self._scaler.to_sphere(data.train.embeddings)
+        rows = data.annotated_rows
         self._task, task = TaskPredictor.of(data, points, self._scaler)
         labels = data.annotations[rows]
         searches = {
@@ -89,4 +90,5 @@ class VhCbmPlus(VhCbm):
         super().set_state(state, schema, classes)
         arrays = state.arrays
         self._task = TaskPredictor(arrays["task_matrix"], arrays["task_bias"])
-        self._task_weight, self._thresholds = arrays["task_weight"].item(), arrays["thresholds"]
+        self._task_weight = arrays["task_weight"].item()
+        self._thresholds = arrays["thresholds"]

@@ -22,7 +22,8 @@ _PROMPTS_FOR_IMAGE_OFFSET = 8
 
 def _otsu(values: Array) -> float:
     """The cut that parts the values best."""
-    ordered, below = np.sort(values), np.arange(1, len(values))
+    ordered = np.sort(values)
+    below = np.arange(1, len(values))
     separation = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * below[::-1])
     return float(ordered[separation.argmax()])
 
@@ -37,7 +38,8 @@ def label_free_presence(scores: Array, schema: Schema) -> Array:
     logs -= logs.mean(axis=0)
     if schema.width >= _PROMPTS_FOR_IMAGE_OFFSET:
         logs -= logs.mean(axis=1, keepdims=True)
-    relative, present = logs.filled(-np.inf), scores > 0
+    relative = logs.filled(-np.inf)
+    present = scores > 0
     for concept, columns in zip(schema.concepts, schema.slices, strict=True):
         own = relative[:, columns]
         if not concept.is_binary:
@@ -72,12 +74,14 @@ class VlgCbm(LabelFree):
         else:
             present = found.scores > self._threshold
         self._share_found = float(present.mean())
-        self._scaler, seen = Standardiser.fit(data.train.embeddings), data.train.select(found.rows)
+        self._scaler = Standardiser.fit(data.train.embeddings)
+        seen = data.train.select(found.rows)
         views = [(seen.embeddings, present)]
         if self.config.crop_to_concept:
             from benchmark.methods._features.crops import crop_to_concepts
 
-            assert seen.pixels is not None and data.models is not None
+            assert seen.pixels is not None
+            assert data.models is not None
             crops, shown = crop_to_concepts(seen.pixels, present, found.boxes, data.seed)
             views.append((data.models.embed(crops), shown))
         inputs = tensor(np.stack([self._scaler(view) for view, _ in views]), data.device)
@@ -89,7 +93,8 @@ class VlgCbm(LabelFree):
 
     def _train(self, inputs: Tensor, targets: Tensor, seed: int) -> nn.Sequential:
         """Both are (views, images, columns). View 0 is the whole image."""
-        layers, width = nn.Sequential(), inputs.shape[2]
+        layers = nn.Sequential()
+        width = inputs.shape[2]
         for _ in range(self.config.hidden_layers):
             layers.extend([nn.Linear(width, self.config.width), nn.ReLU()])
             width = self.config.width
@@ -98,7 +103,8 @@ class VlgCbm(LabelFree):
             network.parameters(), self.config.learning_rate, weight_decay=1e-5
         )
         rows, held = (tensor(part) for part in hold_out(inputs.shape[1], 0.1, seed))
-        loss, stopping = nn.BCEWithLogitsLoss(), EarlyStopping(network, patience=8)
+        loss = nn.BCEWithLogitsLoss()
+        stopping = EarlyStopping(network, patience=8)
         for _ in range(self.config.epochs):
             for batch in rows[torch.randperm(len(rows))].split(32 if len(rows) < 5_000 else 256):
                 view = torch.randint(len(inputs), batch.shape)

@@ -145,7 +145,8 @@ def _within_class_auc(positive: Array, scores: Array, classes: Array) -> float:
     if not pairs:
         return math.nan
     ranks = ranks_within_classes(scores, classes)
-    hits, misses = ranks[positive], np.sort(ranks[~positive])
+    hits = ranks[positive]
+    misses = np.sort(ranks[~positive])
     of_earlier_classes = misses.searchsorted(classes[positive] * len(scores))
     below = (misses.searchsorted(hits, "left") + misses.searchsorted(hits, "right")) / 2
     return float((below - of_earlier_classes).sum() / pairs)

@@ -35,7 +35,8 @@ def checked(
         raise ValueError("truth must be 0 or 1, or NaN where it is unknown")
     if not predicted.size:
         return actual, predicted
-    low, high = predicted.min(), predicted.max()
+    low = predicted.min()
+    high = predicted.max()
     if not (np.isfinite(low) and np.isfinite(high)):
         raise ValueError(f"the {kind} hold NaN or infinity")
     if kind == "decisions" and not ((predicted == 0) | (predicted == 1)).all():

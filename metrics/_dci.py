@@ -24,8 +24,10 @@ Importance = Literal["splits", "impurity"]
 DEPTH = 3
 # Each score's bin edges: quantiles, edges near both ends, and edges near its best threshold.
 _QUANTILES = 63
-_END_EDGES, _END_SHARE = 24, 1 / 32
-_NEAR_EDGES, _NEAR_SHARE = 12, 1 / 16
+_END_EDGES = 24
+_END_SHARE = 1 / 32
+_NEAR_EDGES = 12
+_NEAR_SHARE = 1 / 16
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,11 @@ def _binned(truth: Array, scores: Array, fitted: Array) -> Array:
     the best threshold for the activation that it tracks most closely. It gets fine edges at both
     ends too, where an exact tree cuts off a few outliers with a score that is otherwise useless.
     """
-    seen, count = scores[fitted], int(fitted.sum())
+    seen = scores[fitted]
+    count = int(fitted.sum())
     # An edge at place p lies between the scores of ranks p and p + 1.
-    last_place, on_left = count - 2, np.arange(1, count)
+    last_place = count - 2
+    on_left = np.arange(1, count)
     quantiles = np.linspace(0, count - 1, _QUANTILES + 1, dtype=int)
     ends = np.geomspace(MIN_LEAF - 1, max(int(count * _END_SHARE), MIN_LEAF), _END_EDGES, dtype=int)
     near = np.geomspace(1, max(int(count * _NEAR_SHARE), 2), _NEAR_EDGES, dtype=int)
@@ -116,9 +120,12 @@ def dci(
     if not usable.any():
         return Dci(importances, usable, math.nan)
 
-    codes, errors, forests = _binned(actual, scores, fitted), [], None
+    codes = _binned(actual, scores, fitted)
+    errors = []
+    forests = None
     for column in np.flatnonzero(usable):
-        target, known = actual[:, column], ~np.isnan(actual[:, column])
+        target = actual[:, column]
+        known = ~np.isnan(actual[:, column])
         if forests is None or not np.array_equal(forests.fitted, known & fitted):
             forests = Forests(codes, known & fitted, depth, seed)
         forest = forests.fit(target == 1)

@@ -65,8 +65,10 @@ class Forests:
 
     def __init__(self, codes: Array, fitted: Array, depth: int, seed: int) -> None:
         self.fitted, self._depth = fitted, depth
-        self._by_score, self._bins = np.ascontiguousarray(codes.T), int(codes.max()) + 1
-        self._width, rows = codes.shape[1], int(fitted.sum())
+        self._by_score = np.ascontiguousarray(codes.T)
+        self._bins = int(codes.max()) + 1
+        self._width = codes.shape[1]
+        rows = int(fitted.sum())
         self._slots = codes * np.int32(self._width) + np.arange(self._width, dtype=np.int32)
         self._draws = np.zeros((TREES, len(codes)), dtype=np.float32)
         self._draws[:, fitted] = bootstrap_draws(rows, seed)
@@ -86,10 +88,8 @@ class Forests:
         return forest
 
     def _histogram(self, members: Array, target: Array) -> Array:
-        rows, size = (
-            np.flatnonzero((members & self._is_drawn).any(axis=0)),
-            self._bins * self._width,
-        )
+        rows = np.flatnonzero((members & self._is_drawn).any(axis=0))
+        size = self._bins * self._width
         slots = self._slots[rows]
         slots += target[rows, None] * np.int32(size)
         starts = np.arange(0, slots.size + 1, self._width, dtype=np.int32)
@@ -130,7 +130,8 @@ class Forests:
     def _grow(
         self, forest: Forest, target: Array, members: Array, histogram: Array, depth: int
     ) -> None:
-        totals, trees = histogram[:, :, :TREES].sum(axis=1), np.arange(TREES)
+        totals = histogram[:, :, :TREES].sum(axis=1)
+        trees = np.arange(TREES)
         if not (totals.all(axis=0) & members.any(axis=1)).any():
             return self._add_leaves(forest, members, totals)
         images = [np.count_nonzero(drawn) for drawn in members & self._is_drawn]

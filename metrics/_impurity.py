@@ -21,7 +21,8 @@ class Purity:
     """Matrices whose entry [i, j] is the held-out AUC of predicting activation j from source i."""
 
     def __init__(self, truth: Array, seed: int = 0) -> None:
-        self._seed, self._fitted = seed, fitted_rows(len(truth), seed)
+        self._seed = seed
+        self._fitted = fitted_rows(len(truth), seed)
         parts = truth[self._fitted], truth[~self._fitted]
         self._usable = np.all([(part == v).any(axis=0) for part in parts for v in (0, 1)], axis=0)
         self._truth = truth[:, self._usable]
@@ -58,7 +59,8 @@ class Purity:
         edges = np.unique(score[self._fitted])
         if len(edges) > _BINS:
             edges = np.quantile(score[self._fitted], np.arange(1, _BINS) / _BINS)
-        bins, images = len(edges) + 1, len(score)
+        bins = len(edges) + 1
+        images = len(score)
         slots = edges.searchsorted(score) + bins * ~self._fitted
         ones = np.ones(images, dtype=np.float32)
         in_slot = csc_array((ones, slots, np.arange(images + 1)), (2 * bins, images))
@@ -70,7 +72,8 @@ class Purity:
 
     def _from_vectors(self, vectors: Array) -> Array:
         """By a ridge regression on the vector and on one hidden layer of random ReLUs."""
-        seen, random = vectors[self._fitted], np.random.RandomState(self._seed)
+        seen = vectors[self._fitted]
+        random = np.random.RandomState(self._seed)
         standard = (vectors - seen.mean(axis=0)) / (seen.std(axis=0).max() or 1)
         weight = random.randn(vectors.shape[1], _HIDDEN_UNITS) / math.sqrt(vectors.shape[1])
         hidden = np.maximum(standard @ weight + random.uniform(-1, 1, _HIDDEN_UNITS), 0)

@@ -48,7 +48,8 @@ def _closer_than(points: Array, radii: Array) -> Array:
     radii = np.maximum(radii - _JITTER * 1e-4, 0)
     if points.shape[1] > 1:
         return np.asarray(np.count_nonzero(_all_distances(points) <= radii[:, None], axis=1))
-    centres, ordered = points[:, 0], np.sort(points[:, 0])
+    centres = points[:, 0]
+    ordered = np.sort(points[:, 0])
     return ordered.searchsorted(centres + radii, "right") - ordered.searchsorted(centres - radii)
 
 

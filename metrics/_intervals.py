@@ -37,7 +37,8 @@ def bootstrap_interval(
     True
     """
     by_seed = np.asarray(values, dtype=np.float64)
-    seeds, tail = len(by_seed), (1 - level) / 2
+    seeds = len(by_seed)
+    tail = (1 - level) / 2
     if not seeds or (seeds == 1 and resampled is None):
         return math.nan, math.nan
     draws: Array = np.full(_DRAWS, by_seed.mean())

@@ -81,8 +81,10 @@ def concept_task_leakage(
     (0.0, 1.0)
     """
     actual, bottleneck = checked_bottleneck(truth, prediction)
-    classes, random = class_codes(labels, len(actual)), np.random.RandomState(seed)
-    order, leaks = sampled_rows(len(actual), len(actual), seed), []
+    classes = class_codes(labels, len(actual))
+    random = np.random.RandomState(seed)
+    order = sampled_rows(len(actual), len(actual), seed)
+    leaks = []
     for column in range(actual.shape[1]):
         rows = order[~np.isnan(actual[order, column])][:_CTL_ROWS]
         task = classes[rows]
@@ -105,8 +107,10 @@ def interconcept_leakage(truth: ArrayLike, prediction: ArrayLike, *, seed: int =
     (0.0, 1.0)
     """
     actual, bottleneck = checked_bottleneck(truth, prediction)
-    pairs, random = np.transpose(np.triu_indices(actual.shape[1], 1)), np.random.RandomState(seed)
-    order, leaks = sampled_rows(len(actual), len(actual), seed), []
+    pairs = np.transpose(np.triu_indices(actual.shape[1], 1))
+    random = np.random.RandomState(seed)
+    order = sampled_rows(len(actual), len(actual), seed)
+    leaks = []
     known = columns_of(~np.isnan(actual)[order])
     for pair in pairs[sampled_rows(len(pairs), _ICL_PAIRS, seed)]:
         rows = order[known[pair[0]] & known[pair[1]]][:_ICL_ROWS]

@@ -68,7 +68,8 @@ def _auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tupl
         return math.nan, np.zeros(len(yes))
     keys = scores if sizes == 1 else ranks_within_classes(scores, classes)
     order = keys.argsort()
-    ordered, place = keys[order], np.empty(len(keys), dtype=np.intp)
+    ordered = keys[order]
+    place = np.empty(len(keys), dtype=np.intp)
     place[order] = np.append(0, np.cumsum(ordered[1:] != ordered[:-1]))
 
     def below(rows: Array, in_class: Array) -> Array:
@@ -87,7 +88,8 @@ def _auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tupl
 
 def _auc(test: Evaluation, ranked: Array, classes: Array, weights: Array) -> Array:
     """(resamples,), to first order in the weights, which needs no sorting for each resample."""
-    values, slopes = [], np.zeros(len(classes))
+    values = []
+    slopes = np.zeros(len(classes))
     for truth, scores in zip(columns_of(test.truth), columns_of(ranked), strict=True):
         value, slope = _auc_influence(truth == 1, truth == 0, scores, classes)
         values.append(value)
@@ -109,7 +111,8 @@ def _outcomes(truth: Array, decisions: Array, weights: Array) -> Array:
 
 def _calibration(truth: Array, probabilities: Array, weights: Array) -> tuple[Array, ...]:
     """One activation's ECE1, ECE2, ECCE-R and ECCE-MAD."""
-    yes, known = truth == 1, ~np.isnan(truth)
+    yes = truth == 1
+    known = ~np.isnan(truth)
     gap = (yes - probabilities) * known
     bins = bin_edges(BINS).searchsorted(probabilities)
     gaps, sizes = (_totals(weights, bins, amounts, BINS) for amounts in (gap, known))

@@ -39,12 +39,14 @@ def modules_with_examples():
 
 def test_the_references_examples_run():
     outcome = doctest.testfile(str(REFERENCE), module_relative=False, encoding="utf-8")
-    assert outcome.attempted and not outcome.failed
+    assert outcome.attempted
+    assert not outcome.failed
 
 
 def test_the_docstrings_examples_run():
     outcomes = [doctest.testmod(module) for module in modules_with_examples()]
-    assert outcomes and all(outcome.attempted and not outcome.failed for outcome in outcomes)
+    assert outcomes
+    assert all(outcome.attempted and not outcome.failed for outcome in outcomes)
 
 
 @pytest.mark.parametrize("package", PACKAGES)

@@ -76,5 +76,6 @@ def test_detectors_agree(kind, tmp_path):
 def test_a_gpu_worker_records_its_peak_memory(run, table):
     code, printed = run("--dataset", table, "--method=vh-cbm-plus", "--devices=0", "--jobs=1")
     record = next(r for r in read_records([Path("results")]) if r.method == "vh-cbm-plus")
-    assert code == 0 and record.peak_gpu_memory_mb > 0, printed
+    assert code == 0, printed
+    assert record.peak_gpu_memory_mb > 0, printed
     assert results().query("method == 'vh-cbm-plus'").f1_concept.min() > 0.7

@@ -60,7 +60,7 @@ metadata.Distribution.from_name = lambda name: distribution(name.replace("datase
 sys.path.insert(0, "tests")
 import datasets, tiny_models
 from benchmark._inputs import Features
-from benchmark.methods import Runtime, locate
+from benchmark._backbones import Runtime, locate
 folder = pathlib.Path({str(tmp_path)!r})
 features = Features(locate(tiny_models.siglip(folder / "model")), Runtime(), folder)
 print(hasattr(datasets, "load_dataset"), features.of_texts(["red"])[0].shape)"""

@@ -132,7 +132,8 @@ def _of_task(record: dict[str, Any], place: str) -> Iterator[GivenAnswer]:
     task = _Task.model_validate(record)
     for annotation in task.annotations:
         for result in () if annotation.was_cancelled else annotation.result:
-            name, user = result.from_name or result.type, _name(annotation.completed_by)
+            name = result.from_name or result.type
+            user = _name(annotation.completed_by)
             yield GivenAnswer(place, _image_of(task.data), name, _choice(result.value), user)
 
 

@@ -53,12 +53,14 @@ def _value(concept: Concept, entry: GivenAnswer) -> str | None:
 def import_answers(answers: Answers, path: Path) -> Imported:
     """Take all of a file's answers, or none if any is wrong."""
     concepts = {concept_key(concept.name): concept for concept in answers.table.schema.concepts}
-    file, images = read_answers(path, concepts), ImageNames(answers.table)
+    file = read_answers(path, concepts)
+    images = ImageNames(answers.table)
     given: dict[str, dict[Pair, str | None]] = defaultdict(dict)
     problems, missing = [], []
     for entry in (entry for entry in file.entries if entry.answer):
         try:
-            image, concept = images.find(entry.image), concepts.get(concept_key(entry.concept))
+            image = images.find(entry.image)
+            concept = concepts.get(concept_key(entry.concept))
             if concept is None:
                 hint = suggestion(entry.concept, answers.column_of)
                 raise InputError(f"no concept {entry.concept!r}; {hint}")
@@ -85,7 +87,8 @@ def import_answers(answers: Answers, path: Path) -> Imported:
 
 def _events(answers: Answers, annotator: str, given: dict[Pair, str | None]) -> list[Answered]:
     """A named answer is that person's opinion. One without a name corrects what is stored."""
-    tally, new = answers.journal.tally, defaultdict(list)
+    tally = answers.journal.tally
+    new = defaultdict(list)
     for pair, value in given.items():
         if annotator:
             is_new = tally.independent(pair).get(annotator, "") != value

@@ -41,7 +41,8 @@ def _guide(entry: _Entry, concept: Concept, folder: Path) -> Guide:
 
 def read_guides(folder: Path, schema: Schema) -> list[Guide]:
     """One for each concept, empty where the folder's guide.toml says nothing."""
-    guides, problems = [Guide()] * len(schema), []
+    guides = [Guide()] * len(schema)
+    problems = []
     path = file_named(folder.iterdir(), "guide.toml")
     if path is None:
         return guides

@@ -19,11 +19,14 @@ def export_labels(project: Project, folder: Path) -> tuple[int, int]:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder}: exists already; name a new folder")
     snapshot = project.answers.snapshot()
-    dataset, schema, method = snapshot.dataset, project.schema, project.fit(snapshot)
+    dataset = snapshot.dataset
+    schema = project.schema
+    method = project.fit(snapshot)
     if method is None:
         raise InputError(f"{dataset.name}: no training image has a concept label; answer first")
     given = dataset.concepts != UNKNOWN
-    values, chances = dataset.concepts.copy(), np.empty(given.shape)
+    values = dataset.concepts.copy()
+    chances = np.empty(given.shape)
     for rows, inputs in project.inputs_by_split(dataset):
         prediction = project.predict(method, inputs)
         guessed = schema.most_probable(prediction.decisions(schema))

@@ -48,7 +48,8 @@ class Agreement:
 def review_items(project: Project) -> list[ReviewItem]:
     answers, tally = project.answers, project.answers.journal.tally
     snapshot = answers.snapshot()
-    dataset, answered = snapshot.dataset, snapshot.answered.any(axis=1)
+    dataset = snapshot.dataset
+    answered = snapshot.answered.any(axis=1)
     helping = np.flatnonzero(~answered & (dataset.concepts != UNKNOWN).any(axis=1))
     helping = np.random.RandomState(0).permutation(helping)[:_MOST_TABLE_IMAGES]
     rows = np.concatenate([np.flatnonzero(answered), helping])
@@ -61,8 +62,10 @@ def review_items(project: Project) -> list[ReviewItem]:
 
     def item(pair: Pair) -> ReviewItem:
         image, concept = pair
-        row, place = answers.row_of[image], (place_of[image], answers.column_of[concept])
-        chance, latest = float(judged.probability[place]), tally.history[pair][-1]
+        row = answers.row_of[image]
+        place = (place_of[image], answers.column_of[concept])
+        chance = float(judged.probability[place])
+        latest = tally.history[pair][-1]
         expected = answers.concept(concept).values[judged.expected[place]]
         audit = bool(dataset.split[row] == "test")
         shown = not (audit or math.isnan(chance) or expected == tally.values[pair])
@@ -99,7 +102,8 @@ def agreement(answers: Answers) -> list[Agreement]:
 
 def _agreement(concept: str, couples: list[tuple[str, str]]) -> Agreement:
     """κ = (observed − chance) / (1 − chance), where chance is Σ share(value)²."""
-    agreed, uses = sum(a == b for a, b in couples), Counter(itertools.chain(*couples))
+    agreed = sum(a == b for a, b in couples)
+    uses = Counter(itertools.chain(*couples))
     chance = sum((count / uses.total()) ** 2 for count in uses.values())
     kappa = (agreed / len(couples) - chance) / (1 - chance) if len(uses) > 1 else None
     return Agreement(concept, agreed, len(couples), kappa)

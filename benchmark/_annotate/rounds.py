@@ -123,7 +123,8 @@ def _about(columns: Array, questions: Array, oracle: Oracle, images: int) -> Arr
     """The rule's questions about these concepts or, if it has none, those of random images."""
     if (questions & columns).any():
         return np.asarray(questions & columns)
-    left, chosen = ~oracle.asked & columns, np.zeros_like(questions)
+    left = ~oracle.asked & columns
+    chosen = np.zeros_like(questions)
     rows = oracle.order[left[oracle.order].any(axis=1)][:images]
     chosen[rows] = left[rows]
     return chosen
@@ -131,5 +132,6 @@ def _about(columns: Array, questions: Array, oracle: Oracle, images: int) -> Arr
 
 def _guesses(project: Project, question: Question, values: Array) -> dict[str, str]:
     # Two people who both confirm a guess would agree for the wrong reason.
-    answers, names = project.answers, [] if question.twice else question.concepts
+    answers = project.answers
+    names = [] if question.twice else question.concepts
     return {name: answers.concept(name).values[values[answers.column_of[name]]] for name in names}

@@ -79,7 +79,8 @@ def _picture(images: Images | None, row: int) -> Response:
 
 
 def _routes(session: Session, guides: Sequence[Guide]) -> Blueprint:
-    routes, project = Blueprint("page", __name__), session.project
+    routes = Blueprint("page", __name__)
+    project = session.project
     journal, concepts = project.answers.journal, project.schema.concepts
     reviewed: dict[int, list[ReviewItem]] = {}
 

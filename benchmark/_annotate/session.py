@@ -91,7 +91,8 @@ class Session:
     def __init__(self, project: Project, settings: RoundSettings) -> None:
         self.project, self._settings = project, settings
         self._answers, self._journal = project.answers, project.answers.journal
-        self._planner, self._tabs = RoundPlanner(project), dict[str, _Tab]()
+        self._planner = RoundPlanner(project)
+        self._tabs = dict[str, _Tab]()
         self._exhausted = False
 
     def prepare(self) -> None:
@@ -149,7 +150,8 @@ class Session:
 
     def view(self, caller: Caller) -> View:
         with self._journal.current():
-            tab, waiting = self._tab(caller), list(self._open_for(caller.annotator))
+            tab = self._tab(caller)
+            waiting = list(self._open_for(caller.annotator))
             open_pairs = {pair: each for each in waiting for pair in each.pairs}
             self._hold(tab, open_pairs)
             unanswered = [each for each in waiting if not each.is_second_opinion]
@@ -191,7 +193,8 @@ class Session:
             if value not in (None, *self._answers.concept(concept).values):
                 raise InputError(f"{value!r} is no value of {concept!r}")
         with self._journal.writing():
-            tab, pairs = self._tab(caller), [(image, concept) for image, concept, _ in answers]
+            tab = self._tab(caller)
+            pairs = [(image, concept) for image, concept, _ in answers]
             for image, concept in () if final else pairs:
                 if earlier := self._journal.tally.latest((image, concept), caller.annotator):
                     given = earlier.value or "can't tell"
@@ -272,4 +275,5 @@ class Session:
         started = self._planner.start_round(settings)
         if not started and settings.concepts:
             raise InputError("No question about these concepts is left; choose others.")
-        self._settings, self._exhausted = settings, not started
+        self._settings = settings
+        self._exhausted = not started

@@ -153,7 +153,8 @@ class Answers:
 
     def _split(self, unasked: Array) -> Array:
         """Added or renamed images reshuffle a seeded split. Those asked about keep their part."""
-        groups, roles = self.table.groups or self.table.ids, dict[str, str]()
+        groups = self.table.groups or self.table.ids
+        roles = dict[str, str]()
         # A few chosen images are meant for training. A wholesale import needs a test split.
         if unasked[self.table.split == "test"].sum() <= (self.table.split == "test").sum() / 2:
             roles = {groups[row]: "train" for row in np.flatnonzero(unasked)}

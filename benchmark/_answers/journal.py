@@ -43,7 +43,8 @@ class Journal:
     _sound_bytes: int
 
     def __init__(self, path: Path, pictures: PictureIndex | None = None) -> None:
-        self.path, self._pictures = path, pictures or PictureIndex()
+        self.path = path
+        self._pictures = pictures or PictureIndex()
         self.changes = 0
         """Grows whenever anything here changes."""
         self._threads = threading.RLock()
@@ -133,7 +134,9 @@ class Journal:
         self._replay()
 
     def _replay(self) -> None:
-        self.rounds, self.tally, self.edited = [], Tally(), set()
+        self.rounds = []
+        self.tally = Tally()
+        self.edited = set()
         self._step_numbers = itertools.count()
         self.changes += 1
         edits = [(n, event) for n, event in enumerate(self._events) if isinstance(event, Edited)]

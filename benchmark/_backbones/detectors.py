@@ -114,7 +114,8 @@ def chunk_captions(
             raise InputError(f"the prompt {prompt!r} is over the detector's {limit} tokens")
         if len(ids) + len(phrase) + 2 > limit:
             yield [*ids, tokenizer.sep_token_id], spans
-            ids, spans = list(opening), []
+            ids = list(opening)
+            spans = []
         spans.append(slice(len(ids), len(ids) + len(phrase)))
         ids += [*phrase, stop]
     yield [*ids, tokenizer.sep_token_id], spans

@@ -54,7 +54,8 @@ class Int8Encoder(Encoder):
         import onnxruntime
 
         super().__init__(runtime)
-        self._name, self._original = weights.name, library_encoder(weights, Runtime("cpu", "fp32"))
+        self._name = weights.name
+        self._original = library_encoder(weights, Runtime("cpu", "fp32"))
         path = _exported(self._original, weights.name, folder)
         self._original.model.to("meta")  # Frees the weights. Only its preprocessing is still used.
         options = onnxruntime.SessionOptions()

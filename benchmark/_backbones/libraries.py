@@ -101,16 +101,15 @@ class _TransformersEncoder(LibraryEncoder):
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         # Before transformers 5, `get_image_features` kept the tower's own output to itself.
-        tower, encode = self._tower, getattr(self.model, "get_image_features", self.model)
+        tower = self._tower
+        encode = getattr(self.model, "get_image_features", self.model)
         with outputs_of(tower) as outputs, outputs_of(*middle_and_last_block(tower)) as blocks:
             embeddings = _pooled(encode(**batch, **self._options))
         hidden = getattr(outputs[0], "last_hidden_state", None) if outputs else None
         if hidden is None:
             return embeddings, None
-        hidden, patch = (
-            both_layers(tower, blocks, hidden),
-            getattr(tower.config, "patch_size", None),
-        )
+        hidden = both_layers(tower, blocks, hidden)
+        patch = getattr(tower.config, "patch_size", None)
         return embeddings, token_grid(hidden, batch["pixel_values"], patch)
 
     def encode_texts(self, texts: Sequence[str]) -> Tensor | Array:
@@ -177,7 +176,8 @@ class _OpenClipEncoder(_TransformEncoder):
         logging.getLogger("open_clip").setLevel(logging.ERROR)
         name, tag, quick_gelu = weights.architecture, weights.source, False
         if not name:
-            name, tag = f"{'local-dir' if weights.is_local else 'hf-hub'}:{tag}", ""
+            name = f"{'local-dir' if weights.is_local else 'hf-hub'}:{tag}"
+            tag = ""
         elif not weights.is_local:
             # open_clip only warns when weights meet the wrong activation, as OpenAI's easily do.
             quick_gelu = open_clip.get_pretrained_cfg(name, tag).get("quick_gelu", False)
@@ -186,10 +186,12 @@ class _OpenClipEncoder(_TransformEncoder):
         model, self._transform = open_clip.create_model_from_pretrained(
             name, tag or None, force_quick_gelu=quick_gelu, weights_only=True
         )
-        self.model, self._architecture = model.eval().to(runtime.device), name
+        self.model = model.eval().to(runtime.device)
+        self._architecture = name
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        visual, pixels = self.model.visual, batch["pixel_values"]
+        visual = self.model.visual
+        pixels = batch["pixel_values"]
         with self.runtime.autocast():
             if hasattr(visual, "trunk"):
                 pooled, tokens = _timm_forward(visual.trunk, pixels)

@@ -114,7 +114,9 @@ def _quantised(tower: nn.Module, pixels: Tensor) -> fx.GraphModule:
         raise ValueError("it has no linear layers to quantise")
     for node, layer in calibration.layers.items():
         module.add_submodule(node.name, layer)
-        node.op, node.target, node.args = "call_module", node.name, node.args[:1]
+        node.op = "call_module"
+        node.target = node.name
+        node.args = node.args[:1]
     for node in calibration.idle_masks:  # Each would cost three passes over the attention scores.
         node.update_arg(3, None)
     module.graph.eliminate_dead_code()

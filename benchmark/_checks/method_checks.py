@@ -88,8 +88,10 @@ def _with_hard_cases(test: Inputs) -> Inputs:
 
 class MethodChecks:
     def __init__(self, method: type[Method]) -> None:
-        self._method, self._planted = method, planted(frozenset(method.needs))
-        self._test, self._classes = _with_hard_cases(self._planted.test), self._planted.data.classes
+        self._method = method
+        self._planted = planted(frozenset(method.needs))
+        self._test = _with_hard_cases(self._planted.test)
+        self._classes = self._planted.data.classes
         self._annotations = self._planted.truth.copy()
         if (annotated := _ANNOTATED[Supervision(method.supervision)]) is not None:
             self._annotations[annotated:] = UNKNOWN
@@ -147,7 +149,8 @@ class MethodChecks:
             _require_same(self._prediction, self._predict(self._fitted, rows), _ROUNDED, rows)
 
     def inputs_unchanged(self) -> None:
-        inputs, data = self._inputs(), self._planted.data
+        inputs = self._inputs()
+        data = self._planted.data
         self._fitted.predict(inputs)
         untouched = planted(frozenset(self._method.needs))
         pairs = {
@@ -193,7 +196,8 @@ class MethodChecks:
             return self._intervene(method, np.full_like(self._some_known, UNKNOWN))
 
     def correcting_nothing(self) -> None:
-        plain, uncorrected = self._prediction.task_probabilities, self._uncorrected(self._fitted)
+        plain = self._prediction.task_probabilities
+        uncorrected = self._uncorrected(self._fitted)
         require(_close(plain, uncorrected, SAME_PROBABILITY), "`intervene` and `predict` differ")
 
     def corrections(self) -> None:
@@ -204,7 +208,8 @@ class MethodChecks:
             part = self._intervene(method, known[rows], rows)
             require(_close(whole[rows], part, _ROUNDED), "an image's result depends on others")
         # The planted label is the colour, so two colours cannot give a method the same answer.
-        red, blue = np.zeros_like(known), np.tile([1, 2, 1], (len(known), 1))
+        red = np.zeros_like(known)
+        blue = np.tile([1, 2, 1], (len(known), 1))
         heeded = not _close(self._intervene(method, red), self._intervene(method, blue), _ROUNDED)
         varies = np.ptp(self._prediction.task_probabilities, axis=0).max() > _ROUNDED
         require(heeded or not varies, "`intervene` ignores `known`")

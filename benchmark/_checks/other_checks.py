@@ -28,7 +28,8 @@ _FIRST_IMAGES, _NEXT_IMAGES = 40, 20
 def acquisition_checks(entry: Entry) -> list[Check]:
     def questions() -> Array:
         """Those of two rounds, the first of which is the rule's own if it has a start."""
-        method, rule = METHODS.resolve("vh-cbm-random").load(), entry.load()()
+        method = METHODS.resolve("vh-cbm-random").load()
+        rule = entry.load()()
         problem = planted(frozenset({*method.needs, *rule.needs}))
         oracle = SimulatedOracle(problem.truth, seed=0)
         oracle.ask(next_questions(rule, problem.data, None, oracle, _FIRST_IMAGES))
@@ -93,8 +94,10 @@ def dataset_checks(entry: Entry, load: Callable[[Entry], ConceptDataset]) -> lis
 
 def _evaluation(unknown_share: float = 0.0) -> Evaluation:
     """A fairly good method's results, with every optional field."""
-    problem, random = planted(frozenset()), np.random.RandomState(0)
-    labels, classes = problem.test_labels, len(problem.data.classes)
+    problem = planted(frozenset())
+    random = np.random.RandomState(0)
+    labels = problem.test_labels
+    classes = len(problem.data.classes)
     truth = SCHEMA.activations(problem.test_concepts)
     scores = 4 * truth - 2 + 2 * random.randn(*truth.shape)
     probabilities = 1 / (1 + np.exp(-scores))

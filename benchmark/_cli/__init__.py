@@ -59,7 +59,8 @@ def _make_parser() -> argparse.ArgumentParser:
 def _progress_on_stderr() -> Iterator[None]:
     log = logging.getLogger("benchmark")
     handlers, propagate, level = log.handlers, log.propagate, log.level
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers = [logging.StreamHandler()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     try:
         yield

@@ -18,7 +18,8 @@ def main(datasets: Sequence[str], **places: Any) -> int:
     from benchmark._runner import find_dataset, resolve_options
     from benchmark.datasets import check_health
 
-    options, reports = resolve_options(**places), []
+    options = resolve_options(**places)
+    reports = []
     for name in datasets:
         ref = find_dataset(name, options)
         reports.append(check_health(ref.load(), options.cache_dir))

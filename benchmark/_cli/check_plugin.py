@@ -22,7 +22,8 @@ def main(plugin: str, **places: Any) -> int:
     def load_dataset(entry: Entry) -> Any:
         return DatasetRef(entry, options.data_dir / entry.name, options.cache_dir).load()
 
-    options, failed = resolve_options(**places), False
+    options = resolve_options(**places)
+    failed = False
     try:
         for name, check, failure in check_plugin(plugin, not_offered, load_dataset):
             print(f"FAIL {name}: {check}: {failure}" if failure else f"ok   {name}: {check}")

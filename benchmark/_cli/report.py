@@ -178,7 +178,8 @@ def _whole(
 
     if out is None and runs[0].is_file():
         raise InputError(f"{runs[0]}: is a file, so name a folder for the report with --out")
-    out, budget = out or runs[0], _selection(choices).budget
+    out = out or runs[0]
+    budget = _selection(choices).budget
     for run in runs:
         if not run.is_file() and not record_paths(run):
             lack = "holds no records" if run.exists() else "no such folder"

@@ -159,7 +159,8 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
         )
         with _callers_generators_kept():
             self.method_ = fit_seeded(method, data)
-        self.schema_, self.activation_names_ = schema, list(schema.activation_names)
+        self.schema_ = schema
+        self.activation_names_ = list(schema.activation_names)
         self.concept_names_ = [concept.name for concept in schema.concepts]
         return self
 
@@ -178,7 +179,8 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
         indices = None if known is None else read_known(known, len(inputs), self.schema_)
 
         def of_block(rows: Array) -> Array:
-            block, classes = inputs.select(rows), len(self.classes_)
+            block = inputs.select(rows)
+            classes = len(self.classes_)
             if indices is None:
                 return self._prediction(block).task_probabilities
             return checked_corrector(self.method_, block, classes)(indices[rows])

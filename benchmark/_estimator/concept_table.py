@@ -41,7 +41,8 @@ def _concept(name: str, column: "pd.Series[Any]") -> Concept:
     counts = column.value_counts(sort=False)
     texts = {str(value): count for value, count in counts.items() if not is_missing(str(value))}
     values = tuple(texts) if declared else categories(texts)
-    words, binary = [token(value) for value in values], Concept.binary(name)
+    words = [token(value) for value in values]
+    binary = Concept.binary(name)
     if "-1" in words and not declared:
         raise ValueError(f"the concept {name!r} holds -1; write NaN for unknown, and 0 for no")
     if all(value_index(binary, value) is not None for value in values) and "-1" not in words:
@@ -92,8 +93,10 @@ def read_known(table: Any, rows: int, schema: Schema) -> Array:
         if len(frame.columns) != len(names):
             raise ValueError(f"`known` has {len(frame.columns)} columns, for {len(names)} concepts")
         frame.columns = pd.Index(names)
-    for name in set(frame.columns) - set(names):
-        raise ValueError(f"`known` has a column {name!r}; {suggestion(name, names)}")
+    if unknown := set(frame.columns) - set(names):
+        raise ValueError(
+            f"`known` has a column {min(unknown)!r}; {suggestion(min(unknown), names)}"
+        )
     known = np.full((rows, len(names)), UNKNOWN, dtype=np.int16)
     for position, concept in enumerate(schema.concepts):
         if concept.name in frame:

@@ -60,11 +60,14 @@ class Models:
         self, dataset: ConceptDataset, shard: int = 0, shards: int = 1
     ) -> tuple[Detections, int]:
         """On the training images, or a seeded part of them. Also how many were not cached."""
-        train, listing = dataset.select(dataset.rows("train")), self.detector.class_concepts
+        train = dataset.select(dataset.rows("train"))
+        listing = self.detector.class_concepts
         rows = np.sort(shuffled(train.ids, "detector")[: self.detector.images])[shard::shards]
         lists = None if listing is None else read_class_concepts(listing, dataset)
-        weights, runtime = self.weights["detector"], self._runtime("detector")
-        found, computed = np.zeros((0, dataset.schema.width, 5), np.float32), 0
+        weights = self.weights["detector"]
+        runtime = self._runtime("detector")
+        found = np.zeros((0, dataset.schema.width, 5), np.float32)
+        computed = 0
         if len(rows):
             found, computed = cached_detections(
                 train.select(rows), weights, runtime, self.cache, self.detector.size, lists
@@ -105,7 +108,10 @@ def picture_inputs(
 ) -> Inputs:
     """Any pictures, or some rows of them, in the forms that a method with these needs reads."""
     count = len(images if rows is None else rows)
-    embeddings, tokens, cnn_features, pixels = np.empty((count, 0), np.float32), None, None, None
+    embeddings = np.empty((count, 0), np.float32)
+    tokens = None
+    cnn_features = None
+    pixels = None
     if needs & _READ_EMBEDDINGS:
         backbone = models.features("backbone")
         if Need.PATCH_TOKENS in needs:
@@ -140,32 +146,6 @@ def _inputs(dataset: ConceptDataset, rows: Array, needs: frozenset[Need], models
     return inputs
 
 
-def all_inputs(dataset: ConceptDataset, needs: frozenset[Need], models: Models) -> Inputs:
-    return _inputs(dataset, np.arange(len(dataset)), needs, models)
-
-
-def _training_data(
-    dataset: ConceptDataset, train: Inputs, val: Inputs, seed: int, device: str
-) -> TrainingData:
-    return TrainingData(
-        schema=dataset.schema,
-        classes=dataset.classes,
-        train=train,
-        labels=dataset.labels[dataset.rows("train")],
-        annotations=np.full((len(train), len(dataset.schema)), UNKNOWN, dtype=np.int16),
-        val=val,
-        val_labels=dataset.labels[dataset.rows("val")],
-        seed=seed,
-        device=device,
-    )
-
-
-def training_data(dataset: ConceptDataset, inputs: Inputs, seed: int, device: str) -> TrainingData:
-    """Copies of the training and validation rows of `inputs`, as yet without annotations."""
-    train, val = (inputs.select(dataset.rows(split)) for split in ("train", "val"))
-    return _training_data(dataset, train, val, seed, device)
-
-
 def split_inputs(
     dataset: ConceptDataset, needs: frozenset[Need], models: Models, seed: int
 ) -> tuple[TrainingData, Inputs]:
@@ -176,8 +156,16 @@ def split_inputs(
     texts = None
     if Need.TEXT_EMBEDDINGS in needs:
         texts = models.features("backbone").of_texts(dataset.schema.prompts)[0]
-    data = replace(
-        _training_data(dataset, train, val, seed, models.runtime.device),
+    data = TrainingData(
+        schema=dataset.schema,
+        classes=dataset.classes,
+        train=train,
+        labels=dataset.labels[dataset.rows("train")],
+        annotations=np.full((len(train), len(dataset.schema)), UNKNOWN, dtype=np.int16),
+        val=val,
+        val_labels=dataset.labels[dataset.rows("val")],
+        seed=seed,
+        device=models.runtime.device,
         text_embeddings=texts,
         detections=models.detect(dataset)[0] if Need.DETECTIONS in needs else None,
         models=DeclaredModels(models, needs),

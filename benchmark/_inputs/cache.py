@@ -141,7 +141,8 @@ class RowCache:
         if not len(self.missing(keys)):
             return 0
         with self.writing(keys):
-            missing, done = self.missing(keys), 0
+            missing = self.missing(keys)
+            done = 0
             with tqdm(total=len(missing), desc=title, disable=None, leave=False) as progress:
                 for batch in compute(missing) if len(missing) else ():
                     self.add([keys[at] for at in missing[done : done + len(batch)]], batch, title)

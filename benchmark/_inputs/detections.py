@@ -34,8 +34,10 @@ def cached_detections(
     and the vocabulary, never of its concepts.
     """
     assert dataset.images is not None
-    by_class, prompts = np.argsort(dataset.labels, kind="stable"), dataset.schema.prompts
-    images, labels = dataset.images.select(by_class), dataset.labels[by_class]
+    by_class = np.argsort(dataset.labels, kind="stable")
+    prompts = dataset.schema.prompts
+    images = dataset.images.select(by_class)
+    labels = dataset.labels[by_class]
     names = [readable(name.lstrip("0123456789.") or name) for name in dataset.classes]
     asked = [
         list(range(len(prompts)) if class_concepts is None else class_concepts[label])

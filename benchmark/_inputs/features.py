@@ -104,8 +104,11 @@ class Features:
         return missing
 
     def _store(self, embeddings: RowCache, images: Images, rows: Array, tokens: bool) -> int:
-        keys, title = [images.digests[row] for row in rows], f"encoding with {self.weights.name}"
-        tokens, grids, done = tokens and not self._no_tokens.exists(), self._rows("tokens"), 0
+        keys = [images.digests[row] for row in rows]
+        title = f"encoding with {self.weights.name}"
+        tokens = tokens and not self._no_tokens.exists()
+        grids = self._rows("tokens")
+        done = 0
         # A cached embedding stays as it is: cells that have finished were fitted to it.
         new = np.isin(np.arange(len(keys)), embeddings.missing(keys))
         with (
@@ -130,7 +133,8 @@ class Features:
         return done
 
     def _vouch(self, images: Images) -> None:
-        cache, keys = self._rows("images"), images.digests
+        cache = self._rows("images")
+        keys = images.digests
         absent = {keys[row] for row in cache.missing(keys)}
         cached = np.array([row for row, key in enumerate(keys) if key not in absent], dtype=np.intp)
         rows = cached[:: max(len(cached) // _RECHECKED_PICTURES, 1)][:_RECHECKED_PICTURES]

@@ -31,8 +31,8 @@ def _index(concept: Concept, value: object, may_be_unknown: bool) -> int:
 
 def _for_each_image(corrections: Mapping[Any, Any], images: Sequence[str]) -> list[Any]:
     given = {Path(str(image)): own for image, own in corrections.items()}
-    for image in given.keys() - set(map(Path, images)):
-        raise InputError(f"a correction is for {image}, which is not among the images")
+    if absent := given.keys() - set(map(Path, images)):
+        raise InputError(f"a correction is for {min(absent)}, which is not among the images")
     return [given.get(Path(image)) for image in images]
 
 

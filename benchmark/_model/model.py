@@ -58,8 +58,10 @@ class Model:
 
     @classmethod
     def _fit(cls, project: Project) -> Self:
-        snapshot, recipe = project.answers.snapshot(), project.recipe
-        dataset, data = snapshot.dataset, project.training_data(snapshot)
+        snapshot = project.answers.snapshot()
+        recipe = project.recipe
+        dataset = snapshot.dataset
+        data = project.training_data(snapshot)
         fitted = project.fit(snapshot)
         if fitted is None:
             raise InputError(
@@ -169,9 +171,12 @@ class Model:
         cache_dir: str | Path | None,
     ) -> Explanation:
         self._refuse_if_changed()
-        schema, files, models = Schema(self._card.concepts), None, None
+        schema = Schema(self._card.concepts)
+        files = None
+        models = None
         if isinstance(images, np.ndarray):
-            inputs, names = self._given(images), list(map(str, range(len(images))))
+            inputs = self._given(images)
+            names = list(map(str, range(len(images))))
             known = known_values(corrections, schema, names)
         else:
             files = ImageFiles(_paths(images), levels=self._card.levels)
@@ -218,8 +223,8 @@ def _state_of(method: Method, name: str) -> State:
     except NotImplementedError as error:
         raise InputError(f"the method {name} cannot be saved: {error}") from error
     arrays = {key: np.asarray(values) for key, values in state.arrays.items()}
-    for key in (key for key, values in arrays.items() if values.dtype.kind not in "biuf"):
-        raise InputError(f"the method {name} cannot be saved: its array {key!r} is not of numbers")
+    if keys := [key for key, values in arrays.items() if values.dtype.kind not in "biuf"]:
+        raise InputError(f"the method {name} cannot be saved: {keys[0]!r} is no array of numbers")
     return State(arrays, json.loads(json.dumps(state.values)))
 
 

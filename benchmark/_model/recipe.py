@@ -80,8 +80,8 @@ class Recipe:
                 f"{self.name} needs pixels or text, and {dataset.name} has embeddings only"
             )
         defaults |= {role: PRESET[role] for role in sorted(model_roles(needs) - {"backbone"})}
-        for role in {role for role, name in named.items() if name} - defaults.keys():
-            raise InputError(f"{self.name} uses no {role}; leave out --{role}")
+        if idle := {role for role, name in named.items() if name} - defaults.keys():
+            raise InputError(f"{self.name} uses no {min(idle)}; leave out --{min(idle)}")
         return {
             role: locate_model(str(named.get(role) or default), dataset.images)
             for role, default in defaults.items()

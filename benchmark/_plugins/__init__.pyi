@@ -8,7 +8,6 @@ from .hashes import contents_hash as contents_hash
 from .hashes import files_hash as files_hash
 from .hashes import folder_of as folder_of
 from .hashes import shared_code_hash as shared_code_hash
-from .hashes import source_hash as source_hash
 from .hashes import why_not_reused as why_not_reused
 from .helpers import plugin_files as plugin_files
 from .helpers import text_hash as text_hash

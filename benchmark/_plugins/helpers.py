@@ -67,7 +67,8 @@ def _statements(file: Path) -> Iterator[tuple[str, ast.Import | ast.ImportFrom]]
 def _find(name: str, roots: Sequence[str], anywhere: bool) -> ModuleSpec | None:
     if name in sys.stdlib_module_names or name in ("benchmark", "__main__"):
         return None
-    own, other = PathFinder.find_spec(name, roots), ordinary_spec(name)
+    own = PathFinder.find_spec(name, roots)
+    other = ordinary_spec(name)
     # Installed libraries come first, and a folder without `__init__.py` gives way to any module.
     if own and not (other and other.origin and (is_library(other) or not own.origin)):
         return own
@@ -76,7 +77,8 @@ def _find(name: str, roots: Sequence[str], anywhere: bool) -> ModuleSpec | None:
 
 def helpers_of(files: Iterable[Path], roots: Sequence[str], *, anywhere: bool) -> list[Helper]:
     """Those that lie in `roots` or, if `anywhere`, in any place but an installed library's."""
-    helpers, waiting = [], list(files)
+    helpers = []
+    waiting = list(files)
     seen = set(waiting)
     while waiting:
         file = waiting.pop()

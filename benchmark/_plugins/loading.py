@@ -41,7 +41,8 @@ def load_method(entry: Entry) -> type[Method]:
 def checked_config(name: str, method: type[Method], settings: dict[str, Any]) -> dict[str, Any]:
     """Every field of the method's config, checked and as JSON values."""
     fields = [each.name for each in dataclasses.fields(method.Config)]
-    for key in settings.keys() - fields:
+    if unknown := settings.keys() - fields:
+        key = min(unknown)
         raise InputError(f"{name} has no setting {key!r}; {suggestion(key, fields)}")
     adapter = TypeAdapter(method.Config)
     try:

@@ -43,7 +43,8 @@ class Registry:
         """Every plugin of this kind that the file itself defines."""
         if not path.is_file():
             raise InputError(f"{path}: no such file; check the path of the {self.kind} plugin")
-        module, base = import_source(str(path.resolve())), self._base_class()
+        module = import_source(str(path.resolve()))
+        base = self._base_class()
         found: dict[int, tuple[str, Any]] = {}
         for attribute, value in list(vars(module).items()):
             defined = isinstance(value, type) and value.__module__ == module.__name__

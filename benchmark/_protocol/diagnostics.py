@@ -29,9 +29,11 @@ def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> D
     random = np.random.RandomState(data.seed)
     rows = np.sort(random.permutation(len(data.train))[:_MOST_ROWS])
     try:
-        interventions, reason = examine(exam, plan), ""
+        interventions = examine(exam, plan)
+        reason = ""
     except NotImplementedError as error:
-        interventions, reason = None, str(error) or "the method cannot be corrected"
+        interventions = None
+        reason = str(error) or "the method cannot be corrected"
 
     head = sparse_predictions = random_scores = None
     if linear := linear_head(exam.method, exam.inputs, exam.prediction):

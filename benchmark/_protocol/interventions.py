@@ -116,8 +116,10 @@ def _turns(priorities: Array) -> Array:
 
 def _follow(policy: str, exam: Examination, answers: Array, counts: Array) -> Array:
     """(steps, images) classes, once `counts` concepts of each image have been corrected."""
-    asked, known = np.zeros(answers.shape, dtype=bool), np.full_like(answers, UNKNOWN)
-    present, turns = exam.prediction.task_probabilities, _turns(_fixed_priorities(policy, exam))
+    asked = np.zeros(answers.shape, dtype=bool)
+    known = np.full_like(answers, UNKNOWN)
+    present = exam.prediction.task_probabilities
+    turns = _turns(_fixed_priorities(policy, exam))
     classes = [present.argmax(axis=1)]
     for count in counts[1:]:
         if policy in _LOOKING_AHEAD and count < len(exam.schema):

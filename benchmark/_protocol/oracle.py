@@ -78,7 +78,8 @@ def with_real_confusions(truth: Array, second: Array, seed: int) -> Array:
 
     `second` has the form of `truth`, with −1 for the images that were annotated only once.
     """
-    random, answers = np.random.RandomState([seed, 2]), truth.copy()
+    random = np.random.RandomState([seed, 2])
+    answers = truth.copy()
     for concept, (firsts, seconds) in enumerate(zip(truth.T, second.T, strict=True)):
         both = (firsts != UNKNOWN) & (seconds != UNKNOWN)
         for value in np.unique(firsts[both]):

@@ -69,7 +69,8 @@ def fit_seeded(method: Method, data: TrainingData) -> Method:
 
 def _affordable(questions: Array, asked: Array, allowance: float, image_cost: float) -> Array:
     """The most of `questions` that `allowance` pays for, dropping the images dearest per answer."""
-    counts, fees = questions.sum(axis=1), np.where(asked.any(axis=1), 0.0, image_cost)
+    counts = questions.sum(axis=1)
+    fees = np.where(asked.any(axis=1), 0.0, image_cost)
     rows = np.flatnonzero(counts)
     rows = rows[np.argsort(fees[rows] / counts[rows], kind="stable")]
     too_dear = rows[np.cumsum(counts[rows] + fees[rows]) > allowance + _ROUNDING]
@@ -98,7 +99,8 @@ def next_questions(
         images=images,
         image_cost=image_cost,
     )
-    allowed, everything = images * len(data.schema), current.all_concepts_of(current.candidates)
+    allowed = images * len(data.schema)
+    everything = current.all_concepts_of(current.candidates)
     if everything.sum() <= allowed and not image_cost:
         return everything
     common = method is None and not rule.own_start
@@ -136,7 +138,8 @@ def run_protocol(
         oracle = simulated_oracle(truth, data.schema, data.seed, protocol, second)
         steps = protocol.steps(len(oracle.order))
     else:
-        oracle, rule = SimulatedOracle(truth, data.seed), RandomAcquisition()
+        oracle = SimulatedOracle(truth, data.seed)
+        rule = RandomAcquisition()
         steps = [len(oracle.order) if supervision == Supervision.FULL else 0]
     # Any other rule needs the method's earlier fits, and so gets them.
     if type(rule) is RandomAcquisition and not new_method().fits_every_step():
@@ -144,10 +147,12 @@ def run_protocol(
     data = lasting_data(data)
     method, spent = None, 0
     for budget in steps:
-        started, images = clock(data.device), budget - spent
+        started = clock(data.device)
+        images = budget - spent
         oracle.ask(next_questions(rule, data, method, oracle, images, protocol.image_cost))
         del method  # Frees its memory for the next fit.
-        data, spent = replace(data, annotations=oracle.annotations), budget
+        data = replace(data, annotations=oracle.annotations)
+        spent = budget
         method = fit_seeded(new_method(), data)
         yield Fitted(
             method=method,

@@ -127,7 +127,6 @@ class Record(_Stored):
     """The validation metric that chose these settings in a sweep."""
     bypasses_concepts: bool = False
     predicts_concepts: bool = True
-    config_hash: str = ""
     protocol: Protocol = Protocol()
     intervention_error: float | None = None
     """The chance that the `erring` policy's expert is wrong, if that policy was asked for."""

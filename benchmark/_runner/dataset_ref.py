@@ -80,7 +80,8 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
         source = DATASETS.resolve(name)
         folder = options.data_dir / source.name
     else:
-        source, folder = None, Path(name).expanduser().resolve()
+        source = None
+        folder = Path(name).expanduser().resolve()
         if not folder.exists():
             hint = suggestion(name, DATASETS.entries)
             raise InputError(f"{name!r} is neither a dataset's name nor a path; {hint}")

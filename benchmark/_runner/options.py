@@ -46,8 +46,8 @@ def _budgets(value: Any) -> tuple[int | str, ...]:
 
 def _policies(value: Any) -> tuple[str, ...]:
     asked = {*map(str, _several(_commas(value))), *InterventionPlan().policies}
-    for name in asked - {*POLICIES, "all"}:
-        raise ValueError(f"no policy {name!r}; {suggestion(name, POLICIES)}")
+    if unknown := asked - {*POLICIES, "all"}:
+        raise ValueError(f"no policy {min(unknown)!r}; {suggestion(min(unknown), POLICIES)}")
     return tuple(policy for policy in POLICIES if policy in asked or "all" in asked)
 
 
@@ -141,7 +141,8 @@ def _refuse_contradictions(options: Options) -> None:
 
 def resolve_options(**given: Any) -> Options:
     """Options from what the user gave, then `quick`, then the preset."""
-    for name in given.keys() - Options.model_fields.keys():
+    if unknown := given.keys() - Options.model_fields.keys():
+        name = min(unknown)
         raise InputError(f"no option {name!r}; {suggestion(name, Options.model_fields)}")
     preset = PRESETS.get(str(given.get("preset", "light")), {})
     defaults = dict(preset)

@@ -80,7 +80,8 @@ class Progress:
         self._next_report = time.monotonic() + _SECONDS_BETWEEN_REPORTS
         self.failures: list[Failure] = []
         earlier = read_run_log(out)
-        self._health, self._told = dict(earlier.health), 0
+        self._health = dict(earlier.health)
+        self._told = 0
         self._timings = {
             (stage.dataset, stage.work, stage.model): stage.model_copy(update={"cache_hit": True})
             for stage in earlier.stages
@@ -97,7 +98,8 @@ class Progress:
         self._told = len(self._plan.health)
 
     def _tell_of_encoder(self, stage: Stage, lines: list[str]) -> None:
-        title, start = stage.context.title, f"{_OF_ENCODER}{stage.weights.name}: "
+        title = stage.context.title
+        start = f"{_OF_ENCODER}{stage.weights.name}: "
         others = [line for line in self._health.get(title, []) if not line.startswith(start)]
         own = [start + line.removeprefix("note: ") for line in lines]
         self._health[title] = others + own
@@ -112,7 +114,8 @@ class Progress:
             save_arrays(truth_path(self._out, context.info), truth)
         current = meanings(*(cell.record for cell in cells))
         set_aside(self._out, lambda record: is_outdated(record, current))
-        reused, reasons = 0, dict[str, str]()
+        reused = 0
+        reasons = dict[str, str]()
         for cell in cells:
             self._planned[cell.key] = cell.label
             earlier = cell.earlier_fit()
@@ -159,7 +162,8 @@ class Progress:
         return report([self._out], self._out, figures=figures) if record_paths(self._out) else ""
 
     def _interim_report(self) -> None:
-        started, text = time.monotonic(), self.report(figures=False)
+        started = time.monotonic()
+        text = self.report(figures=False)
         seconds = time.monotonic() - started
         pause = max(_SECONDS_BETWEEN_REPORTS, _WORK_PER_REPORT * seconds)
         self._next_report = time.monotonic() + pause

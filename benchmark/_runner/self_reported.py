@@ -34,7 +34,8 @@ def prediction_template(dataset: ConceptDataset) -> str:
 
 
 def _test_rows(sheet: Sheet, dataset: ConceptDataset) -> list[int]:
-    problems, line_of = [], dict[int, int]()
+    problems = []
+    line_of = dict[int, int]()
     for line, image in enumerate(sheet.column("image")):
         if (row := dataset.find(image)) is None:
             problems.append(f"line {sheet.lines[line]}: {dataset.name} has no image {image!r}")
@@ -50,7 +51,8 @@ def _test_rows(sheet: Sheet, dataset: ConceptDataset) -> list[int]:
 
 
 def _numbers(sheet: Sheet, name: str, rows: list[int], probabilities: bool) -> Array:
-    cells, values = sheet.column(name), np.empty(len(rows))
+    cells = sheet.column(name)
+    values = np.empty(len(rows))
     for position, row in enumerate(rows):
         place = f"{sheet.path}, line {sheet.lines[row]}: {name!r} is {cells[row]!r}"
         try:
@@ -66,7 +68,8 @@ def _numbers(sheet: Sheet, name: str, rows: list[int], probabilities: bool) -> A
 
 
 def _task(sheet: Sheet, rows: list[int], classes: tuple[str, ...]) -> Array:
-    index, cells = {token(name): n for n, name in enumerate(classes)}, sheet.column("label")
+    index = {token(name): n for n, name in enumerate(classes)}
+    cells = sheet.column("label")
     for row in rows:
         if token(cells[row]) not in index:
             hint = suggestion(cells[row], classes)
@@ -93,7 +96,8 @@ def _check_logits(path: Path, scores: Array, schema: Schema) -> None:
 
 
 def read_predictions(path: Path, dataset: ConceptDataset, probabilities: bool) -> Arrays:
-    sheet, schema = read_sheet(path, ["image"]), dataset.schema
+    sheet = read_sheet(path, ["image"])
+    schema = dataset.schema
     rows = _test_rows(sheet, dataset)
     values = np.stack([_numbers(sheet, n, rows, probabilities) for n in schema.activation_names], 1)
     if not probabilities:
@@ -122,7 +126,8 @@ def add_self_reported(
     budget: int,
     seed: int,
 ) -> None:
-    info, truth = describe(dataset, spec), truth_of_test_split(dataset)
+    info = describe(dataset, spec)
+    truth = truth_of_test_split(dataset)
     record = Record(
         dataset=info,
         method=method,
@@ -137,7 +142,8 @@ def add_self_reported(
     )
     predictions = {f"{budget}/{name}": values for name, values in arrays.items()}
     save_arrays(truth_path(out, info), truth)
-    current, store = meanings(record), CellStore.of(out, record)
+    current = meanings(record)
+    store = CellStore.of(out, record)
     set_aside(out, lambda stored: is_outdated(stored, current))
     if store.stored():
         _log.warning(

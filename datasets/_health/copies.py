@@ -70,7 +70,8 @@ def near_copies(dataset: ConceptDataset, thumbnails: Array, exact: Array) -> Ite
     distances, nearest = KDTree(coarse[train]).query(
         coarse[test], k=[1, _CROWD], p=np.inf, distance_upper_bound=_COARSE_TOLERANCE
     )
-    close, pairs = np.isfinite(distances[:, 0]) & np.isinf(distances[:, 1]), []
+    close = np.isfinite(distances[:, 0]) & np.isinf(distances[:, 1])
+    pairs = []
     for row, other in zip(test[close], train[nearest[close, 0]], strict=True):
         picture = thumbnails[row].astype(np.float32)
         difference = np.sqrt(np.mean((picture - thumbnails[other]) ** 2))

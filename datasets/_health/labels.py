@@ -33,7 +33,8 @@ def _counts(names: Sequence[str], codes: Array, splits: Array) -> tuple[Count, .
 
 def _class_only_f1(table: Array) -> float | None:
     """`table` counts (class, value) pairs. F1 = 2 hits / (answered + true), per value seen."""
-    true, answers = table.sum(axis=0), table.argmax(axis=1)
+    true = table.sum(axis=0)
+    answers = table.argmax(axis=1)
     if np.count_nonzero(true) < 2:
         return None
     hits = np.bincount(answers, table.max(axis=1), len(true))
@@ -44,7 +45,8 @@ def _class_only_f1(table: Array) -> float | None:
 def count_labels(dataset: ConceptDataset) -> tuple[tuple[Count, ...], tuple[ConceptCounts, ...]]:
     splits = (dataset.split == "val") + 2 * (dataset.split == "test")
     train = np.flatnonzero(splits == 0)
-    labels, concepts = dataset.labels[train], []
+    labels = dataset.labels[train]
+    concepts = []
     for index, concept in enumerate(dataset.schema.concepts):
         codes = dataset.concepts[:, index].astype(np.int64) - UNKNOWN
         unknown, *values = _counts(["unknown", *concept.values], codes, splits)

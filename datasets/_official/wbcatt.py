@@ -134,7 +134,8 @@ def _second_annotation(path: Path, row_of: dict[str, int]) -> Array:
 
 def _load(folder: Path, cache: Path) -> ConceptDataset:
     sheets = [_read_split(folder, split) for split in SPLITS]
-    row_of, root = _row_of_image(sheets), _image_root(folder)
+    row_of = _row_of_image(sheets)
+    root = _image_root(folder)
     # The tables say which files count: the folders also hold other cell types and a stray file.
     listed = [PurePosixPath(c.replace("\\", "/")) for s in sheets for c in s.column("path")]
     paths = [root / path.parent.name / path.name for path in listed]

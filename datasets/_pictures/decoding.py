@@ -135,7 +135,8 @@ def _tiff(path: Path) -> Decoded:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
-        series, page = file.series[0], file.pages.first
+        series = file.series[0]
+        page = file.pages.first
         _check_size(path, page.imagewidth, page.imagelength)
         sizes = dict(zip(series.axes, series.shape, strict=True))
         grey = page.photometric in (

@@ -66,7 +66,8 @@ def _is_output(names: set[str]) -> bool:
 
 def search(root: Path) -> Found:
     """Every folder is entered once. Real ones come before links, so they keep their own names."""
-    found, waiting = Found(), deque([root] if root.is_dir() else [])
+    found = Found()
+    waiting = deque([root] if root.is_dir() else [])
     seen = set(root.resolve().parents)
     while waiting:
         folder = waiting.popleft()

@@ -24,7 +24,8 @@ def shared_levels(ranges: Sequence[Levels]) -> Levels | None:
     """
     if not ranges:
         return None
-    least, greatest = min(low for low, _ in ranges), max(high for _, high in ranges)
+    least = min(low for low, _ in ranges)
+    greatest = max(high for _, high in ranges)
     for white in _SENSOR_WHITES:
         # Floats that run a little past 1 would be black on a scale to 255.
         if least >= 0 and greatest <= white and (white == 1 or greatest.is_integer()):
@@ -40,7 +41,8 @@ class SharedScale:
         self._levels: Levels | None = None
 
     def record(self, levels: Levels | None) -> None:
-        self._levels, self._unread = levels, ()
+        self._levels = levels
+        self._unread = ()
 
     def levels(self) -> Levels | None:
         if paths := self._unread:

@@ -28,7 +28,8 @@ def _unit(vectors: Array) -> Array:
 
 def _nearest(*hits: Hit) -> Hit:
     distances, normals = (np.stack(parts) for parts in zip(*hits, strict=True))
-    first, rays = distances.argmin(axis=0), np.arange(distances.shape[1])
+    first = distances.argmin(axis=0)
+    rays = np.arange(distances.shape[1])
     return distances[first, rays], normals[first, rays]
 
 
@@ -57,7 +58,8 @@ def _tube(origin: Array, ray: Array, bottom: float, top: float, radius: float) -
 
 def _cube(origin: Array, ray: Array, half: float) -> Hit:
     centre = (half * _UP - origin) / ray
-    enter, leave = centre - half / np.abs(ray), centre + half / np.abs(ray)
+    enter = centre - half / np.abs(ray)
+    leave = centre + half / np.abs(ray)
     normal = -np.sign(ray) * np.eye(3)[enter.argmax(axis=-1)]
     return _where(enter.max(axis=-1) < leave.min(axis=-1), enter.max(axis=-1), normal)
 

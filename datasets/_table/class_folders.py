@@ -83,7 +83,8 @@ def _guess_places(
 
 def _listed_places(folders: Collection[Folders], classes: Sequence[str]) -> dict[Folders, _Place]:
     """Each folder that lies in one of `classes`. Any other part of its path may name the split."""
-    wanted, places = set(map(token, classes)), {}
+    wanted = set(map(token, classes))
+    places = {}
     for parts in folders:
         if labels := [part for part in parts if token(part) in wanted]:
             others = list(parts)

@@ -78,12 +78,14 @@ def read_concepts(
     if not entries:
         remedy = "no concepts; add a column for each, or list them in concepts.txt"
         problems.append(". Note: ".join([remedy, *left_out]))
-    concepts, values = [], np.full((len(sheet), len(entries)), UNKNOWN, dtype=np.int16)
+    concepts = []
+    values = np.full((len(sheet), len(entries)), UNKNOWN, dtype=np.int16)
     blank = SheetColumn([""], np.zeros(len(sheet), dtype=np.uint8))
     for position, (name, entry) in enumerate(entries.items()):
         tabled = entry.column is not None or name in sheet
         column = sheet.coded(entry.column or name) if tabled else blank
-        counts, missing = column.counts(), list(description.missing)
+        counts = column.counts()
+        missing = list(description.missing)
         stand_ins = [word for word in placeholders(counts) if not is_missing(word, missing)]
         if stand_ins and entry.values is None:
             missing += stand_ins

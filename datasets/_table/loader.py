@@ -88,7 +88,8 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
     files = _top_files(folder)
     files.left = [file for file in files.left if file != path]
     description = read_description(path if path.is_file() else files.take("dataset.toml"))
-    whole, paths = _read_table(files, description), None
+    whole = _read_table(files, description)
+    paths = None
     stored, concept_list = files.take("embeddings.npy"), files.take("concepts.txt")
     problems: list[str] = []
     notes = files.notes()

@@ -42,7 +42,9 @@ def _swallows_rows(cells: list[str], separator: str, width: int) -> bool:
 def _delimited_rows(
     path: Path, file: io.TextIOWrapper, separator: str, header: Record
 ) -> Iterator[Record]:
-    last_line, width, ran_out = header[0], len(header[1]), False
+    last_line = header[0]
+    width = len(header[1])
+    ran_out = False
 
     def lines() -> Iterator[str]:
         nonlocal ran_out

@@ -50,7 +50,8 @@ def _unknown_labels(sheet: Sheet, description: Description) -> set[str]:
 
 def labelled_rows(sheet: Sheet, description: Description, notes: list[str]) -> Array:
     """The rows whose task label is not NA. The others can be neither learnt from nor scored."""
-    column, unknown = sheet.coded(description.columns.label), _unknown_labels(sheet, description)
+    column = sheet.coded(description.columns.label)
+    unknown = _unknown_labels(sheet, description)
     absent = np.array([text in unknown for text in column.texts])[column.codes]
     if absent.any():
         lines = [sheet.lines[row] for row in np.flatnonzero(absent)]

@@ -94,7 +94,8 @@ def _clean(cell: str) -> str:
 def _rows(records: Records, header: list[str], problems: list[str]) -> Iterator[Record]:
     """The rows of the table proper, with a cell for each column that has a name."""
     named = [position for position, name in enumerate(header) if name]
-    width, first = named[-1] + 1, named[0]
+    width = named[-1] + 1
+    first = named[0]
     nameless = [position for position in range(width) if not header[position]]
     for line, cells in records.rows:
         if not any(map(str.strip, cells)):
@@ -148,7 +149,8 @@ def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
         )
     if records.most_rows > MAX_ROWS + HEADER_WITHIN_LINES:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
-    header_line, header = records.header[0], list(map(_clean, records.header[1]))
+    header_line = records.header[0]
+    header = list(map(_clean, records.header[1]))
     names = [name for name in header if name]
     if len(names) > MAX_COLUMNS:
         raise InputError(f"{path}: more than the limit of {MAX_COLUMNS:,} columns")

@@ -148,7 +148,8 @@ def _over_images(samples: Sequence[Sample]) -> tuple[int, Array, Array]:
 
 def _corrected(p_values: Array, family: Array) -> Array:
     """Benjamini and Hochberg's adjusted p-values within `family`, and 0 outside it."""
-    pairs, adjusted = np.triu(family, k=1), np.zeros_like(p_values)
+    pairs = np.triu(family, k=1)
+    adjusted = np.zeros_like(p_values)
     if pairs.any():
         adjusted[pairs] = false_discovery_control(p_values[pairs])
     return np.asarray(adjusted + adjusted.T)
@@ -173,7 +174,8 @@ def paired_differences(
         return np.asarray(grain + np.sqrt(from_seeds + for_images[step] ** 2 * image_variance))
 
     # A p-value is the least error rate whose margin the difference still exceeds: bisect for it.
-    exceeded, too_far = np.zeros_like(seeds), np.full_like(seeds, len(_P_VALUES))
+    exceeded = np.zeros_like(seeds)
+    too_far = np.full_like(seeds, len(_P_VALUES))
     while (too_far - exceeded > 1).any():
         middle = (exceeded + too_far) // 2
         exceeds = np.abs(mean) > margin(middle) + _ROUNDING

@@ -59,7 +59,8 @@ def _panels(
     if not drawn:
         return []
     names, usual = _names(list(drawn), selection)
-    styles, panels = looks(list(drawn)), []
+    styles = looks(list(drawn))
+    panels = []
     for number, rows in enumerate(in_panels(list(drawn))[: 1 if best_only else None]):
         first = number * ROWS_PER_PANEL + 1
         part = f"rows {first} to {first + len(rows) - 1} of {len(drawn)}, the others grey"
@@ -93,7 +94,8 @@ def _figure(panels: Sequence[Panel], remark: str) -> Figure | None:
 def _budget(
     boards: Sequence[Board], selection: Selection, best_only: bool = False
 ) -> Figure | None:
-    metric, panels = selection.metric(), []
+    metric = selection.metric()
+    panels = []
     for board in boards:
         unit: Spending = selection.x or ("cost" if board.first.protocol.image_cost else "budget")
         curves = {row: row.budget_curve(metric, unit) for row in board.rows if row.is_budgeted}
@@ -106,7 +108,8 @@ def _budget(
                 return _line(curves[row], selection.intervals)
             if row.is_true_by_definition(metric) and not selection.rows:
                 return None
-            level, style = row.sample(metric, 0), "--" if row.first.supervision == "full" else ":"
+            level = row.sample(metric, 0)
+            style = "--" if row.first.supervision == "full" else ":"
             return (
                 Series(*_UNSET, None, np.array(level.mean), style=style) if level.values else None
             )
@@ -231,13 +234,15 @@ def _time_by_stage(board: Board, stages: Sequence[StageTiming]) -> Figure | None
     ]
     height = 0.16 * (len(rows) + len(own)) + 0.1
     figure = Figure((plots.WIDTH, height + 1.15))
-    axes, left = plots.axes_at(figure, 2.7, 0.45, 2.6, height), np.zeros(len(rows))
+    axes = plots.axes_at(figure, 2.7, 0.45, 2.6, height)
+    left = np.zeros(len(rows))
     for phase, colour in zip(PHASES, _PHASE_COLOURS, strict=True):
         seconds = [row.seconds(phase) for row in rows]
         axes.barh(range(len(rows)), seconds, left=left, color=colour, label=phase)
         left += seconds
     if own:
-        places, seconds = len(rows) + np.arange(len(own)), [stage.seconds for stage in own]
+        places = len(rows) + np.arange(len(own))
+        seconds = [stage.seconds for stage in own]
         axes.barh(places, seconds, color="#AA8866", label="encode, once for all cells")
     row_names, usual = _names(rows, Selection())
     names = [*row_names.values(), *(f"{s.work}, {s.model.rpartition('/')[2]}" for s in own)]
@@ -256,7 +261,8 @@ def _of_report(
     rivals = [_with_rival_rules(board) for board in boards]
     yield "acquisition", _budget(rivals, everything)
     for number, board in enumerate(boards, 1):
-        stem, budget = file_stem(board, number), board.find_budget(wanted)
+        stem = file_stem(board, number)
+        budget = board.find_budget(wanted)
         if len(board.rows) > ROWS_PER_PANEL:
             yield f"budget_{stem}", _budget([board], everything)
         yield f"calibration_{stem}", _calibration([board], everything, best_only=True)

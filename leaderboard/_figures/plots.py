@@ -144,7 +144,8 @@ def panel_figure(panels: Sequence[Panel], remark: str) -> Figure:
     for panel in panels:
         legend = [textwrap.fill(names[series.label], _LEGEND_CHARACTERS) for series in panel.series]
         legend_height = sum(0.05 + 0.115 * (label.count("\n") + 1) for label in legend)
-        title, height = title_lines(panel.title), max(_AXES_HEIGHT, legend_height - 0.25)
+        title = title_lines(panel.title)
+        height = max(_AXES_HEIGHT, legend_height - 0.25)
         top += 0.1 + _LINE * len(title)
         placed.append((panel, title, legend, top, height))
         top += height + _BELOW

@@ -248,7 +248,8 @@ class _RowCheck:
             return
         old, new = np.array(listings, dtype=float).swapaxes(0, 1)
         least = _FLOORS_PER_CONCEPT * self.floor
-        tolerance, fall = np.maximum(least, _seed_noise(old, new)), (old - new).mean(axis=0)
+        tolerance = np.maximum(least, _seed_noise(old, new))
+        fall = (old - new).mean(axis=0)
         fallen = np.flatnonzero((fall > tolerance) & ((old - new).min(axis=0) > least))
         for index in sorted(fallen, key=lambda index: -fall[index]):
             concept = self.new[0].dataset.activations[index]

@@ -47,7 +47,8 @@ def _tables(every_board: Sequence[Board], selection: Selection) -> list[Table]:
         selection = selection.model_copy(update={"columns": selection.columns or default})
         return [(side_by_side if selection.across else stacked)(boards, selection)]
     if selection.show == "ranking":
-        made, lack = [ranking_table(boards, selection)], "two rows that are ranked on two datasets"
+        made = [ranking_table(boards, selection)]
+        lack = "two rows that are ranked on two datasets"
     else:
         made = [labels_needed_table(board, selection) for board in boards]
         lack = "a row that has the metric at two budgets"
@@ -57,7 +58,8 @@ def _tables(every_board: Sequence[Board], selection: Selection) -> list[Table]:
 
 
 def table_markdown(boards: Sequence[Board], selection: Selection) -> str:
-    tables, parts = _tables(boards, selection), [markdown(selection.caption)]
+    tables = _tables(boards, selection)
+    parts = [markdown(selection.caption)]
     for table in tables:
         parts += [f"**{markdown(table.title)}**"] * (len(tables) > 1)
         remarks = [*table.notes, *(table.legend if table is tables[-1] else [])]

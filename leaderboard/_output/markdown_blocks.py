@@ -78,7 +78,9 @@ def refill(
         return f"![{markdown(block.caption or block.show)}]({quote(block.file)})\n"
 
     def refilled(page: Path) -> Refilled:
-        text, parts, done = read_text(page), [], 0
+        text = read_text(page)
+        parts = []
+        done = 0
         figures: dict[Path, bytes] = {}
         shown: set[Path] = set()
         examples = [range(*code.span()) for code in _FENCED_CODE.finditer(text)]

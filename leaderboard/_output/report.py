@@ -128,7 +128,8 @@ def report(
         health={title: lines for each in logs for title, lines in each.health.items()},
         reused=[cell for each in logs for cell in each.reused],
     )
-    sheets, problems = make_sheets(boards, budget), _problems(boards, logs)
+    sheets = make_sheets(boards, budget)
+    problems = _problems(boards, logs)
     explained = []
     for board, table in zip(boards, sheets[0].tables, strict=True):
         notes = " ".join(table.notes)

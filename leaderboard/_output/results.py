@@ -124,7 +124,8 @@ def differences_csv(boards: Sequence[Board], wanted: Budget | None) -> str:
             if info.higher_is_better is None:
                 continue
             column = board.column(metric, budget)
-            ranked, names = set(column.ranking), {row: str(row.name) for row in column.tested}
+            ranked = set(column.ranking)
+            names = {row: str(row.name) for row in column.tested}
             for first, second in combinations(column.tested, 2):
                 found = column.difference(first, second)
                 assert found is not None

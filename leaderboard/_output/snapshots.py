@@ -55,7 +55,6 @@ def snapshot_json(records: Sequence[Record]) -> str:
 
     of_one_run = (
         "config",
-        "config_hash",
         "sources",
         "citation",
         "notes",
@@ -74,7 +73,8 @@ def _pooled_step(row: Row, record: Record, step: Step, metrics: Collection[str])
     for name, score in step.metrics.items():
         if metrics and name not in metrics:
             continue
-        sample, resampled = row.sample(name, step.budget), None
+        sample = row.sample(name, step.budget)
+        resampled = None
         if sample.test_noise is not None and record.seed == min(sample.values):
             resampled = _rounded(sample.test_noise.tolist(), _RESAMPLE_DIGITS)
         scores[name] = score.model_copy(update={"per_concept": None, "resampled": resampled})

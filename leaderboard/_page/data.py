@@ -61,7 +61,8 @@ def _entries(column: Column) -> list[list[Any]]:
     """For each row: its mean, text, spread, rank, mark, reason, and lowest and highest seed."""
     entries = []
     for entry in column.entries.values():
-        cell, seeds = score_cell(entry), entry.sample.values.values()
+        cell = score_cell(entry)
+        seeds = entry.sample.values.values()
         ends = [round(end(seeds), _DIGITS) for end in (min, max) if seeds]
         mean = round(entry.sample.mean, 6) if seeds else None
         entries.append([mean, cell.text, cell.spread, cell.rank, cell.mark, entry.reason, *ends])
@@ -72,7 +73,8 @@ def _pairs(column: Column) -> Json | None:
     """The upper triangle, line by line, of the differences between the rows `tested`."""
     if column.info.higher_is_better is None or len(column.tested) < 2:
         return None
-    found, upper = column.differences, np.triu_indices(len(column.tested), k=1)
+    found = column.differences
+    upper = np.triu_indices(len(column.tested), k=1)
     return {
         "tested": [place for place, row in enumerate(column.rows) if row in column.tested],
         "mean": _numbers(found.mean[upper]),
@@ -162,8 +164,10 @@ def _row(row: Row, look: Look, board: Board) -> Json:
 
 
 def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[str]) -> Json:
-    dataset, budget = board.first.dataset, board.find_budget(wanted)
-    budgets, styles = sorted({*board.budgets, budget}), looks(board.ordered(budget))
+    dataset = board.first.dataset
+    budget = board.find_budget(wanted)
+    budgets = sorted({*board.budgets, budget})
+    styles = looks(board.ordered(budget))
     main = metrics_in("leaderboard", [board])
     metrics = {
         name: {

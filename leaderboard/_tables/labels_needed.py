@@ -36,7 +36,8 @@ def _cell(curve: Curve, target: float, sign: int, with_range: bool) -> TableCell
 
     needed = first_crossing(curve.x, sign * curve.mean, sign * target)
     by_seed = [first_crossing(curve.x, sign * each, sign * target) for each in curve.by_seed]
-    low, high = min(by_seed), max(by_seed)
+    low = min(by_seed)
+    high = max(by_seed)
     amounts = {"": needed, "_low": low, "_high": high}
     data = {key: None if math.isinf(each) else round(each, 1) for key, each in amounts.items()}
     spread = f"({text(low)} to {text(high)})" if with_range and low < high else ""

@@ -42,7 +42,8 @@ def _redrawn(samples: Sequence[Sample], random: np.random.Generator) -> Array:
 
 def mean_ranks(samples: Sequence[Sequence[Sample]], higher_is_better: bool) -> MeanRanks:
     """From a sample per dataset and method. Each draw also resamples the datasets."""
-    random, sign = np.random.default_rng(0), -1 if higher_is_better else 1
+    random = np.random.default_rng(0)
+    sign = -1 if higher_is_better else 1
     by_dataset = rankdata([[sign * each.mean for each in row] for row in samples], axis=1)
     redrawn = np.stack([rankdata(sign * _redrawn(row, random), axis=1) for row in samples])
     datasets = random.integers(len(samples), size=(len(samples), _DRAWS))
@@ -72,7 +73,8 @@ def ranking_table(boards: Sequence[Board], selection: Selection) -> Table | None
     info = used[0].info(metric)
     samples = [[columns[b].samples[rows[b]] for rows in contenders.values()] for b in used]
     ranks = mean_ranks(samples, bool(info.higher_is_better))
-    means, names = ranks.by_dataset.mean(axis=0), [name for name, *_ in contenders]
+    means = ranks.by_dataset.mean(axis=0)
+    names = [name for name, *_ in contenders]
 
     def line(method: int) -> list[TableCell]:
         mean, low, high, first = (

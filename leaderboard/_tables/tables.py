@@ -34,10 +34,12 @@ def fact_cell(row: Row, fact: str, budget: int) -> TableCell:
         failed = len(row.records) - len(row.done)
         return TableCell(f"{len(row.done)} ({failed} failed)" if failed else str(len(row.done)))
     if fact in SPENDING:
-        amount, digits = row.spent(fact, budget), 0
+        amount = row.spent(fact, budget)
+        digits = 0
     else:
         seconds = row.mean_of(lambda step: step.fit_seconds, budget)
-        amount, digits = math.nan if seconds is None else float(seconds), 2
+        amount = math.nan if seconds is None else float(seconds)
+        digits = 2
     if math.isnan(amount):
         return TableCell(NO_VALUE, data={"": None})
     return TableCell(f"{amount:,.{digits}f}", data={"": round(amount, digits or None)})
@@ -131,7 +133,8 @@ def _with_supervision(name: str, row: Row, selection: Selection) -> str:
 
 def _name_cell(row: Row, board: Board, selection: Selection) -> TableCell:
     """It says the row's budget if that is not the table's, and no column does."""
-    budget, name = board.find_budget(selection.budget), selection.row_name(row)
+    budget = board.find_budget(selection.budget)
+    name = selection.row_name(row)
     columns = [ColumnName.parse(text) for text in selection.columns]
     is_said = "supervision" in selection.columns or all(c.budget is not None for c in columns)
     text = _with_supervision(name, row, selection)
@@ -187,7 +190,8 @@ def _finished(
     if not selection.notes:
         return Table(title, headings, blocks)
     lines = (line for block in blocks for line in block)
-    notes, models = _notes(boards, selection), [*map(selection.display, _models(boards))]
+    notes = _notes(boards, selection)
+    models = [*map(selection.display, _models(boards))]
     if models and not any(heading.key == "backbone" for heading in headings):
         notes.insert(0, f"On {wording.listed(models, len(models))}.")
     return Table(title, headings, blocks, notes, legend(lines, selection))
@@ -210,7 +214,8 @@ def stacked(boards: Sequence[Board], selection: Selection, *, always_models: boo
         return [*(lead(board, row) for lead in leads.values()), *_cells(row, board, selection)]
 
     def published(board: Board) -> list[list[TableCell]]:
-        known, lines = {"dataset": selection.display(board.title), "backbone": NO_VALUE}, []
+        known = {"dataset": selection.display(board.title), "backbone": NO_VALUE}
+        lines = []
         for name, cells in published_cells(board, selection).items():
             lines.append([*(TableCell(known.get(lead.key, name)) for lead in leads), *cells])
         return lines

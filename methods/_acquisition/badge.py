@@ -19,7 +19,8 @@ def seed_clusters(
     ⟨g₁, g₂⟩ = ⟨residual₁, residual₂⟩ · ⟨point₁, point₂⟩, so no outer product is built.
     """
     lengths = np.square(residuals).sum(axis=1) * np.square(points).sum(axis=1)
-    chosen, nearest = [int(lengths.argmax())], np.full(len(points), np.inf)
+    chosen = [int(lengths.argmax())]
+    nearest = np.full(len(points), np.inf)
     while len(chosen) < min(count, len(points)):
         last = chosen[-1]
         products = (residuals @ residuals[last]) * (points @ points[last])
@@ -37,7 +38,8 @@ class Badge(Acquisition):
     needs = frozenset({Need.IMAGE_EMBEDDINGS})
 
     def choose(self, current: Round) -> Array:
-        pool, schema = Pool.sample(current, _SAMPLE), current.data.schema
+        pool = Pool.sample(current, _SAMPLE)
+        schema = current.data.schema
         probabilities = predicted_probabilities(current, pool.rows)
         residuals = probabilities - schema.activations(schema.most_probable(probabilities))
         picks = seed_clusters(residuals, pool.points, current.images, round_random(current))

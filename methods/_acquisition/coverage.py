@@ -13,7 +13,8 @@ _SAMPLE = 1_000
 """The most images, known or candidate, that the covariance is computed over."""
 _ONE_IN_FULL_PER = 6
 """A round asks every concept of one image for each six of its budget."""
-_KERNEL, _NOISE = Kernel(lengthscale=1.0, variance=1.0), 0.1
+_KERNEL = Kernel(lengthscale=1.0, variance=1.0)
+_NOISE = 0.1
 
 
 def most_informative(known: Array, sample: Array, weights: Array, count: int) -> Array:
@@ -33,8 +34,10 @@ def greedy_picks(covariance: Array, noise: float, weights: Array, count: int) ->
     u = C(·, x) / √(C(x, x) + noise).
     """
     # C itself is never updated. Keeping each u makes a step one matrix-vector product.
-    variance, explained = covariance.diagonal().copy(), weights @ covariance**2
-    updates, chosen = np.zeros_like(covariance[:count]), list[int]()
+    variance = covariance.diagonal().copy()
+    explained = weights @ covariance**2
+    updates = np.zeros_like(covariance[:count])
+    chosen = list[int]()
     for step in range(len(updates)):
         gain = explained / (variance + noise)
         gain[chosen] = -np.inf

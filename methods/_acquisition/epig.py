@@ -29,7 +29,8 @@ class Epig(Acquisition):
 
     def choose(self, current: Round) -> Array:
         assert current.method is not None
-        data, random = current.data, round_random(current)
+        data = current.data
+        random = round_random(current)
         fresh = int((~current.asked[current.candidates].any(axis=1)).sum())
         rows = random.permutation(current.candidates[: max(fresh, current.images)])
         rows = rows[: _POOL_PER_IMAGE * current.images]

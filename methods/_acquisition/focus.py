@@ -35,11 +35,13 @@ class FocusAcquisition(Acquisition):
     needs = frozenset({Need.IMAGE_EMBEDDINGS})
 
     def choose(self, current: Round) -> Array:
-        data, is_first = current.data, current.method is None
+        data = current.data
+        is_first = current.method is None
         size = current.images if is_first else len(first_pool(current, current.candidates))
         rows = Pool.sample(current, _SAMPLE, size).rows
         views, model = _model(current)
-        features, labels = views(data.train.select(rows)), data.labels[rows]
+        features = views(data.train.select(rows))
+        labels = data.labels[rows]
         gains = np.ones((len(rows), len(data.schema)))
         if not is_first:
             gains = model.expected_gains(features, labels)

@@ -24,7 +24,8 @@ def herd(pool: Pool, weights: Array, radius: float, count: int) -> Array:
         squared = euclidean_distances(points, pool.points, squared=True)
         return np.asarray(np.exp(-squared / radius**2))
 
-    kernel, weights = to_pool(pool.points), weights.astype(np.float32)
+    kernel = to_pool(pool.points)
+    weights = weights.astype(np.float32)
     covered = to_pool(pool.opened).max(axis=0) if len(pool.opened) else np.zeros_like(weights)
     chosen: list[int] = []
     for _ in range(min(count, len(kernel))):

@@ -21,7 +21,8 @@ class Pool:
     @classmethod
     def sample(cls, current: Round, size: int, wanted: int | None = None) -> Self:
         """About `size` seeded rows, to choose `wanted` from. Unopened ones, while they last."""
-        wanted, embeddings = wanted or current.images, current.data.train.embeddings
+        wanted = wanted or current.images
+        embeddings = current.data.train.embeddings
         is_opened = np.asarray(current.asked.any(axis=1))
         fresh = current.candidates[~is_opened[current.candidates]]
         rows = fresh if len(fresh) >= wanted else current.candidates[:wanted]

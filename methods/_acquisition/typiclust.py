@@ -32,7 +32,8 @@ class TypiClust(Acquisition):
 
     def choose(self, current: Round) -> Array:
         pool = Pool.sample(current, _SAMPLE)
-        points, wanted = np.vstack([pool.points, pool.opened]), min(current.images, len(pool.rows))
+        points = np.vstack([pool.points, pool.opened])
+        wanted = min(current.images, len(pool.rows))
         count = min(len(pool.opened) + wanted, _MOST_CLUSTERS)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # Copies leave clusters empty.

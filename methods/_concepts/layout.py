@@ -26,7 +26,8 @@ class ConceptLayout(nn.Module):
 
     def __init__(self, schema: Schema) -> None:
         super().__init__()
-        self.concepts, self.width = len(schema), schema.width
+        self.concepts = len(schema)
+        self.width = schema.width
         self._all_binary = schema.width == len(schema)
         members = np.eye(len(schema))[schema.owners]
         binary = np.array([concept.is_binary for concept in schema.concepts], dtype=float)

@@ -19,7 +19,8 @@ def f1_thresholds(probabilities: Array) -> Array:
     count, width = probabilities.shape
     # Each probability's slot is the number of candidates below it, counted apart for each column.
     slots = np.ceil((probabilities - _CANDIDATES[0]) / _STEP).clip(0, len(_CANDIDATES)).astype(int)
-    slots, shape = (slots * width + np.arange(width)).ravel(), (len(_CANDIDATES) + 1, width)
+    slots = (slots * width + np.arange(width)).ravel()
+    shape = (len(_CANDIDATES) + 1, width)
     images, mass = (
         np.bincount(slots, weights, shape[0] * width).reshape(shape).cumsum(axis=0)
         for weights in (None, probabilities.ravel())

@@ -58,7 +58,8 @@ def _infer(concept: Concept, scores: Array, probabilities: Array) -> Array:
             return _linked(link, concept) + (scores.mean() if link is _centred_log else 0)
 
     # Scores on any other scale: score ≈ intercept + slope · link(p), for the link that fits best.
-    centred_scores, fits = scores - scores.mean(axis=0), []
+    centred_scores = scores - scores.mean(axis=0)
+    fits = []
     for link in inverses:
         linked = link(probabilities)
         centred = linked - linked.mean(axis=0)

@@ -78,8 +78,11 @@ class ConceptModel:
         class_gain: float = CLASS_GAIN,
         per_concept: bool = True,
     ) -> Self:
-        schema, classes, rows = data.schema, len(data.classes), data.annotated_rows
-        annotations, typical = data.annotations[rows], _typical_rows(data)
+        schema = data.schema
+        classes = len(data.classes)
+        rows = data.annotated_rows
+        annotations = data.annotations[rows]
+        typical = _typical_rows(data)
         design, typical_design = (
             _design(features[each], data.labels[each], classes) for each in (rows, typical)
         )
@@ -101,7 +104,8 @@ class ConceptModel:
 
         # 2. Condition on each concept's answers.
         solution = np.zeros((design.shape[1], schema.width), dtype=np.float32)
-        left_out, variance = np.zeros_like(centred), np.ones_like(centred)
+        left_out = np.zeros_like(centred)
+        variance = np.ones_like(centred)
         class_variance = np.ones((classes, schema.width))
         for own, columns, own_weights in zip(answered.T, schema.slices, weights, strict=True):
             if not own.any():
@@ -180,7 +184,8 @@ class ConceptModel:
 
     def deviations(self, features: Array, labels: Array, draws: int, seed: int) -> Array:
         """(draws, images, activations) posterior draws of the outputs, less their mean."""
-        design, random = _design(features, labels, self.widths[-1]), np.random.RandomState(seed)
+        design = _design(features, labels, self.widths[-1])
+        random = np.random.RandomState(seed)
         blocks = []
         for index, concept in enumerate(self.schema.concepts):
             drawn = design @ self._posterior(index).deviations(draws * concept.width, random)

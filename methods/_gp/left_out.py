@@ -45,7 +45,8 @@ class LeftOutMeans:
         gram.diagonal().add_(OTHER_NOISE)
         means = torch.zeros(self._targets.shape)
         for start, size in zip(self._channels.starts, self._channels.schema.sizes, strict=True):
-            rows, own = self._precisions[:, start].nonzero()[:, 0], slice(start, start + size)
+            rows = self._precisions[:, start].nonzero()[:, 0]
+            own = slice(start, start + size)
             root = safe_cholesky(_block(gram.index_select(0, rows), rows))
             # Transposed, so that the rows of the symmetric result lie together.
             means[rows, own] = _left_out(torch.cholesky_inverse(root).T, self._targets[rows, own])
@@ -66,7 +67,8 @@ def _left_out(shared: Tensor, targets: Tensor) -> Tensor:
     """
     # The large terms cancel here, in float64. L's condition number is under 3, so float32 will do.
     of_targets, of_ones = (targets.T @ shared).float(), shared.sum(dim=1).float()
-    shared, errors = shared.float(), []
+    shared = shared.float()
+    errors = []
     for is_chosen, of_own in zip(targets.T == CHOSEN_TARGET, of_targets, strict=True):
         chosen = is_chosen.nonzero()[:, 0]
         span = torch.cat(
@@ -75,7 +77,8 @@ def _left_out(shared: Tensor, targets: Tensor) -> Tensor:
         inner = _block(span, chosen).neg_()
         inner.diagonal().add_(1 / (OTHER_NOISE - CHOSEN_NOISE))
         solved = torch.linalg.solve_triangular(torch.linalg.cholesky(inner), span, upper=False)
-        update, (for_own, for_ones) = solved[:, :-2], solved[:, -2:].T @ solved[:, :-2]
+        update = solved[:, :-2]
+        (for_own, for_ones) = solved[:, -2:].T @ solved[:, :-2]
         weighted, weights = of_own + for_own, of_ones + for_ones
         constant = weighted.sum() / (weights.sum() + MEAN_PRIOR_PRECISION)
         errors.append(

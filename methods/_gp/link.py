@@ -63,7 +63,9 @@ class Link:
         """
         discriminants = tensor(_discriminant(left_out, left_out_variance, prevalence)[1])
         targets, known = targets_and_mask(annotations, schema, "cpu")
-        owners, prior, concepts = tensor(schema.owners), tensor(logit(prevalence)), len(schema)
+        owners = tensor(schema.owners)
+        prior = tensor(logit(prevalence))
+        concepts = len(schema)
         identity = torch.eye(schema.width)
         between_values = (owners[:, None] == owners) & (identity == 0)
         # Parameters are in units of their prior spread, which keeps the problem well scaled.

@@ -123,16 +123,19 @@ class Posterior(ABC):
         A prior function f, less the posterior mean given noisy labels of f, has the posterior's
         covariance.
         """
-        generator, device = torch.Generator().manual_seed(seed), inputs.device
+        generator = torch.Generator().manual_seed(seed)
+        device = inputs.device
 
         def normals(rows: int) -> Tensor:
             shape = rows, self._targets.shape[1]
             return torch.randn(shape, generator=generator).to(device).double()
 
-        places, anchors = torch.cat([self.anchors, inputs]), len(self.anchors)
+        places = torch.cat([self.anchors, inputs])
+        anchors = len(self.anchors)
         prior = self.kernel(places, places)
         prior.diagonal().add_(_JITTERS[0] * self.kernel.variance)
-        root, covariances = safe_cholesky(prior), prior[anchors:, :anchors]
+        root = safe_cholesky(prior)
+        covariances = prior[anchors:, :anchors]
         noise_std = torch.where(self._precisions > 0, self._precisions.rsqrt(), 0)
         samples = []
         for _ in range(draws):
@@ -197,7 +200,8 @@ class ExactPosterior(Posterior):
             while len(waiting):
                 rank = max(int(ranks[waiting[0]]), 1)
                 size = max(_batch_elements(covariance.device) // (rank * max(rank, 512)), 1)
-                channels, waiting = waiting[:size].to(covariance.device), waiting[size:]
+                channels = waiting[:size].to(covariance.device)
+                waiting = waiting[size:]
                 rows = (~differs[base, channels]).byte().argsort(dim=1, stable=True)[:, :rank]
                 real = differs[base, channels].gather(1, rows)
                 pairs = real[:, :, None] & real[:, None, :]

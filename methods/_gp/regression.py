@@ -10,7 +10,8 @@ class Regression:
     """t = Φ β + ε, with independent β_j ~ N(0, prior_j) and ε_i ~ N(0, noise)."""
 
     def __init__(self, features: Array, prior: Array, noise: float) -> None:
-        self._prior_std, self.noise = np.sqrt(prior, dtype=np.float32), noise
+        self._prior_std = np.sqrt(prior, dtype=np.float32)
+        self.noise = noise
         self._design = design = features * self._prior_std
         self._is_dual = len(design) < design.shape[1]
         gram = design @ design.T if self._is_dual else design.T @ design.astype(np.float64)

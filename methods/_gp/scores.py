@@ -113,7 +113,8 @@ class ScoreDistribution:
 
     def probabilities(self) -> Tensor:
         """(images, activations): the expected sigmoid or softmax of the scores."""
-        expected, variance = torch.full_like(self.mean, 0.5), self.std.square()
+        expected = torch.full_like(self.mean, 0.5)
+        variance = self.std.square()
         for share, slope in _PROBIT_MIXTURE:
             # E Φ(slope · score) = Φ(mean / √(slope⁻² + variance)), and Φ(x) = ½ + ½ erf(x / √2).
             flattened = (variance + slope**-2).mul_(2).rsqrt_().mul_(self.mean)
@@ -127,7 +128,8 @@ class ScoreDistribution:
         return expected.clamp_(0, 1)
 
     def _expected_softmax(self, first_channel: int, columns: slice) -> Tensor:
-        values, device = columns.stop - columns.start, self.mean.device
+        values = columns.stop - columns.start
+        device = self.mean.device
         own = torch.arange(values, device=device)
         matrix = self.mixing.to_scores[0].index_select(0, own + columns.start)
         matrix = matrix.index_select(1, own + first_channel).to_dense()

@@ -94,7 +94,8 @@ def fit_mixing(
     of a difference of two logits. A = 0.7 eᵍ (I + Δ) shrinks every concept towards one shared gain,
     s = sigmoid(u − 2), and θ runs over g, u and the entries of each Δ and b.
     """
-    device, middle = mean.device, (CHOSEN_TARGET + OTHER_TARGET) / 2
+    device = mean.device
+    middle = (CHOSEN_TARGET + OTHER_TARGET) / 2
     chosen = _chosen(targets, precisions)
     # Each is (concepts, values, images).
     groups = [
@@ -102,10 +103,8 @@ def fit_mixing(
     ]
     # The free numbers are θ · √precision, which keeps the problem well scaled. All concepts inform
     # g and u, so theirs are scaled up further.
-    shapes, shared_scale = (
-        [own.shape for _, own in channels.groups],
-        math.sqrt(len(channels.schema.sizes)),
-    )
+    shapes = [own.shape for _, own in channels.groups]
+    shared_scale = math.sqrt(len(channels.schema.sizes))
     shared = torch.zeros(2, device=device, requires_grad=True)
     changes = [torch.zeros(*shape, shape[1], device=device, requires_grad=True) for shape in shapes]
     shifts = [torch.zeros(shape, device=device, requires_grad=True) for shape in shapes]

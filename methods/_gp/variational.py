@@ -84,7 +84,8 @@ class VariationalGp:
         )
         models = []
         for start, size in zip(channels.starts, channels.schema.sizes.tolist(), strict=True):
-            rows, own = precisions[:, start] > 0, slice(start, start + size)
+            rows = precisions[:, start] > 0
+            own = slice(start, start + size)
             model = ConceptSvgp(points[rows] if rows.any() else points[:1], size).to(points.device)
             if rows.any():
                 model.train_on(points[rows], targets[rows, own], precisions[rows, own], steps)
@@ -111,7 +112,8 @@ class VariationalGp:
     @torch.no_grad()
     def latent_samples(self, points: Tensor, draws: int, seed: int) -> Tensor:
         """(draws, points, channels). Each draw is one function, at all the points."""
-        generator, samples = torch.Generator().manual_seed(seed), []
+        generator = torch.Generator().manual_seed(seed)
+        samples = []
         for model in self.models:
             normals = torch.randn(draws, len(model.mixing), len(points), generator=generator)
             samples.append(model(points).rsample(base_samples=normals.to(points.device)))

@@ -65,7 +65,8 @@ def fit_to_draws(
     draws: Tensor, labels: Tensor, val_draws: Tensor, val_labels: Tensor, classes: int
 ) -> Head:
     """Draws are (draws, images, activations). Walks down the ridges until validation worsens."""
-    rows, device = draws.flatten(0, 1), draws.device
+    rows = draws.flatten(0, 1)
+    device = draws.device
     mean = rows.mean(dim=0)
     centred = rows - mean
     covariance = (centred.T @ centred / len(rows)).cpu().double()
@@ -80,7 +81,8 @@ def fit_to_draws(
         """The last is a constant 1, for the bias."""
         return torch.nn.functional.pad((scores - mean) @ rotation, (0, 1), value=1)
 
-    misfit, val_features = _Misfit(features(draws), labels, classes), features(val_draws).mT
+    misfit = _Misfit(features(draws), labels, classes)
+    val_features = features(val_draws).mT
     # `weights` is the change from the head that predicts the classes' frequencies.
     weights, prior = rows.new_zeros(2, classes, len(eigenvalues))
     prior[:, -1] = (torch.bincount(labels, minlength=classes) + 0.5).log()

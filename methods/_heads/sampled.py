@@ -13,14 +13,18 @@ from benchmark.methods._training.tensors import array, tensor
 DRAWS = 16
 # Draws come in mirrored pairs, and their number falls as the problem grows.
 _NUMBERS_PER_FIT = 2**18
-_LARGE_HEAD, _LARGE_HEAD_DRAWS = 2**13, 4
+_LARGE_HEAD = 2**13
+_LARGE_HEAD_DRAWS = 4
 _BLOCK_LOGITS = 2**17
 
 
 def fit_sampled_head(train: ScoreDistribution, val: ScoreDistribution, data: TrainingData) -> Head:
     """As `fit_head`, on scores sampled from the GP. Small datasets get more draws per image."""
-    generator, device = torch.Generator().manual_seed(data.seed), train.mean.device
-    images, classes, width = len(data.labels), len(data.classes), data.schema.width
+    generator = torch.Generator().manual_seed(data.seed)
+    device = train.mean.device
+    images = len(data.labels)
+    classes = len(data.classes)
+    width = data.schema.width
     pairs = min(max(_NUMBERS_PER_FIT // (images * (classes + width)), 1), DRAWS // 2)
 
     def draw(scores: ScoreDistribution) -> Tensor:

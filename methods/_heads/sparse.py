@@ -95,9 +95,11 @@ class ElasticNet:
             misfit, gradient = self._misfit_and_gradient(ahead_logits)
             self._step = min(self._step * 1.1, 1e4)
             while True:
-                moved, cut = ahead - self._step * gradient, self._step * l1 * self._penalised
+                moved = ahead - self._step * gradient
+                cut = self._step * l1 * self._penalised
                 new = moved.sign() * (moved.abs() - cut).relu() / (1 + cut * (1 - ALPHA) / ALPHA)
-                new_logits, change = self._logits(new), new - ahead
+                new_logits = self._logits(new)
+                change = new - ahead
                 new_misfit = self._misfit(new_logits)
                 bound = (gradient * change).sum() + change.square().sum() / (2 * self._step)
                 if not new_misfit > misfit + bound + 1e-7:
@@ -168,7 +170,8 @@ class _Path:
     def __init__(self, problem: ElasticNet, is_large: bool) -> None:
         self._problem, self._is_large = problem, is_large
         self.weights = self._before = problem.start()
-        self._l1, self._strides_left = problem.emptying_l1(), _PATH_STRIDES
+        self._l1 = problem.emptying_l1()
+        self._strides_left = _PATH_STRIDES
         self._count = self._growth = 0.0
 
     def follow_to(self, count: int) -> None:
@@ -178,15 +181,14 @@ class _Path:
             # Once the count has all but stopped growing, only the path's end matters.
             is_spent = 0 < self._growth * self._strides_left < count - self._count < 2 * self._count
             strides = min(_LONG_STRIDE, self._strides_left) if self._is_large and is_spent else 1
-            self._l1, self._strides_left = (
-                self._l1 * _PATH_RATIO**strides,
-                self._strides_left - strides,
-            )
+            self._l1 = self._l1 * _PATH_RATIO**strides
+            self._strides_left = self._strides_left - strides
             start, steps = self.weights, _PATH_STEPS
             if self._is_large:
                 # The path is smooth, so a straight continuation leaves less to be solved.
                 ahead = self.weights.lerp(self._before, -_PATH_CONTINUATION)
-                start, steps = ahead * (ahead * self.weights > 0), _LARGE_PATH_STEPS
+                start = ahead * (ahead * self.weights > 0)
+                steps = _LARGE_PATH_STEPS
             self._before = self.weights
             self.weights = self._problem.fista(self._l1, start, steps, _PATH_TOLERANCE)
             reached = int(self.weights[:, :-1].count_nonzero())
@@ -196,11 +198,13 @@ class _Path:
 def heads_by_sparsity(scores: Array, labels: Array, data: TrainingData) -> list[Head]:
     """A head for each of `NEC_LEVELS`, as in VLG-CBM: follow the path, then prune to the count."""
     problem, scaler = _problem(scores, labels, data)
-    path, heads = _Path(problem, is_large=scores.size * len(data.classes) >= LARGE_FIT), []
+    path = _Path(problem, is_large=scores.size * len(data.classes) >= LARGE_FIT)
+    heads = []
     for level in NEC_LEVELS:
         allowed = min(level, scores.shape[1]) * len(data.classes)
         path.follow_to(allowed)
-        sizes, pruned = path.weights[:, :-1].abs(), path.weights.clone()
+        sizes = path.weights[:, :-1].abs()
+        pruned = path.weights.clone()
         pruned[:, :-1] *= sizes >= sizes.flatten().topk(allowed).values[-1]
         heads.append(_on_raw_scores(pruned, scaler))
     return heads

@@ -59,7 +59,8 @@ def fit_start_head(probabilities: Tensor, examples: Examples) -> Linear:
     The probabilities are not standardised: a concept that hardly varies would get a huge weight,
     and a correction to 0 or 1 would then overrule all the others.
     """
-    classes, labels = len(examples.data.classes), examples.labels
+    classes = len(examples.data.classes)
+    labels = examples.labels
     centre = probabilities.mean(dim=0)
     centred = probabilities - centre
     prior = (torch.bincount(labels, minlength=classes) + 0.5).log()

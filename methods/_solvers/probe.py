@@ -61,7 +61,9 @@ class Probes:
     def cross_validate(self, seed: int) -> float:
         """The C with the lowest held-out loss over all concepts."""
         held_out = self._held_out(seed)
-        weights, best, lowest = None, C_GRID[0], math.inf
+        weights = None
+        best = C_GRID[0]
+        lowest = math.inf
         for c in C_GRID:
             weights = self._solve(c, self._known * ~held_out, weights, _SEARCH_TOLERANCE)
             loss = float(self._loss(self._outputs(weights) + self._prior, self._known * held_out))
@@ -136,7 +138,8 @@ class Probes:
             largest = change.abs().amax(dim=0, keepdim=True)
             limit = _LONGEST_STEP * (inner(largest, largest) + _TINY).rsqrt()
             step = (-inner(gradient, direction) / (bend + _TINY)).clamp(-limit, limit)
-            weights, logits = weights + step * direction, logits.addcmul_(step, change)
+            weights = weights + step * direction
+            logits = logits.addcmul_(step, change)
             last_gradient, last_decrease = gradient, decrease
         return weights
 

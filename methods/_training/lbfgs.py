@@ -29,7 +29,8 @@ class _Point:
 
 def _direction(gradient: Tensor, history: Sequence[tuple[Tensor, Tensor, float]]) -> Tensor:
     """−H · gradient by the two-loop recursion, from each step s, gradient change y and s · y."""
-    direction, shares = -gradient, []
+    direction = -gradient
+    shares = []
     for step, change, curvature in reversed(history):
         shares.append(float(step @ direction) / curvature)
         direction.sub_(change, alpha=shares[-1])
@@ -43,7 +44,8 @@ def _direction(gradient: Tensor, history: Sequence[tuple[Tensor, Tensor, float]]
 
 def _line_search(objective: Objective, start: _Point, direction: Tensor, length: float) -> _Point:
     """A point that meets the weak Wolfe conditions, or else the lowest that was found."""
-    slope, best = float(start.gradient @ direction), start
+    slope = float(start.gradient @ direction)
+    best = start
     too_short, too_long = 0.0, math.inf
     for _ in range(_MOST_TRIALS if slope < 0 else 0):
         position = start.position.add(direction, alpha=length)
@@ -69,7 +71,8 @@ def lbfgs(objective: Objective, start: Tensor, steps: int, tolerance: float) -> 
         length = 1.0 if history else 1 / max(float(point.gradient.norm()), 1)
         reached = _line_search(objective, point, _direction(point.gradient, history), length)
         step, change = reached.position - point.position, reached.gradient - point.gradient
-        gain, point = point.value - reached.value, reached
+        gain = point.value - reached.value
+        point = reached
         # The first step is along the bare gradient, and may gain little far from the minimum.
         if not gain or (history and gain < tolerance):
             break

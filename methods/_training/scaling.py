@@ -30,7 +30,8 @@ class Standardiser:
             sums += block.sum(axis=0)
             squares += np.einsum("i...,i...->...", block, block)
         offset = sums / len(values)
-        mean, spread = shift + offset, np.sqrt(np.maximum(squares / len(values) - offset**2, 0))
+        mean = shift + offset
+        spread = np.sqrt(np.maximum(squares / len(values) - offset**2, 0))
         scale = np.where(spread > ROUNDING * np.abs(mean), spread, 1.0)
         return cls(mean.astype(np.float32), scale.astype(np.float32))
 

@@ -41,7 +41,8 @@ def load(folders=(), toml=None):
 def test_split_folders(train, test):
     pets = load([form.format(name) for form in (train, test) for name in ("cat", "dog")])
     numbers = painted(pets)
-    assert pets.classes == ("cat", "dog") and (pets.labels == numbers // 2 % 2).all()
+    assert pets.classes == ("cat", "dog")
+    assert (pets.labels == numbers // 2 % 2).all()
     assert ((pets.split == "test") == (numbers >= 4)).all()
 
 
@@ -73,7 +74,8 @@ def test_a_folder_that_may_be_no_class_is_named(folders, named):
 def test_listing_the_classes_settles_it():
     folders = ["train/cat", "train/results", "test/cat", "test/results", "extra"]
     pets = load(folders, 'classes = ["cat", "results"]')
-    assert pets.classes == ("cat", "results") and len(pets.rows("test")) == 4
+    assert pets.classes == ("cat", "results")
+    assert len(pets.rows("test")) == 4
     assert "2 pictures of no class: extra/0.png" in pets.notes[0]
 
 
@@ -84,7 +86,8 @@ def test_our_own_output_is_no_class(marks):
         Path("pets/monday", mark).touch()
         Path("pets/cat", mark).touch()
     pets = load()
-    assert pets.classes == ("cat", "dog") and "own output: monday" in pets.notes[-1]
+    assert pets.classes == ("cat", "dog")
+    assert "own output: monday" in pets.notes[-1]
 
 
 def test_what_is_passed_over_is_counted():
@@ -116,14 +119,17 @@ def test_a_leading_space_makes_no_other_class():
     pets = load([" cat", "dog", " dog"])
     assert pets.classes == ("cat", "dog")
     assert pets.ids[pets.find("Cat\\0.png")] == " cat/0.png"
-    assert pets.ids[pets.find("dog/0.png")] == "dog/0.png" and pets.find("DOG/0.png") is None
+    assert pets.ids[pets.find("dog/0.png")] == "dog/0.png"
+    assert pets.find("DOG/0.png") is None
 
 
 @posix_names
 def test_names_that_a_windows_zip_left():
     pets = load([os.fsdecode("café".encode("cp1252")), "dog"])
-    assert pets.classes == ("café", "dog") and pets.ids[0] == "café/0.png"
-    assert painted(pets).tolist() == [0, 1, 2, 3] and pets.split_hash
+    assert pets.classes == ("café", "dog")
+    assert pets.ids[0] == "café/0.png"
+    assert painted(pets).tolist() == [0, 1, 2, 3]
+    assert pets.split_hash
 
 
 @posix_names

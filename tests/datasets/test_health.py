@@ -50,7 +50,8 @@ def with_concept(toy, name, values, codes):
 
 def test_a_sound_dataset_has_counts_and_no_finding(toy):
     report, train = check_health(toy, CACHE), toy.rows("train")
-    assert not report.findings and not check_embeddings(toy, toy.embeddings).lines()
+    assert not report.findings
+    assert not check_embeddings(toy, toy.embeddings).lines()
     assert "300 embeddings (180 train, 30 val, 90 test), 2 classes, 3 concepts" in report.lines()
     assert report.classes[0].test == (toy.labels[toy.rows("test")] == 0).sum()
     colours, labels = toy.concepts[train, 2], toy.labels[train]
@@ -154,7 +155,8 @@ def load_pictures(rows, *columns):
 def test_copies_stay_in_one_split_of_ours():
     rows = write_pictures()
     alone = load_pictures(rows)
-    assert (alone.split == split_by_group(alone.ids, alone.labels)).all() and not alone.groups
+    assert (alone.split == split_by_group(alone.ids, alone.labels)).all()
+    assert not alone.groups
     remark = PngImagePlugin.PngInfo()
     remark.add_text("Comment", "saved again")
     for n, (name, *labels) in enumerate(rows[:]):
@@ -165,25 +167,29 @@ def test_copies_stay_in_one_split_of_ours():
     assert (
         len(set(zip(tripled.images.survey(CACHE).pixel_hashes, tripled.split, strict=True))) == 30
     )
-    assert len(set(tripled.groups)) == 30 and len(tripled.rows("test")) == 18
+    assert len(set(tripled.groups)) == 30
+    assert len(tripled.rows("test")) == 18
     theirs = load_pictures(
         [[*row, "train" if row[0][0] != "c" else "test"] for row in rows], "split"
     )
     assert "copies of 30 pictures lie in more than one split" in findings(theirs)
-    assert (theirs.split[:30] == theirs.split[31::2]).all() and "val" in theirs.split
+    assert (theirs.split[:30] == theirs.split[31::2]).all()
+    assert "val" in theirs.split
 
 
 def test_copied_embeddings_join_their_groups():
     rows = [[f"i{n}", "ab"[n // 2 % 2], n % 2, f"g{n // 2}"] for n in range(80)]
     np.save("embeddings.npy", np.eye(80)[[n % 40 if n % 2 else n for n in range(80)]])
     data = load_pictures(rows, "group")
-    assert len(set(data.groups)) == 20 and (data.split[:40] == data.split[40:]).all()
+    assert len(set(data.groups)) == 20
+    assert (data.split[:40] == data.split[40:]).all()
 
 
 def test_coarse_features_are_not_taken_for_one_picture():
     np.save("embeddings.npy", np.eye(2)[np.arange(80) % 2])
     data = load_pictures([[f"i{n}", "ab"[n % 2], n % 2] for n in range(80)])
-    assert len(data.rows("test")) == 16 and "16 of 16 test images" in findings(data)
+    assert len(data.rows("test")) == 16
+    assert "16 of 16 test images" in findings(data)
 
 
 def test_blank_disputed_and_resaved_pictures():
@@ -216,4 +222,5 @@ def test_shapes_mini_is_sound():
 def test_wbcatts_six_pairs_of_copies():
     options = resolve_options(data_dir=os.environ["CBM_REAL_DATA"])
     across, disputed = check_health(find_dataset("wbcatt", options).load(), CACHE).findings
-    assert "copies of 6 pictures" in across.text and "EO_225902.jpg" in disputed.text
+    assert "copies of 6 pictures" in across.text
+    assert "EO_225902.jpg" in disputed.text

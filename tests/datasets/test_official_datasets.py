@@ -60,7 +60,8 @@ def test_cub():
     root = write_cub()
     cub = load("cub")
     numbers, names = painted(cub), np.array(cub.schema.activation_names)
-    assert (cub.labels == numbers % 2).all() and ((cub.split == "test") == (numbers % 4 >= 2)).all()
+    assert (cub.labels == numbers % 2).all()
+    assert ((cub.split == "test") == (numbers % 4 >= 2)).all()
     assert names[cub.concepts[0] == 1].tolist() == ["has_part8_color::red"]
     assert names[cub.concepts[1] == 1].tolist() == ["has_part312_color::red"]
     assert (len(names), len(cub.rows("val")), cub.schema.prompts[0]) == (112, 2, "red part2")
@@ -71,7 +72,8 @@ def test_cub():
         [["class", *names], ["002.Odd", *[1] * 112], ["001.Even", *[0] * 112]],
     )
     cub = load("cub")
-    assert cub.variant == "partial: 19 of 11,788 images" and (cub.labels == cub.concepts.T).all()
+    assert cub.variant == "partial: 19 of 11,788 images"
+    assert (cub.labels == cub.concepts.T).all()
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,9 @@ def test_a_cut_off_file_is_named_in_one_line(name, run):
     path = write_cub() / name
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     code, printed = run("--dataset", "cub", "--method", "prior")
-    assert code == 2 and path.name in printed and printed.count("\n") == 1
+    assert code == 2
+    assert path.name in printed
+    assert printed.count("\n") == 1
 
 
 @pytest.mark.parametrize(
@@ -110,8 +114,10 @@ def test_celeba(zipped, monkeypatch):
     )
     celeba = load("celeba")
     numbers = painted(celeba)
-    assert (celeba.labels == (numbers > 5)).all() and (celeba.concepts[:, 0] == numbers % 2).all()
-    assert celeba.schema.prompts == ("bald head", "wavy hair") and "partial" in celeba.variant
+    assert (celeba.labels == (numbers > 5)).all()
+    assert (celeba.concepts[:, 0] == numbers % 2).all()
+    assert celeba.schema.prompts == ("bald head", "wavy hair")
+    assert "partial" in celeba.variant
     assert (np.array(["train", "val", "test"])[numbers % 3] == celeba.split).all()
 
 
@@ -126,7 +132,8 @@ def test_celeba_takes_the_papers_rows_of_the_official_partition(tmp_path):
         25_000,
         5_000,
     ]
-    assert {"25000", "49999", "162770"} <= split.keys() and "24999" not in split
+    assert {"25000", "49999", "162770"} <= split.keys()
+    assert "24999" not in split
 
 
 def test_shapes3d_is_read_in_slabs(monkeypatch):
@@ -141,7 +148,8 @@ def test_shapes3d_is_read_in_slabs(monkeypatch):
     shapes = load("shapes3d")
     n = painted(shapes)
     assert (shapes.concepts == np.column_stack([n % 10, n * 0 + 7, n % 3, n % 8, n % 4])).all()
-    assert (shapes.labels == (n % 12 == 3)).all() and shapes.schema.width == 42
+    assert (shapes.labels == (n % 12 == 3)).all()
+    assert shapes.schema.width == 42
     assert [len(shapes.rows(split)) for split in ("train", "val", "test")] == [100, 20, 60]
 
 
@@ -156,7 +164,8 @@ def test_dermamnist():
     path.parent.mkdir(parents=True)
     np.savez_compressed(path, **arrays)
     derma = load("derma")
-    assert (derma.concepts[:, 0] == painted(derma) % 7).all() and "28 pixels" in derma.variant
+    assert (derma.concepts[:, 0] == painted(derma) % 7).all()
+    assert "28 pixels" in derma.variant
     malignant = {derma.schema.prompts[c] for c in derma.concepts[derma.labels == 1, 0]}
     assert malignant == {"actinic keratosis", "basal cell carcinoma", "melanoma"}
     assert "one lesion in both training and test" in derma.notes[0]
@@ -171,10 +180,10 @@ def test_ham10000_is_split_by_lesion():
     rows = [[f"HAM_{n // 3}", f"ISIC_{n}", "mel" if n < 30 else "nv"] for n in range(60)]
     write_csv("data/derma/HAM10000_metadata.csv", [["lesion_id", "image_id", "dx"], *rows[::-1]])
     derma = load("derma")
-    assert (derma.labels == (painted(derma) < 30)).all() and derma.variant.startswith("HAM10000")
-    assert (
-        len(set(zip(derma.groups, derma.split, strict=True))) == 20 and len(set(derma.split)) == 3
-    )
+    assert (derma.labels == (painted(derma) < 30)).all()
+    assert derma.variant.startswith("HAM10000")
+    assert len(set(zip(derma.groups, derma.split, strict=True))) == 20
+    assert len(set(derma.split)) == 3
 
 
 def test_shapes_mini_shows_its_factors():
@@ -189,9 +198,8 @@ def test_shapes_mini_shows_its_factors():
     part = load("shapes-mini", max_images=100)
     assert (part.variant, len(part.rows("test"))) == ("subsample of 100", 30)
     tuning = mini.for_tuning()
-    assert [tuning.ids[row] for row in tuning.rows("test")] == list(mini.ids[600:700]) and len(
-        tuning
-    ) == 700
+    assert [tuning.ids[row] for row in tuning.rows("test")] == list(mini.ids[600:700])
+    assert len(tuning) == 700
 
 
 def test_the_shortcut_holds_in_training_only():
@@ -200,7 +208,8 @@ def test_the_shortcut_holds_in_training_only():
         np.corrcoef(data.labels[r], data.concepts[r, 0] == 6)[0, 1]
         for r in map(data.rows, ("train", "test"))
     )
-    assert train > 0.8 and abs(test) < 0.15
+    assert train > 0.8
+    assert abs(test) < 0.15
 
 
 class NamedClientsOnly(SimpleHTTPRequestHandler):

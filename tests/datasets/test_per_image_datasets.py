@@ -64,9 +64,11 @@ def write_wbcatt(tables="", images="", second=""):
 def test_wbcatt(layout):
     cells = WBCATT.load(write_wbcatt(**layout), CACHE)
     numbers = painted(cells)
-    assert sorted(numbers) == list(range(20)) and cells.schema.width == 29
+    assert sorted(numbers) == list(range(20))
+    assert cells.schema.width == 29
     assert [cells.classes[label] for label in cells.labels] == [CELLS[n % 5] for n in numbers]
-    assert ((cells.split == "test") == (numbers >= 15)).all() and len(cells.rows("val")) == 3
+    assert ((cells.split == "test") == (numbers >= 15)).all()
+    assert len(cells.rows("val")) == 3
     for n, first, second in zip(numbers, cells.concepts, cells.second_annotation, strict=True):
         assert words(cells, first) == attributes_of(n)
         if n in (2, 17):
@@ -80,7 +82,8 @@ def test_wbcatt_with_files_missing_or_damaged():
     (folder / "PBC_dataset_normal_DIB/basophil/C_0.jpg").unlink()
     (folder / "pbc_attr_reannotations.csv").unlink()
     cells = WBCATT.load(folder, CACHE)
-    assert cells.variant == "partial: 19 of 10,298 images" and cells.second_annotation is None
+    assert cells.variant == "partial: 19 of 10,298 images"
+    assert cells.second_annotation is None
     table = folder / "pbc_attr_v1_val.csv"
     table.write_text(table.read_text().replace("frosted", "misty"))
     with pytest.raises(InputError, match=r"val\.csv, line 3: cytoplasm_texture is 'misty'"):
@@ -139,7 +142,8 @@ def write_derm7pt():
 def test_derm7pt():
     cases = DERM7PT.load(write_derm7pt().parent, CACHE)
     numbers = painted(cases)
-    assert numbers.tolist() == list(range(26)) and cases.groups is None
+    assert numbers.tolist() == list(range(26))
+    assert cases.groups is None
     assert (cases.split == np.array(["train", "val", "test"])[numbers % 3]).all()
     assert [cases.classes[label] for label in cases.labels] == list(DIAGNOSES.values()) * 2
     assert cases.concepts.tolist() == [[int(g[n % len(g)]) for g in GROUPED] for n in numbers]
@@ -150,7 +154,8 @@ def test_melanoma_against_nevus_reads_the_same_folder():
     write_derm7pt()
     cases = DERM7PT_MELANOMA.load(Path("derm7pt-melanoma"), CACHE)
     numbers, names = painted(cases), cases.schema.activation_names
-    assert set(numbers % 13) == set(range(2, 8)) and (cases.labels == (numbers % 13 >= 5)).all()
+    assert set(numbers % 13) == set(range(2, 8))
+    assert (cases.labels == (numbers % 13 >= 5)).all()
     assert (cases.concepts[:, names.index("regular dots and globules")] == (numbers % 3 == 2)).all()
     assert (cases.concepts[:, names.index("blue-whitish veil")] == numbers % 2).all()
     assert (cases.name, cases.classes, len(names)) == ("derm7pt-melanoma", ("nevus", "melanoma"), 8)
@@ -161,7 +166,8 @@ def test_the_black_frame_is_cut_off():
     path = root / "images/FCL/Fcl000.jpg"
     ImageOps.expand(Image.new("RGB", (736, 480), "white"), 16).save(path)
     images = DERM7PT.load(root.parent, CACHE).images
-    assert images.open(0).size == (718, 462) and np.asarray(images.open(0)).min() > 240
+    assert images.open(0).size == (718, 462)
+    assert np.asarray(images.open(0)).min() > 240
     assert images.digest(0) != ImageFiles([path]).digest(0)
 
 

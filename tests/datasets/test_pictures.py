@@ -75,7 +75,8 @@ def test_a_mistyped_exif_tag_harms_nothing():
     Image.new("RGB", (32, 16)).save("junk.jpg", exif=b"Exif\0\0junk and more junk")
     with pytest.raises((TypeError, ValueError, struct.error)), Image.open("odd.jpg") as image:
         ImageOps.exif_transpose(image)
-    assert pixels("odd.jpg").shape == (32, 16, 3) and pixels("junk.jpg").shape == (16, 32, 3)
+    assert pixels("odd.jpg").shape == (32, 16, 3)
+    assert pixels("junk.jpg").shape == (16, 32, 3)
 
 
 WRITERS = {
@@ -112,7 +113,8 @@ def test_the_scale_is_the_datasets_and_part_of_a_pictures_identity():
     Image.fromarray(ramp(4_095)).save("bright.png")
     both, alone = ImageFiles([Path("dim.png"), Path("bright.png")]), ImageFiles([Path("dim.png")])
     part = pickle.loads(pickle.dumps(both.select(np.array([0]))))
-    assert np.max(both.open(0)) == np.max(part.open(0)) == 15 and np.max(alone.open(0)) == 255
+    assert np.max(both.open(0)) == np.max(part.open(0)) == 15
+    assert np.max(alone.open(0)) == 255
     assert both.digests[0] == part.digest(0) != alone.digest(0)
     assert ImageFiles([Path("dim.png")], levels=(0.0, 4_095.0)).digests == part.digests
 
@@ -189,9 +191,11 @@ def test_a_class_for_each_format_and_a_damaged_survey():
     (stored,) = Path("cache/verified").iterdir()
     stored.write_bytes(stored.read_bytes()[:500] + bytes(200) + stored.read_bytes()[700:])
     data = load_table(Path("set"), Path("cache"))
-    assert len(data) == 4 and data.images.levels == (0, 4_095)
+    assert len(data) == 4
+    assert data.images.levels == (0, 4_095)
     report = str(check_health(data, Path("cache")))
-    assert "3 pictures of more than 8 bits" in report and "1 file: lab/a.tif" in report
+    assert "3 pictures of more than 8 bits" in report
+    assert "1 file: lab/a.tif" in report
 
 
 def test_the_dicom_extra_reads_jpeg_ls():

@@ -91,7 +91,8 @@ def test_files_as_people_save_them_read_like_clean_ones(text):
 
 def test_letter_case_does_not_split_a_category():
     pets = load(CLEAN.replace("c,cat,val,,red", "c,CAT,val,,Red"))
-    assert pets.labels.tolist() == [0, 1, 0, 1] and pets.schema.width == 3
+    assert pets.labels.tolist() == [0, 1, 0, 1]
+    assert pets.schema.width == 3
 
 
 @pytest.mark.parametrize(
@@ -146,9 +147,11 @@ def test_a_description_picks_renames_and_declares():
         concepts.raised = { prompt = "a raised lesion" }
     """
     skin = load("lesion,picture,dx,age,sex\n" + rows, toml, rows=40)
-    assert skin.name == "skin" and skin.schema.prompts == ("A", "B", "C", "a raised lesion")
+    assert skin.name == "skin"
+    assert skin.schema.prompts == ("A", "B", "C", "a raised lesion")
     assert skin.concepts[:3].tolist() == [[1, -1], [0, -1], [-1, -1]]
-    assert (skin.split[::2] == skin.split[1::2]).all() and len(skin.rows("train")) == 28
+    assert (skin.split[::2] == skin.split[1::2]).all()
+    assert len(skin.rows("train")) == 28
     with pytest.raises(InputError, match=r"dataset\.toml.*colums"):
         load(toml="[colums]")
 
@@ -178,8 +181,10 @@ def test_a_folder_per_class_with_a_concept_list(tmp_path):
     (tmp_path / "photos/cool").rename("elsewhere")
     (tmp_path / "photos/cool").symlink_to(tmp_path / "elsewhere")
     photos = load_table(tmp_path / "photos", tmp_path / "cache")
-    assert set(photos.ids) == set(truth) and photos.classes == ("cool", "warm")
-    assert photos.schema.width == 4 and (photos.concepts == -1).all()
+    assert set(photos.ids) == set(truth)
+    assert photos.classes == ("cool", "warm")
+    assert photos.schema.width == 4
+    assert (photos.concepts == -1).all()
 
 
 ACCENTED = CLEAN.replace("red", "röd").replace("cat", "café")
@@ -210,7 +215,8 @@ def test_excels_ways_of_saving(name, toml):
         Path("pets/Dataset.toml").write_text(toml, "utf-16")
     saved = load_table(Path("pets"), Path("cache"))
     assert (saved.data_hash, saved.split_hash, saved.classes) == expected
-    assert name in saved.source and not saved.notes
+    assert name in saved.source
+    assert not saved.notes
 
 
 def test_a_workbook_with_merged_cells_or_two_tables():
@@ -258,7 +264,8 @@ def test_missing_is_never_a_class_or_a_value(word):
         split=["train", "train", "val", "test", "test", "test"],
         colour=["red", "blue", word, "red", "red", "blue"],
     )
-    assert pets.classes == ("cat", "dog") and pets.ids == ("i0", "i1", "i2", "i3", "i5")
+    assert pets.classes == ("cat", "dog")
+    assert pets.ids == ("i0", "i1", "i2", "i3", "i5")
     assert pets.embeddings.argmax(axis=1).tolist() == [0, 1, 2, 3, 5]
     assert pets.concepts[:, 1].tolist() == [1, 0, -1, 1, 0]
     assert "left out 1 row whose task label is unknown" in pets.notes[0]
@@ -283,7 +290,8 @@ def test_classes_that_look_like_missing_values(labels, toml, classes):
 @pytest.mark.parametrize("word", ["NA", "-1", "", "None"])
 def test_an_unknown_group_is_no_group(word):
     pets = load_columns(group=[word] * 38 + ["g", "g"])
-    assert len(set(pets.groups)) == 39 and len(pets.rows("test")) in (7, 8, 9)
+    assert len(set(pets.groups)) == 39
+    assert len(pets.rows("test")) in (7, 8, 9)
 
 
 @pytest.mark.parametrize(
@@ -301,12 +309,14 @@ def test_an_unknown_group_is_no_group(word):
 )
 def test_bookkeeping_is_left_out_with_a_note(name, cells):
     pets = load_columns(**{name: list(cells)})
-    assert pets.schema.activation_names == ("striped",) and repr(name) in pets.notes[0]
+    assert pets.schema.activation_names == ("striped",)
+    assert repr(name) in pets.notes[0]
 
 
 def test_concepts_with_the_names_of_bookkeeping():
     pets = load_columns(fold=[0, 1] * 20, time=["day", "night"] * 20, grid=["fine", "wide"] * 20)
-    assert len(pets.schema) == 4 and not pets.notes
+    assert len(pets.schema) == 4
+    assert not pets.notes
     pets = load_columns('concepts = ["batch"]', batch=["a", "b"] * 20)
     assert pets.schema.activation_names == ("batch=a", "batch=b")
 
@@ -341,7 +351,8 @@ def test_colons_and_commas_that_are_part_of_a_name():
     names = ("has_wing::brown", "ratio 1:2", "wing (left)", "long, thin tail")
     pets = concept_list("\n".join(names))
     assert pets.schema.activation_names == names
-    assert len(pets.notes) == 1 and "line 4: 'long, thin tail' is read as one" in pets.notes[0]
+    assert len(pets.notes) == 1
+    assert "line 4: 'long, thin tail' is read as one" in pets.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -366,7 +377,8 @@ def test_embeddings_stay_mapped(monkeypatch):
     assert pets.data_hash
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert isinstance(pets.embeddings, np.memmap) and peak < pets.embeddings.nbytes / 2
+    assert isinstance(pets.embeddings, np.memmap)
+    assert peak < pets.embeddings.nbytes / 2
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=2**20))
     with pytest.raises(InputError, match=r"embeddings\.npy: .* more than this machine's"):
         load_table(Path("pets"), Path("cache"))

@@ -51,7 +51,9 @@ def test_locking_a_folder_removes_only_abandoned_scratch_files(left_by_a_kill, t
     with atomic_path(tmp_path / "out/live.txt") as live:
         live.touch()
         with exclusive(tmp_path / "out"):
-            assert live.exists() and users.exists() and not left_by_a_kill.exists()
+            assert live.exists()
+            assert users.exists()
+            assert not left_by_a_kill.exists()
 
 
 def test_writing_removes_abandoned_scratch_files_beside_it(left_by_a_kill):

@@ -39,7 +39,8 @@ def test_editing_the_file_while_the_page_is_open(lab):
     broken = JOURNAL.read_bytes().replace(b'"answers": [', b'"answers": ', 1)
     JOURNAL.write_bytes(broken)
     refusal = tab.post("answer", answers=[[next(iter(lab.truth)), "colour", "red"]], final=True)
-    assert "line 3" in refusal.text and JOURNAL.read_bytes() == broken
+    assert "line 3" in refusal.text
+    assert JOURNAL.read_bytes() == broken
 
 
 def test_two_tabs_without_names_lose_nothing_and_undo_their_own(lab):
@@ -50,8 +51,10 @@ def test_two_tabs_without_names_lose_nothing_and_undo_their_own(lab):
     two.send("take-over")
     one.send("answer", answers=[[*pair, "red"]])
     refusal = two.post("answer", answers=[[*pair, "blue"]])
-    assert refusal.status_code == 400 and "answered already, with “red”" in refusal.text
-    assert two.send("undo")["undone"] == [] and lab.stored == {pair: "red"}
+    assert refusal.status_code == 400
+    assert "answered already, with “red”" in refusal.text
+    assert two.send("undo")["undone"] == []
+    assert lab.stored == {pair: "red"}
 
 
 def test_other_sites_cannot_read_or_answer(lab):
@@ -67,7 +70,8 @@ def test_other_sites_cannot_read_or_answer(lab):
         client.get("/secret/example/9/0"),
         client.get("/"),
     ]
-    assert all(400 <= response.status_code < 500 for response in refused) and not lab.stored
+    assert all(400 <= response.status_code < 500 for response in refused)
+    assert not lab.stored
     # Through an SSH tunnel, the port is another.
     tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
     assert client.post("/secret/answer", json=sound, headers=tunnel).status_code == 200
@@ -76,12 +80,15 @@ def test_other_sites_cannot_read_or_answer(lab):
 def test_rounds_by_csv_with_corrections(lab):
     first, second = lab.answer_round("1.csv"), lab.answer_round("2.csv")
     assert (len(first), len(second)) == (2 * (40 + 10), 2 * (60 + 15))
-    assert lab.annotate("--export", "1.csv")[0] == 2 and len(pd.read_csv("1.csv", sep=";")) == 100
+    assert lab.annotate("--export", "1.csv")[0] == 2
+    assert len(pd.read_csv("1.csv", sep=";")) == 100
     image, before = first.image[0], lab.stored
     rows = [[image, "colour", "?"], ["x.png", "colour", "red"], [image, "color", "red"]]
     write_csv("wrong.csv", [QUESTIONS, *rows])
     code, printed = lab.annotate("--import", "wrong.csv")
-    assert code == 2 and "line 3" in printed and "did you mean 'colour'" in printed
+    assert code == 2
+    assert "line 3" in printed
+    assert "did you mean 'colour'" in printed
     assert lab.stored == before
     write_csv("correction.csv", [QUESTIONS, [image, "Colour", "?"]])
     assert "Saved 1 " in lab.annotate("--import", "correction.csv")[1]
@@ -123,8 +130,10 @@ def test_label_studios_exports(lab):
     for name in ("full.json", "flat.json", "flat.csv"):
         JOURNAL.unlink(missing_ok=True)
         printed = lab.annotate("--import", name)[1]
-        assert "Saved 3 " in printed and "'remarks' is no concept" in printed
-        assert "disagree: 1." in printed and lab.stored[one, "colour"] == "red"
+        assert "Saved 3 " in printed
+        assert "'remarks' is no concept" in printed
+        assert "disagree: 1." in printed
+        assert lab.stored[one, "colour"] == "red"
         assert Journal(JOURNAL).tally.standing((two, "colour")) == {"1": "green", "2": "blue"}
         assert "Saved 0 " in lab.annotate("--import", name)[1]
 
@@ -149,7 +158,8 @@ def test_answers_follow_their_pictures(lab):
 
     Image.new("RGB", (16, 16), "grey").save(f"photos/{image.replace('warm', 'hot')}")
     printed = lab.cli("fit", *OWN)[1]
-    assert "from 78 concept labels" in printed and "kept, not used" in printed
+    assert "from 78 concept labels" in printed
+    assert "kept, not used" in printed
 
 
 def test_an_edited_picture_loses_its_answers_until_that_is_accepted(lab):
@@ -165,7 +175,8 @@ def test_run_uses_the_answers(lab, run):
     code, printed = run("--dataset", "photos", "--method", "lp-budget", "--backbone", OTHERS)
     assert code == 0, printed
     row = results().iloc[-1]
-    assert row.budget == 40 and row.f1_concept > 0.8
+    assert row.budget == 40
+    assert row.f1_concept > 0.8
 
 
 def test_the_label_table_tells_people_from_the_model_and_loads_again(lab, tmp_path):
@@ -196,4 +207,6 @@ def test_the_label_table_tells_people_from_the_model_and_loads_again(lab, tmp_pa
 def test_a_faulty_guide_is_named(lab, guide, cause):
     Path("photos/Guide.TOML").write_text(guide)
     code, printed = lab.annotate("--no-browser")
-    assert code == 2 and "Guide.TOML" in printed and cause in printed
+    assert code == 2
+    assert "Guide.TOML" in printed
+    assert cause in printed

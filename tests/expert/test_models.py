@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tiny_models
+import torch
 from expert_support import JOURNAL, OWN, TOPPED
 from PIL import Image
 from playwright.sync_api import expect
@@ -39,9 +40,11 @@ def test_a_saved_model_predicts_and_explains_in_another_process(lab):
     np.testing.assert_allclose(stored[numbers.columns], numbers, atol=1e-3, equal_nan=False)
     known, colours = stored[:30], [answers["colour"] for answers in lab.truth.values()][:30]
     assert known["value:colour"].tolist() == colours
-    assert stored.unfamiliar[30] and known.unfamiliar.sum() <= 2
+    assert stored.unfamiliar[30]
+    assert known.unfamiliar.sum() <= 2
     assert (known["contribution:colour"] > known[f"contribution:{TOPPED}"].abs()).all()
-    assert (known.runner_up != known.label).all() and set(known.most_similar) <= annotated
+    assert (known.runner_up != known.label).all()
+    assert set(known.most_similar) <= annotated
     assert [lab.truth[image]["colour"] for image in known.most_similar] == colours
 
 
@@ -93,7 +96,8 @@ def test_a_plugin_with_an_mlp_head_drives_annotate_and_is_saved(lab, tmp_path):
     lab.answer_round("1.csv", *method)
     lab.answer_round("2.csv", *method, "--round-size", 10)
     second = [question for question in Journal(JOURNAL).rounds[1] if not question.audit]
-    assert len(second) > 10 and any(question.guesses for question in second)
+    assert len(second) > 10
+    assert any(question.guesses for question in second)
 
     assert "Saved mlp-head, from 100 concept labels" in lab.cli("fit", *OWN, *method)[1]
     assert json.loads(Path("model/model.json").read_text())["config"] == {"hidden": 8, "steps": 60}
@@ -158,7 +162,9 @@ def test_each_image_has_its_own_corrections(table):
 )
 def test_a_method_that_cannot_be_saved_is_refused(cli, table, body, cause):
     code, printed = cli("fit", table, "--method", plugin("mine", body, "LpBudget", "linear_probe"))
-    assert code == 2 and cause in printed and not Path("model").exists()
+    assert code == 2
+    assert cause in printed
+    assert not Path("model").exists()
 
 
 @pytest.mark.parametrize(
@@ -174,7 +180,8 @@ def test_a_method_that_cannot_be_saved_is_refused(cli, table, body, cause):
 )
 def test_flags_that_would_do_nothing_are_refused(cli, table, flags, cause):
     code, printed = cli("fit", table, *flags.split())
-    assert code == 2 and cause in printed
+    assert code == 2
+    assert cause in printed
 
 
 def test_other_peoples_files_and_damaged_models(cli, table):
@@ -183,7 +190,8 @@ def test_other_peoples_files_and_damaged_models(cli, table):
     Path("mine").mkdir()
     for name, command in (("predictions.csv", ("predict", "model", images)), ("model.json", fit)):
         Path("mine", name).write_text("mine")
-        assert cli(*command, "--out", "mine")[0] == 2 and Path("mine", name).read_text() == "mine"
+        assert cli(*command, "--out", "mine")[0] == 2
+        assert Path("mine", name).read_text() == "mine"
     tensors = next(shutil.copytree("model", Path("damaged")).glob("*.safetensors"))
     tensors.write_bytes(tensors.read_bytes()[:-1] + b"?")
     assert "checksum" in cli("predict", "damaged", images)[1]
@@ -230,5 +238,6 @@ def test_a_local_backbone_may_move_if_its_weights_are_the_same(lab):
     Path("here").rename("there")
     assert "name your copy of it with --backbone" in lab.cli("predict", "model", picture)[1]
     assert benchmark.load_model("model", backbone="there").predict(picture).equals(before)
+    torch.manual_seed(1)
     with pytest.raises(InputError, match="is not the here of the fit"):
         benchmark.load_model("model", backbone=tiny_models.resnet(Path("other")))

@@ -154,7 +154,8 @@ def test_a_double_click_is_one_answer_and_hidden_questions_take_no_keys(lab, pag
         page.keyboard.type("zq")
         expect(page.locator("#advice")).to_contain_text("Go on")
         page.keyboard.type("yq")
-        assert question(page)[1] == "b" and len(lab.stored) == 1
+        assert question(page)[1] == "b"
+        assert len(lab.stored) == 1
 
         page.keyboard.type("nn")
         expect(page.locator("#choices button")).to_have_count(13)

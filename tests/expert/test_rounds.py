@@ -46,7 +46,8 @@ def test_the_trend_is_of_finished_rounds_and_fit_says_what_the_page_says(lab):
     assert "Too early" in tab.quality()["trend"]
     tab.finish_round(true)
     finished = tab.quality()
-    assert finished["trend"].startswith("Round 2 took") and "From 25 audit" in finished["summary"]
+    assert finished["trend"].startswith("Round 2 took")
+    assert "From 25 audit" in finished["summary"]
     tab.answer(true, tab.send("round"))
     now, printed = tab.quality(), lab.cli("fit", *OWN)[1]
     assert now["trend"] == finished["trend"]
@@ -64,7 +65,8 @@ def test_undo_across_a_rounds_start(lab):
     view = tab.send("undo")
     assert (view["round"], view["images_left"], view["images"]) == (1, 1, 5)
     view = tab.answer(lab.wrong, view)
-    assert view["round"] == 2 and view["images_left"] == view["images"]
+    assert view["round"] == 2
+    assert view["images_left"] == view["images"]
 
 
 def test_the_questions_end(lab):
@@ -91,9 +93,8 @@ def test_the_audit_is_honest_about_thin_evidence():
     assert value_quality("c", truth[:8], truth[:8]).f1 is None
     assert value_quality("c", truth[:10], truth[:10]).f1_interval[0] < 0.8
     vague, sharp = np.full((30, 1), 0.16), np.linspace(0.01, 0.02, 30)[:, None]
-    assert "a real gain" in trend(vague, sharp, "It") and "no clear gain" in trend(
-        sharp, sharp, "It"
-    )
+    assert "a real gain" in trend(vague, sharp, "It")
+    assert "no clear gain" in trend(sharp, sharp, "It")
 
 
 def test_the_advice_names_the_concepts_that_still_gain():

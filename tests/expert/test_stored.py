@@ -11,6 +11,7 @@ from support import ROOT
 import benchmark
 from benchmark._answers.events import Answered
 from benchmark._answers.journal import Journal
+from benchmark._common.errors import InputError
 from benchmark._plugins import METHODS
 
 STORED = ROOT / "tests/stored"
@@ -84,3 +85,16 @@ def test_a_model_on_pictures_predicts_and_is_corrected_as_it_was(folder):
 def test_every_built_in_that_format_2_could_save_has_a_sample():
     sampled = {path.name for path in (*MODELS, *ON_PICTURES) if name_of(path).startswith("2")}
     assert len(sampled & METHODS.entries.keys()) == 30
+
+
+def test_an_encoder_with_no_hash_but_its_revision_is_known_by_that():
+    """As format 1 has a backbone, and format 2 a CNN."""
+    samples = STORED / "2/on-pictures"
+    named = {
+        role: shutil.copytree(samples, role, ignore=shutil.ignore_patterns("models"))
+        + "/plugins.py"
+        for role in ("backbone", "cnn")
+    }
+    Path("cnn/scaling.py").write_text("SCALE = 1")
+    with pytest.raises(InputError, match="has changed since the fit"):
+        benchmark.load_model(samples / "models/lf-cbm/model", **named)

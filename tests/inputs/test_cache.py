@@ -96,7 +96,8 @@ def test_an_encoder_without_tokens_is_asked_once():
     features = Features(locate_model(str(OTHERS)), Runtime(), Path("cache"))
     assert features.encode(MINI.images, tokens=True) == 10
     again = replace(features)
-    assert again.tokens(MINI.images) is None and again.of_images(MINI.images)[1] == 0
+    assert again.tokens(MINI.images) is None
+    assert again.of_images(MINI.images)[1] == 0
     assert "_encoder" not in vars(again)
 
 

@@ -23,7 +23,8 @@ def test_every_prompt_has_its_own_span_within_the_limit(tmp_path):
     tokenizer = tiny_models.tokenizer(tmp_path)
     prompts = ["black wing", "black wing-tip", "approx. round"] * 38
     chunks = list(chunk_captions(tokenizer, "Bird", prompts, 256))
-    assert len(chunks) == 2 and all(len(ids) <= 256 for ids, _ in chunks)
+    assert len(chunks) == 2
+    assert all(len(ids) <= 256 for ids, _ in chunks)
     read = [tokenizer.decode(ids[span]) for ids, spans in chunks for span in spans]
     assert read == ["black wing", "black wing tip", "approx round"] * 38
     assert all(tokenizer.decode(ids[1:2]) == "bird" for ids, _ in chunks)
@@ -36,10 +37,13 @@ def test_detectors_answer_for_every_prompt_alike_in_a_batch_and_alone(kind, tiny
     detector = load_detector(locate(tiny(kind)), Runtime(), 96)
     prompts = ("black wing", "black wing tip", "red") * 38
     found = detector.detect(detector.prepare(PICTURES), "bird", prompts)
-    assert found.shape == (3, 114, 5) and (found[..., 0] > 0).all()
-    assert (found[..., 3:] >= found[..., 1:3]).all() and len(set(found[0, :3, 0])) == 3
+    assert found.shape == (3, 114, 5)
+    assert (found[..., 0] > 0).all()
+    assert (found[..., 3:] >= found[..., 1:3]).all()
+    assert len(set(found[0, :3, 0])) == 3
     alone = detector.detect(detector.prepare(PICTURES[1:2]), "bird", prompts)[0]
-    assert alone == pytest.approx(found[1], abs=1e-4) and alone != pytest.approx(found[0], abs=1e-4)
+    assert alone == pytest.approx(found[1], abs=1e-4)
+    assert alone != pytest.approx(found[0], abs=1e-4)
 
 
 def test_owlvit_scores_are_those_of_its_own_forward_pass(tiny):
@@ -87,7 +91,9 @@ def test_shards_of_detections_make_up_the_whole(tiny, tmp_path):
     models = Models({"detector": locate(tiny("owlvit"))}, Runtime(), tmp_path / "shards")
     counts = [models.prepare(MINI, Need.DETECTIONS, shard, 2)[0] for shard in range(2)]
     found, computed = models.detect(MINI)
-    assert min(counts) > 0 and sum(counts) == len(MINI.rows("train")) and computed == 0
+    assert min(counts) > 0
+    assert sum(counts) == len(MINI.rows("train"))
+    assert computed == 0
     whole, _ = replace(models, cache=tmp_path / "whole").detect(MINI)
     assert found.scores == pytest.approx(whole.scores, abs=1e-5)
 

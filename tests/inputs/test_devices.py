@@ -48,7 +48,8 @@ def test_a_batch_that_does_not_fit_names_the_option():
 def test_mps_is_used_only_when_named_and_never_channels_last(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
-    assert choose_runtime().device == "cpu" and choose_runtime("mps") == Runtime("mps", "fp32")
+    assert choose_runtime().device == "cpu"
+    assert choose_runtime("mps") == Runtime("mps", "fp32")
     assert memory_format("mps") == torch.contiguous_format
     with pytest.raises(InputError, match="cuda:0 is not on this machine; choose from cpu, mps"):
         choose_runtime("cuda")
@@ -68,5 +69,6 @@ def test_a_cuda_worker_has_its_own_device_true_fp32_and_repeatable_kernels(monke
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     with torch.backends.cudnn.flags(allow_tf32=True, benchmark=True):
         use_device("cuda:3")
-        assert not torch.backends.cudnn.allow_tf32 and not torch.backends.cudnn.benchmark
+        assert not torch.backends.cudnn.allow_tf32
+        assert not torch.backends.cudnn.benchmark
     assert calls == [3, True]

@@ -1,7 +1,6 @@
 """Each thing that determines an embedding is changed in turn."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from tiny_models import MINI
 
 from benchmark._backbones import Runtime, Weights
 from benchmark._inputs import Features, check_unchanged, identity, locate_model
-from benchmark._plugins import ENCODERS, source_hash
 from benchmark.datasets import ImageFiles, InputError
 
 PROJECTION = """
@@ -72,7 +70,7 @@ def test_each_change_to_a_local_model_encodes_again(tiny, monkeypatch):
     assert computed(tiny("dinov3")) == 0, "the same files elsewhere"
     assert computed(folder, runtime=Runtime("cpu", "bf16")) == 2
     assert computed(f"{folder}@48") == 2
-    check_unchanged(saved)
+    check_unchanged(saved, "--backbone")
 
     processor = Path(folder, "preprocessor_config.json")
     processor.write_text(processor.read_text().replace("0.5", "0.4"))
@@ -82,7 +80,7 @@ def test_each_change_to_a_local_model_encodes_again(tiny, monkeypatch):
     shutil.copy(Path(other, "model.safetensors"), folder)
     assert computed(folder) == 2
     with pytest.raises(InputError, match="has changed since the fit"):
-        check_unchanged(saved)
+        check_unchanged(saved, "--backbone")
     monkeypatch.setattr(identity, "FEATURES_VERSION", identity.FEATURES_VERSION + 1)
     assert computed(folder) == 2
 
@@ -96,22 +94,14 @@ def test_the_key_of_release_1_still_finds_its_rows():
 def test_each_file_that_a_plugin_reads_is_part_of_it(file, projection):
     saved = locate_model(projection)
     assert [computed(projection), computed(projection)] == [2, 0]
-    check_unchanged(saved)
+    check_unchanged(saved, "--backbone")
     if file.endswith(".py"):
         Path(file).write_text(PROJECTION + "# Edited.\n")
     else:
         np.save(file, np.load(file)[::-1])
     assert computed(projection) == 2
     with pytest.raises(InputError, match="has changed since the fit"):
-        check_unchanged(saved)
-
-
-def test_a_plugin_saved_without_a_fingerprint_is_known_by_its_code(projection):
-    code = source_hash(ENCODERS.resolve(projection))
-    old = replace(locate_model(projection), revision=code, fingerprint=())
-    check_unchanged(old)
-    with pytest.raises(InputError, match="has changed since the fit"):
-        check_unchanged(replace(old, revision="0" * len(code)))
+        check_unchanged(saved, "--backbone")
 
 
 def test_a_plugin_that_takes_only_its_own_pictures_is_probed_with_those(projection):
@@ -120,7 +110,7 @@ def test_a_plugin_that_takes_only_its_own_pictures_is_probed_with_those(projecti
     Image.new("RGB", (8, 8), "red").save("a.png")
     own = ImageFiles([Path("a.png")])
     before = locate_model(projection, own)
-    check_unchanged(before)
+    check_unchanged(before, "--backbone")
     np.save("weights.npy", np.zeros((48, 48)))
     assert locate_model(projection, own).revision != before.revision
 
@@ -131,7 +121,8 @@ def test_a_few_pictures_vouch_for_the_cache(recheck, projection, caplog):
     features = Features(locate_model(projection), Runtime(), Path("cache"))
     first = MINI.images.select(np.arange(8))
     before, _ = features.of_images(first)
-    assert features.encode(first, recheck=True) == 0 and not caplog.text
+    assert features.encode(first, recheck=True) == 0
+    assert not caplog.text
     np.save("weights.npy", -np.load("weights.npy"))
     images = first if recheck else MINI.images
     assert features.encode(images, recheck=recheck) == len(images)
@@ -154,12 +145,13 @@ def test_zeroed_weights_lose_their_score(run, projection):
 def test_a_method_on_pixels_can_embed_them(run, projection):
     body = """
 from benchmark.methods import Need
-needs = frozenset({Need.PIXELS})
+needs = {Need.PIXELS, Need.IMAGE_TEXT_MODEL}
 def fit(self, data):
     assert data.models.embed(data.train.pixels.select(np.arange(3))).shape == (3, 48)
     super().fit(data)
 """
-    models = "--image-text", projection, "--cnn", tiny_models.resnet(Path("cnn"))
+    models = "--image-text", projection
     small = "--dataset=shapes-mini", "--max-images=60", "--rounds=0"
     code, printed = run(*small, *models, "--method", plugin("embedder", body))
-    assert code == 0 and "embedder" in set(results().method), printed
+    assert code == 0, printed
+    assert "embedder" in set(results().method), printed

@@ -16,8 +16,8 @@ from benchmark._backbones import Runtime, encode_batches, is_downloaded, load_en
 from benchmark._backbones.encoders import pooled_tokens
 from benchmark._backbones.weights import split_name
 from benchmark._inputs import PRESETS, Features
+from benchmark._results import read_records
 from benchmark.datasets import InputError
-from benchmark.datasets._table.records import read_records
 from benchmark.methods import Encoder
 
 TOKENS = dict.fromkeys(("siglip", "clip", "dinov3", "timm_vit"), (4, 4, 64)) | {
@@ -29,7 +29,8 @@ TOKENS = dict.fromkeys(("siglip", "clip", "dinov3", "timm_vit"), (4, 4, 64)) | {
 def test_an_image_embeds_alike_alone_in_a_batch_and_in_bf16(kind, tiny, tmp_path):
     features = Features(locate(tiny(kind)), Runtime(), tmp_path)
     tokens, (together, _) = features.tokens(MINI.images), features.of_images(MINI.images)
-    assert tokens.dtype == np.float16 and tokens.shape == (10, *TOKENS.get(kind, (5, 5, 96)))
+    assert tokens.dtype == np.float16
+    assert tokens.shape == (10, *TOKENS.get(kind, (5, 5, 96)))
     alone = embed(tiny(kind), MINI.images.select([3]))[0]
     assert distance(alone, together[3]) < 1e-4 < distance(alone, together[4])
     halved = embed(tiny(kind), MINI.images.select([3]), Runtime("cpu", "bf16"))[0]
@@ -40,7 +41,8 @@ def test_an_image_embeds_alike_alone_in_a_batch_and_in_bf16(kind, tiny, tmp_path
     else:
         texts, _ = features.of_texts(["red", "black wing tip"])
         single, _ = replace(features, cache=tmp_path / "other").of_texts(["red"])
-        assert texts.shape == (2, together.shape[1]) and distance(single[0], texts[0]) < 1e-4
+        assert texts.shape == (2, together.shape[1])
+        assert distance(single[0], texts[0]) < 1e-4
 
 
 @pytest.mark.parametrize("kind", TOKENS)
@@ -118,7 +120,8 @@ def test_openai_weights_get_their_activation_by_tag_and_by_path(
         Features(locate(f"open_clip:Tiny:{path}"), Runtime(), tmp_path).of_images(MINI.images)[0]
         for path in (weights, elsewhere)
     )
-    assert (by_path == right).all() and (plain != right).any()
+    assert (by_path == right).all()
+    assert (plain != right).any()
 
 
 @pytest.mark.parametrize(
@@ -165,7 +168,9 @@ def test_the_paper_presets_model_classes_serve_a_run(run, tiny):
         *("--dataset=shapes-mini", "--max-images=60", "--rounds=0", "--precision=fp32"),
         *("--detector-size=96", "--detector-images=12", "--set=cbm-budget.epochs=1"),
     )
-    assert code == 0 and methods <= set(results().method), printed
+    assert code == 0, printed
+    assert methods <= set(results().method), printed
     assert results().query("method in @methods").f1_concept.notna().all()
     record = next(r for r in read_records([Path("results")]) if r.method == "vlg-cbm")
-    assert record.steps[0].details["threshold"] == 0.15 and record.models["detector"]["size"] == 96
+    assert record.steps[0].details["threshold"] == 0.15
+    assert record.models["detector"]["size"] == 96

@@ -46,7 +46,9 @@ def test_a_pth_checkpoint_answers_for_every_prompt(tmp_path):
     pixels = detector.prepare([Image.new("RGB", (40, 30), "red")] * 2)
     found, twin = detector.detect(pixels, "bird", ("black wing", "black wing tip", "red") * 38)
     assert found == pytest.approx(twin, abs=1e-4)
-    assert found.shape == (114, 5) and (found[:, 0] > 0).all() and len(set(found[:3, 0])) == 3
+    assert found.shape == (114, 5)
+    assert (found[:, 0] > 0).all()
+    assert len(set(found[:3, 0])) == 3
 
     torch.save({"model": state, "code": InputError("not a tensor")}, "weights.pth")
     with pytest.raises(InputError, match="cannot be loaded"):

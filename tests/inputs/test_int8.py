@@ -30,7 +30,8 @@ def test_int8_is_near_fp32_cached_apart_and_exported_once(kind, tiny, monkeypatc
     monkeypatch.setattr(quantise, "export_int8", export)
     rounded._rows("images").set_aside()
     alone, computed = replace(rounded).of_images(MINI.images.select([3]))
-    assert computed == 1 and (alone[0] == together[3]).all()
+    assert computed == 1
+    assert (alone[0] == together[3]).all()
     model = next(Path("cache").rglob("*.onnx"))
     model.write_bytes(model.read_bytes()[:-1])
     with pytest.raises(InputError, match="asked to export"):

@@ -40,5 +40,6 @@ def test_an_active_rule_gets_its_fits_even_with_last_budget_only():
         list(run_protocol(lambda: CbmBudget(config), rule, problem.data, problem.truth, PROTOCOL))
         for rule in (RandomAcquisition(), UncertaintyAcquisition())
     )
-    assert (len(random), len(active)) == (1, 2) and random[0].labels == active[1].labels
+    assert (len(random), len(active)) == (1, 2)
+    assert random[0].labels == active[1].labels
     assert np.any(random[0].data.annotations != active[1].data.annotations)

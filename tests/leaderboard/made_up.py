@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmark._plugins import METHODS
 from benchmark._results import DatasetInfo, Record, Scorer, Step
+from benchmark.methods import about
 
 IMAGES = 120
 
@@ -63,6 +65,9 @@ def cell(
         for each in budgets
     ]
     defaults = {"backbone": "net", "supervision": "budget", "changed": {}}
+    if entry := METHODS.entries.get(method.partition("/")[0]):
+        declared = about(entry.load())
+        defaults |= {"role": declared.role, "family": declared.family}
     setup = repr((dataset, method, budgets, sorted(fields.items())))
     record = Record(
         dataset=info, method=method, seed=seed, setup_hash=setup, steps=steps, **defaults | fields

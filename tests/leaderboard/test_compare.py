@@ -32,11 +32,13 @@ def test_a_real_method_passes_a_rerun_and_fails_with_a_fault(cli, run, table):
     make("again")
     for old in ("old", "reference.json"):
         code, printed = cli("compare", old, "again", "--floor", 1e-4)
-        assert code == 0 and "no change beyond tolerance" in printed
+        assert code == 0
+        assert "no change beyond tolerance" in printed
     for number, (symptom, fault) in enumerate(FAULTS.items()):
         code, printed = cli("compare", "reference.json", make(f"fault{number}", fault))
         lines = [line for line in printed.replace("\\", "").splitlines() if symptom in line]
-        assert code == 1 and "**regression**" in lines[0]
+        assert code == 1
+        assert "**regression**" in lines[0]
 
 
 def stuck(step):
@@ -55,7 +57,8 @@ def test_it_names_the_concepts_that_broke(cli):
     for edit, culprits in ((stuck, {"57"}), (swapped, {"3", "90"})):
         code, printed = cli("compare", "old.json", make(edit.__name__, edit))
         named = printed.partition("Concepts that fell in toy, mine, net: ")[2].partition(".")[0]
-        assert code == 1 and set(named.replace("concept-", "").split(" and ")) == culprits
+        assert code == 1
+        assert set(named.replace("concept-", "").split(" and ")) == culprits
 
 
 def edit(out, change):
@@ -81,7 +84,8 @@ def test_missing_rows_nulls_and_empty_runs_fail(cli):
     edit("null", lambda record: record["steps"][0]["metrics"]["ece1"].update(value=None))
     for new, message in cases.items():
         code, printed = cli("compare", "old", new)
-        assert code == 1 and message in printed, new
+        assert code == 1, new
+        assert message in printed, new
     assert cli("compare", "empty", "empty")[0] == 1
 
 
@@ -97,7 +101,8 @@ def test_missing_rows_nulls_and_empty_runs_fail(cli):
 def test_incomparable_runs_exit_2(cli, change, cause):
     edit(shutil.copytree(save("old", cells("mine", seeds=1)), "new"), change)
     code, printed = cli("compare", "old", "new")
-    assert code == 2 and cause in printed
+    assert code == 2
+    assert cause in printed
 
 
 def test_a_swapped_model_fails_and_new_weights_are_flagged(cli):
@@ -107,19 +112,24 @@ def test_a_swapped_model_fails_and_new_weights_are_flagged(cli):
 
     cli("report", make("resnet", "1"), "--snapshot", "old.json")
     code, printed = cli("compare", "old.json", make("my-cnn", "1"))
-    assert code == 1 and "cnn: resnet became my-cnn" in printed
+    assert code == 1
+    assert "cnn: resnet became my-cnn" in printed
     code, printed = cli("compare", "old.json", make("resnet", "2"))
-    assert code == 0 and "1 other weights" in printed
+    assert code == 0
+    assert "1 other weights" in printed
 
 
 def test_variants_are_matched_by_their_settings(cli):
     def rows(code):
-        return [cells("knn", k, changed={"k": k}, config_hash=code) for k in (0.5, 2)]
+        return [cells("knn", k, changed={"k": k}, sources={"method knn": code}) for k in (0.5, 2)]
 
     code, printed = cli("compare", save("old", *rows("before")), save("new", *rows("after")[::-1]))
-    assert code == 0 and "no change" in printed
+    assert code == 0
+    assert "no change" in printed
     code, printed = cli("compare", "old", save("part", rows("after")[1]))
-    assert code == 1 and "1 missing." in printed and "k=0.5" in printed
+    assert code == 1
+    assert "1 missing." in printed
+    assert "k=0.5" in printed
 
 
 def test_tolerance_leaks_and_timing(cli):
@@ -141,12 +151,14 @@ def test_tolerance_leaks_and_timing(cli):
     assert verdict([0.8] * 3, [0.5, 0.8, 0.9])[0] == 1, "scatter must not widen the gate"
     edit("new", lambda record: record["steps"][0].update(fit_seconds=100))
     code, printed = verdict([0.8] * 3, [0.99] * 3)
-    assert code == 0 and "1 possible leak, 1 slower" in printed
+    assert code == 0
+    assert "1 possible leak, 1 slower" in printed
 
 
 def test_a_snapshot_of_format_1_still_gates(cli):
     stored = ROOT / "tests/stored/1"
     code, printed = cli("compare", stored / "snapshot.json", shutil.copytree(stored / "run", "new"))
-    assert code == 0 and "Single concepts were not checked" in printed
+    assert code == 0
+    assert "Single concepts were not checked" in printed
     edit("new", lambda record: record["steps"][0]["metrics"]["f1_task"].update(value=0.1))
     assert cli("compare", stored / "snapshot.json", "new")[0] == 1

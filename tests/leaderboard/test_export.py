@@ -37,11 +37,14 @@ def test_one_latex_table_spans_datasets(cli, runs):
     ]
     assert cli("report", runs, "--export", "t.tex", *flags.split(), *names)[0] == 0
     text = Path("t.tex").read_text("utf-8")
-    assert text.count(r"\begin{table}") == 1 and r"\label{tab:main}" in text
+    assert text.count(r"\begin{table}") == 1
+    assert r"\label{tab:main}" in text
     assert r"\multicolumn{2}{c}{CUB} & \multicolumn{2}{c}{cells}" in text
     lines = [line.split(" & ") for line in text.splitlines() if line.count(" & ") == 4]
     assert [line[0] for line in lines] == ["Method", "probe", "mine", "Ours, k=5"]
-    assert lines[0][1] == "Quality" and lines[2][1].startswith(r"\textbf") and lines[2][2] == "40"
+    assert lines[0][1] == "Quality"
+    assert lines[2][1].startswith(r"\textbf")
+    assert lines[2][2] == "40"
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
     Path("paper.tex").write_text(preamble + r"\begin{document}\input{t}\end{document}")
     assert "Overfull" not in tool("pdflatex", "-halt-on-error", "paper.tex")
@@ -59,7 +62,8 @@ def test_the_papers_rows_stand_below_and_unranked(cli, runs):
     assert paper[["f1_concept_rank", "f1_concept@40"]].isna().all(axis=None)
     for arguments, cause in ([runs], "no row"), (["derma", "--across"], "do not go with"):
         code, printed = cli("report", *arguments, *flags)
-        assert code == 2 and cause in printed
+        assert code == 2
+        assert cause in printed
 
 
 def test_differences_from_a_baseline(cli, runs):
@@ -102,7 +106,9 @@ def test_a_row_from_another_budget_says_so(cli, runs):
 )
 def test_bad_choices_are_named_and_nothing_is_written(cli, runs, flags, message):
     code, printed = cli("report", runs, *flags.split())
-    assert code == 2 and message in printed and not list(Path().glob("t*"))
+    assert code == 2
+    assert message in printed
+    assert not list(Path().glob("t*"))
 
 
 PAGE = """Before.
@@ -135,13 +141,18 @@ def test_a_page_is_rebuilt_from_a_store(cli, runs):
     cli("report", runs, "--store", "docs/stores/all.json.gz")
     assert b"per_concept" not in gzip.decompress(Path("docs/stores/all.json.gz").read_bytes())
     page.write_text(PAGE, "utf-8")
-    assert cli("report", "--into", page, "--check")[0] == 1 and page.read_text("utf-8") == PAGE
+    assert cli("report", "--into", page, "--check")[0] == 1
+    assert page.read_text("utf-8") == PAGE
     assert cli("report", "--into", page)[0] == cli("report", "--into", page, "--check")[0] == 0
     text = page.read_text("utf-8")
     cli("report", runs, "--export", "direct.md", "--columns", "f1_concept,brier@40")
-    assert Path("direct.md").read_text("utf-8") in text and "stale" not in text
-    assert text.startswith("Before.") and text.endswith("After.\n") and "an example" in text
-    assert "](curve.png)" in text and Path("docs/curve.png").read_bytes().startswith(b"\x89PNG")
+    assert Path("direct.md").read_text("utf-8") in text
+    assert "stale" not in text
+    assert text.startswith("Before.")
+    assert text.endswith("After.\n")
+    assert "an example" in text
+    assert "](curve.png)" in text
+    assert Path("docs/curve.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize(
@@ -161,5 +172,7 @@ def test_a_bad_block_is_located_and_changes_no_page(cli, runs, block, message):
     Path("good.md").write_text(good)
     Path("bad.md").write_text(f"Title\n<!-- report\n{block}\n{good}")
     code, printed = cli("report", runs, "--into", "good.md", "bad.md")
-    assert code == 2 and "bad.md, block at line 2" in printed and message in printed
+    assert code == 2
+    assert "bad.md, block at line 2" in printed
+    assert message in printed
     assert Path("good.md").read_text() == good

@@ -64,7 +64,8 @@ def test_tables_follow_budget_metric_and_methods(page, visit, means):
                 assert shown[metric][method] == f"{means[metric][method, budget]:.3f}"
     page.select_option("[name=metric]", "log_loss")
     losses = table(page, "scores").log_loss.astype(float)
-    assert losses.is_monotonic_increasing and len(losses) == len(METHODS)
+    assert losses.is_monotonic_increasing
+    assert len(losses) == len(METHODS)
     page.click("#methods summary")
     page.get_by_role("checkbox", name="lp-all").click()
     before = table(page, "scores")
@@ -154,7 +155,8 @@ def test_the_page_is_one_file_in_which_text_stays_text(page, out, cli):
     page.goto(f"{address}#budget=7&metric=absent&tab=constructor&sort-scores=x")
     assert page.inner_text("#findings h2").startswith(NAME)
     command = page.text_content("#command")
-    assert cli("report", out, *shlex.split(command)[3:])[0] == 0 and Path("table.tex").exists()
+    assert cli("report", out, *shlex.split(command)[3:])[0] == 0
+    assert Path("table.tex").exists()
     for tab in ("Curves", "Compare", "Provenance", "Concepts"):
         page.get_by_role("button", name=tab, exact=True).click()
         assert page.locator("main b, main i").count() == 0

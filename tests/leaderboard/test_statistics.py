@@ -57,7 +57,8 @@ def test_equal_methods_are_rarely_called_different(methods, seeds, by_seed, by_i
 def test_a_real_difference_is_found():
     shares = [share_with_a_difference(2, seeds, 0.15, 0.7, lead=0.8) for seeds in (3, 5)]
     print(f"found in {shares}")
-    assert shares[0] > 0.5 and shares[1] > 0.75
+    assert shares[0] > 0.5
+    assert shares[1] > 0.75
 
 
 def test_over_seeds_alone_it_is_the_paired_t_test():

@@ -23,9 +23,12 @@ def test_the_tutorial_ends_in_a_compiled_paper(cli):
                 runpy.run_path(*arguments)
             else:
                 log = tool(program, *arguments).replace("\n", "")  # TeX wraps within words.
-    assert "curve.pdf" in log and "undefined" not in log and "Overfull" not in log
+    assert "curve.pdf" in log
+    assert "undefined" not in log
+    assert "Overfull" not in log
     table, scores = Path("table.tex").read_text("utf-8"), table_csv("results").f1_concept
     assert scores["prototypes"] > scores["prototypes (standardise=false)"]
-    assert "chosen on validation brier" in table and "Linear probe" in table
+    assert "chosen on validation brier" in table
+    assert "Linear probe" in table
     ablated = next(line for line in table.splitlines() if line.startswith("Ours, unscaled"))
     assert f"{scores['prototypes (standardise=false)']:.3f}" in ablated

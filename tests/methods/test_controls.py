@@ -20,7 +20,8 @@ def test_class_lookup_knows_what_the_class_decides_and_nothing_else():
     method, problem = fitted("class-lookup")
     truth, scores = SCHEMA.activations(problem.test_concepts), method.predict(problem.test)
     auc = metrics.per_concept(metrics.concept_roc_auc, truth, scores.concept_scores)
-    assert auc[1:4].min() > 0.99 and auc[[0, 4]].max() < 0.7
+    assert auc[1:4].min() > 0.99
+    assert auc[[0, 4]].max() < 0.7
 
 
 def test_class_lookup_takes_a_correction_as_evidence_of_the_class():

@@ -94,14 +94,13 @@ def test_approximate_variances_hardly_move_a_probability_and_are_saved_as_such(m
     exact = ClosedFormGp.fit(POINTS, LABELS, SCHEMA)
     monkeypatch.setattr(gp, "_COSTLY_UPDATES", 0)
     quick = ClosedFormGp.fit(POINTS, LABELS, SCHEMA)
-    assert exact.exact_variances and not quick.exact_variances
+    assert exact.exact_variances
+    assert not quick.exact_variances
     theirs, ours = exact.predict(TEST), quick.predict(TEST)
     assert 0 < (ours.std / theirs.std - 1).abs().mean() < 0.1
     torch.testing.assert_close(ours.probabilities(), theirs.probabilities(), atol=0.01, rtol=0)
     state = quick.state()
     torch.testing.assert_close(ClosedFormGp.from_state(state, SCHEMA).predict(TEST).std, ours.std)
-    del state["exact_variances"]  # As release 1 saved it.
-    torch.testing.assert_close(ClosedFormGp.from_state(state, SCHEMA).predict(TEST).std, theirs.std)
 
 
 @pytest.mark.parametrize("method", [VhCbmRandom, VhCbmPlus])

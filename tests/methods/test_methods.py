@@ -62,18 +62,22 @@ def _short_fine_tuning(monkeypatch):
 @pytest.mark.parametrize("name", METHODS.built_in)
 def test_contract(name):
     failures = [failure for *_, failure in check_plugin(name)]
-    assert len(failures) >= 5 and not any(failures), failures
+    assert len(failures) >= 5, failures
+    assert not any(failures), failures
 
 
 @pytest.mark.parametrize("name", [name for name in METHODS.built_in if name not in CONTROLS])
 def test_learns_planted_concepts(name):
     scores = quality(name)
-    assert scores["auc"] > 0.9 and scores["f1"] > 0.78 and scores["task"] > 0.85, scores
+    assert scores["auc"] > 0.9, scores
+    assert scores["f1"] > 0.78, scores
+    assert scores["task"] > 0.85, scores
 
 
 def test_prior_is_calibrated_and_useless():
     scores = quality("prior")
-    assert scores["auc"] == 0.5 and scores["brier"] == pytest.approx(0.235, abs=0.015)
+    assert scores["auc"] == 0.5
+    assert scores["brier"] == pytest.approx(0.235, abs=0.015)
 
 
 @pytest.mark.parametrize(
@@ -115,11 +119,9 @@ def test_fails_with_other_images_labels(name):
 
 def test_labo_weights_are_a_softmax_over_concepts():
     head = fitted("labo")[0].head
-    assert (
-        head.weight.sum(axis=0) == pytest.approx(1)
-        and head.weight.min() > 0
-        and not head.bias.any()
-    )
+    assert head.weight.sum(axis=0) == pytest.approx(1)
+    assert head.weight.min() > 0
+    assert not head.bias.any()
 
 
 def test_cubing_follows_the_strongest_activations():
@@ -133,7 +135,8 @@ def test_cubing_follows_the_strongest_activations():
 
 def test_calibration_keeps_the_scores_and_mends_the_probabilities():
     plain, calibrated = quality("zero-shot"), quality("zero-shot+cal")
-    assert calibrated["auc"] == plain["auc"] and calibrated["brier"] < plain["brier"] / 2
+    assert calibrated["auc"] == plain["auc"]
+    assert calibrated["brier"] < plain["brier"] / 2
 
 
 def test_reweighting_gives_every_value_equal_weight():
@@ -154,12 +157,13 @@ def test_reweighting_gives_every_value_equal_weight():
 )
 def test_options_learn_too_and_print_nothing(name, settings, capsys):
     scores = quality(name, **settings)
-    assert scores["auc"] > 0.9 and scores["task"] > 0.85
+    assert scores["auc"] > 0.9
+    assert scores["task"] > 0.85
     assert not capsys.readouterr().out
 
 
 def test_fine_tuning_moves_every_layer_of_the_backbone(tmp_path):
-    start = planted(frozenset({Need.PIXELS})).data.models.cnn().state_dict()
+    start = planted(frozenset({Need.CNN})).data.models.cnn().state_dict()
     safetensors.torch.save_file(start, tmp_path / "start.safetensors")
     method, _ = fitted("cbm-full", checkpoint=tmp_path / "start.safetensors", epochs=1)
     tuned = method._network[1].state_dict()
@@ -167,7 +171,7 @@ def test_fine_tuning_moves_every_layer_of_the_backbone(tmp_path):
 
 
 def test_a_frozen_checkpoint_is_loaded_and_left_alone(tmp_path):
-    state = planted(frozenset({Need.PIXELS})).data.models.cnn().state_dict()
+    state = planted(frozenset({Need.CNN})).data.models.cnn().state_dict()
     safetensors.torch.save_file(state, tmp_path / "named.safetensors")
     torch.save(
         {f"features.{n}.{name}": v for n, (name, v) in enumerate(state.items())},
@@ -232,4 +236,5 @@ def test_task_features_never_see_an_images_own_label():
 
 def test_a_rare_concept_gets_a_lower_threshold():
     rare, even = f1_thresholds(np.random.RandomState(0).beta([1, 2], [12, 2], (5_000, 2)))
-    assert rare < 0.25 and even == pytest.approx(0.5, abs=0.03)
+    assert rare < 0.25
+    assert even == pytest.approx(0.5, abs=0.03)

@@ -21,10 +21,11 @@ from benchmark.datasets import UNKNOWN, Concept, Schema
 from benchmark.methods import Inputs, Need, TrainingData, restore_state, saved_state
 from benchmark.methods._concepts.layout import ConceptLayout, concept_probabilities
 from benchmark.methods._concepts.losses import concept_losses
+from benchmark.methods._neural.encoders import ImageEncoder
 from benchmark.methods._neural.examples import Examples, Known
 from benchmark.methods._solvers.probe import Probes
 from benchmark.methods._solvers.svm import fit_svms
-from benchmark.methods._training.scaling import Standardiser, unit_rows
+from benchmark.methods._training.scaling import unit_rows
 from benchmark.methods._training.tensors import tensor
 from benchmark.methods.sscbm import Sscbm, pseudo_labels
 
@@ -89,8 +90,14 @@ def partly_annotated():
     return Problem(data, problem.test, problem.test_concepts, problem.test_labels)
 
 
+def encoder_of(data):
+    encoder = ImageEncoder(None, "cpu")
+    encoder.fit(data)
+    return encoder
+
+
 def examples_of(data):
-    return Examples.of(data, Standardiser.fit(data.train.embeddings))
+    return Examples.of(data, encoder_of(data))
 
 
 @pytest.mark.parametrize("name", BASELINES)
@@ -183,14 +190,16 @@ def test_an_scbm_correction_moves_the_correlated_concept_alone():
     with torch.no_grad():
         after_no, after_yes = network.sampled_logits(means, known).sigmoid().mean(dim=0)
     twin, *unrelated = (after_yes - after_no)[1:].abs()
-    assert after_yes[1] > 0.7 and after_no[1] < 0.3 and max(unrelated) < twin / 3
+    assert after_yes[1] > 0.7
+    assert after_no[1] < 0.3
+    assert max(unrelated) < twin / 3
 
 
 def test_an_scbm_correction_is_the_conditional_normal():
     data = bits(noise=0.5).data
     config = METHODS.resolve("scbm").load().Config(prediction_samples=4_000)
     torch.manual_seed(0)
-    network = METHODS.resolve("scbm").load().network_type(32, data.schema, 16, config)
+    network = METHODS.resolve("scbm").load().network_type(encoder_of(data), data.schema, 16, config)
     network.requires_grad_(False).triangle.normal_()
     covariance = network.factor() @ network.factor().T
     known = Known.of(np.array([[1, -1, -1, -1]]), data.schema, "cpu")
@@ -259,11 +268,12 @@ def test_pseudo_labels_are_the_weighted_means_of_the_annotated_neighbours():
 
 def test_the_svms_are_scikit_learns():
     examples = examples_of(bits(noise=0.7).data)
-    svms = fit_svms(examples, ConceptLayout(examples.data.schema))
+    data = examples.data
+    svms = fit_svms(examples.points.numpy(), data.annotations, data.schema, "cpu", data.seed)
     # Our margin is 2, and our loss is half scikit-learn's at equal planes.
-    reference = LinearSVC(C=svms.strength / 8, intercept_scaling=10)
+    reference = LinearSVC(C=svms.c / 8, intercept_scaling=10)
     reference.fit(examples.points, examples.data.annotations[:, 0])
-    assert svms.outputs.weight[0].numpy() == pytest.approx(2 * reference.coef_[0], abs=0.05)
+    assert svms.weight[:, 0] == pytest.approx(2 * reference.coef_[0], abs=0.05)
 
 
 def test_probes_converge_on_separable_concepts():

@@ -64,7 +64,8 @@ def test_task_f1_averages_over_the_classes_in_the_truth():
 )
 def test_worked_examples(metric, truth, prediction, options, expected):
     value = metric(truth, prediction, **options)
-    assert type(value) is float and value == pytest.approx(expected)
+    assert type(value) is float
+    assert value == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("metric", ON_PROBABILITIES + ON_SCORES)

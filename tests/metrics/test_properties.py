@@ -112,7 +112,8 @@ def test_tiny_or_unlabelled_tests_give_a_value_or_a_reason(rows, truth):
 def test_one_decision_rule_ignores_a_methods_own_thresholds():
     test, names = evaluation(0, noise=0), ["f1_concept", "f1_most_probable"]
     always = values(replace(test, decisions=np.ones_like(test.decisions)), names)
-    assert always["f1_most_probable"] == 1 and always["f1_concept"] < 0.4
+    assert always["f1_most_probable"] == 1
+    assert always["f1_concept"] < 0.4
 
 
 def test_one_kind_of_score_ignores_a_methods_own_scores():
@@ -124,4 +125,5 @@ def test_one_kind_of_score_ignores_a_methods_own_scores():
 def test_the_docstrings_examples_hold():
     modules = [each.name for each in pkgutil.iter_modules(metrics.__path__, "benchmark.metrics.")]
     results = [doctest.testmod(importlib.import_module(name)) for name in modules]
-    assert sum(r.attempted for r in results) > 20 and not any(r.failed for r in results)
+    assert sum(r.attempted for r in results) > 20
+    assert not any(r.failed for r in results)

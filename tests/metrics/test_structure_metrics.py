@@ -133,13 +133,15 @@ def test_the_impurity_floor_is_what_perfect_scores_get():
     truth = (np.random.RandomState(1).rand(300, 20) < 0.2).astype(float)
     perfect = truth + 0.001 * np.random.RandomState(2).randn(300, 20)
     floor = metrics.oracle_impurity_floor(truth)
-    assert floor > 0.1 and floor == pytest.approx(metrics.oracle_impurity(truth, perfect), abs=0.02)
+    assert floor > 0.1
+    assert floor == pytest.approx(metrics.oracle_impurity(truth, perfect), abs=0.02)
 
 
 def test_the_true_concepts_figures_are_reused_only_for_the_same_test_split():
     truth, labels = TRUTH.astype(float), TRUTH[:, 0].copy()
     first = reference_for(truth, labels, 3)
-    assert first.task_accuracy == 1 and reference_for(truth.copy(), labels.copy(), 3) is first
+    assert first.task_accuracy == 1
+    assert reference_for(truth.copy(), labels.copy(), 3) is first
     labels[:] = NOISE[:, 0] > 0
     assert reference_for(truth, labels, 3).task_accuracy < 0.6
     truth[:, 1:] = truth[:, :1]

@@ -86,7 +86,7 @@ CHECKED_ALONE = {
 
 
 @pytest.mark.parametrize(
-    ("example", "passed", "lacked"), [(KNN, 12, 3), (MLP, 11, 4), (OTHERS, 10, 0)]
+    ("example", "passed", "lacked"), [(KNN, 12, 3), (MLP, 11, 4), (OTHERS, 10, 1)]
 )
 def test_the_examples_pass_and_what_they_lack_is_no_pass(cli, example, passed, lacked):
     code, printed = cli("check-plugin", example)
@@ -102,4 +102,6 @@ def test_each_planted_fault_is_named_with_its_fix(cli, check, example, old, new)
     part = f":{CHECKED_ALONE.get(check, 'concept_accuracy')}" if example == OTHERS else ""
     code, printed = cli("check-plugin", f"mine.py{part}")
     (line,) = (line for line in printed.splitlines() if line.partition(": ")[2].startswith(check))
-    assert code == 1 and line.startswith("FAIL") and "Fix: " in line
+    assert code == 1
+    assert line.startswith("FAIL")
+    assert "Fix: " in line

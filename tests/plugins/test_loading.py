@@ -50,8 +50,10 @@ def test_the_guides_examples_rank(run):
     assert KNN.read_text() in (ROOT / "docs/plugins.md").read_text()
     code, _ = run("--dataset", OTHERS, "--method", KNN, "--acquisition", OTHERS, "--metric", OTHERS)
     last = results().iloc[-1]
-    assert code == 0 and (last.dataset, last.labels) == ("quadrants", 200)
-    assert last.method == "knn/uncertain-images" and last.concept_accuracy > 0.65
+    assert code == 0
+    assert (last.dataset, last.labels) == ("quadrants", 200)
+    assert last.method == "knn/uncertain-images"
+    assert last.concept_accuracy > 0.65
 
 
 def test_an_mlp_head_gets_its_own_curve_and_a_stand_in_gets_none(run, table):
@@ -176,7 +178,9 @@ def test_a_method_and_a_metric_are_each_one_declaration(run, table):
 def test_a_broken_file_leaves_the_others_usable(run, table):
     broken = plugin("broken", "import no_such_module")
     code, printed = run("--dataset", table, "--method", broken, "--method", "prior")
-    assert code == 1 and "broken.py, line 7: ModuleNotFoundError" in printed and len(results()) == 2
+    assert code == 1
+    assert "broken.py, line 7: ModuleNotFoundError" in printed
+    assert len(results()) == 2
     assert run("--dataset", table, "--method", broken)[0] == 2
 
 
@@ -190,7 +194,8 @@ def test_entry_points_of_an_installed_package(cli, run, table, monkeypatch):
     monkeypatch.setitem(vars(METHODS), "entries", type(METHODS).entries.func(METHODS))
     assert "knn (from my_methods)" in cli("list")[1]
     code, printed = run("--dataset", table, "--method=knn", "--method=bad", "--rounds=0")
-    assert code == 1 and "method bad: missing: ModuleNotFoundError" in printed
+    assert code == 1
+    assert "method bad: missing: ModuleNotFoundError" in printed
     Path("my_methods.py").write_text(KNN.read_text().replace("20.0", "0.0"))
     assert results().roc_auc_concept[0] > 0.8
     assert run("--dataset", table, "--method=knn", "--rounds=0")[0] == 0
@@ -203,7 +208,6 @@ def test_metrics_are_added_to_a_finished_run_without_its_data(cli, run, table):
     Path("metric.py").write_text(OTHERS.read_text())
     for expected in (lambda value: value > 0.7, lambda value: value < -0.7):
         assert cli("report", "results", "--metric", "metric.py", "--no-figures")[0] == 0
-        assert (
-            expected(results().concept_accuracy).all() and results().disentanglement.notna().any()
-        )
+        assert expected(results().concept_accuracy).all()
+        assert results().disentanglement.notna().any()
         Path("metric.py").write_text(OTHERS.read_text().replace("return 1 - np", "return -1 + np"))

@@ -41,7 +41,8 @@ def test_random_images_do_not_depend_on_the_steps_between():
 @pytest.mark.parametrize("rule", ["random", "uncertainty", "coverage"])
 def test_no_rule_spends_more_than_whole_images_would_cost(rule):
     free, priced = (fits(rule, budgets=(10, 40), image_cost=cost)[-1] for cost in (0, 5))
-    assert free.cost == 120 and priced.cost == priced.labels + 5 * priced.images_opened
+    assert free.cost == 120
+    assert priced.cost == priced.labels + 5 * priced.images_opened
     assert 40 * (3 + 5) - 8 < priced.cost <= 40 * (3 + 5)
     assert (priced.images_opened < free.images_opened) == (rule != "random")
 
@@ -53,7 +54,8 @@ def test_a_method_that_skips_steps_is_still_active_under_an_active_rule():
 
     assert [step.budget for step in fits("random", LastOnly, budgets=(10, 40))] == [40]
     last = fits("uncertainty", LastOnly, budgets=(10, 40))[-1]
-    assert last.labels == 120 and last.images_opened > 40
+    assert last.labels == 120
+    assert last.images_opened > 40
 
 
 def test_the_second_annotator_makes_their_own_mistakes_only():
@@ -62,7 +64,8 @@ def test_the_second_annotator_makes_their_own_mistakes_only():
     second[:1_000, 1] = np.where(truth[:1_000, 1] == 0, 2, truth[:1_000, 1])
     answers = with_real_confusions(truth, second, seed=0)
     confusable = (truth == 0) & (np.arange(len(SCHEMA)) == 1)
-    assert (answers == truth)[~confusable].all() and set(answers[confusable]) == {0, 2}
+    assert (answers == truth)[~confusable].all()
+    assert set(answers[confusable]) == {0, 2}
     assert (answers[confusable] == 2).mean() == pytest.approx(1 / 3, abs=0.05)
 
 
@@ -90,7 +93,8 @@ def test_badge_starts_at_the_longest_gradient_and_never_takes_its_copy():
     residuals, points = np.array([[0.5], [0.5], [0.1], [0.0]]), np.eye(2)[[0, 0, 1, 1]]
     for seed in range(10):
         first, second = seed_clusters(residuals, points, 2, np.random.RandomState(seed))
-        assert first == 0 and second != 1
+        assert first == 0
+        assert second != 1
 
 
 def test_epig_values_what_tells_of_the_targets_and_not_mere_uncertainty():

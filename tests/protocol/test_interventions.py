@@ -11,6 +11,7 @@ from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins.registry import METHODS
 from benchmark._protocol import POLICIES, ContractError, Examination, InterventionPlan, diagnose
 from benchmark._protocol.interventions import examine
+from benchmark._protocol.rounds import fit_seeded
 from benchmark.datasets import Concept, Schema
 from benchmark.methods import Head, Inputs, Method, Need, Prediction
 from benchmark.methods._concepts.layout import concept_probabilities
@@ -38,7 +39,8 @@ def test_the_true_value_gets_probability_099_on_any_scale(scores, to_probabiliti
     true_scores = TrueScores.infer(SCHEMA, scores, to_probabilities(scores))
     after = to_probabilities(true_scores.correct(scores, KNOWN))
     truth = SCHEMA.activations(KNOWN)
-    assert after[truth == 1] == pytest.approx(0.99, abs=1e-3) and after[truth == 0].max() < 0.011
+    assert after[truth == 1] == pytest.approx(0.99, abs=1e-3)
+    assert after[truth == 0].max() < 0.011
     assert (true_scores.correct(scores, np.full_like(KNOWN, -1)) == scores).all()
 
 
@@ -68,7 +70,9 @@ def test_a_correction_does_not_weaken_a_method_that_is_already_sure():
     concepts, method = RANDOM.randint(0, 2, (100, 2)), Sure()
     inputs = Inputs(count=100, embeddings=24.0 * concepts - 12)
     schema = Schema((Concept.binary("a"), Concept.binary("b")))
-    method.fit(replace(planted(frozenset()).data, schema=schema, train=inputs))
+    fit_seeded(
+        method, replace(planted(frozenset()).data, schema=schema, train=inputs, classes=("a", "b"))
+    )
     others = concepts[::-1]
     assert (method.intervene(inputs, others).argmax(axis=1) == others.all(axis=1)).all()
 
@@ -85,7 +89,7 @@ def examination(method):
     data = replace(
         data, annotations=problem.truth, train=blurred(data.train), val=blurred(data.val)
     )
-    method.fit(data)
+    fit_seeded(method, data)
     test = blurred(problem.test)
     truth = problem.test_concepts, problem.test_labels
     return Examination(method, test, method.predict(test).as_arrays(), SCHEMA, *truth), data
@@ -123,7 +127,8 @@ def test_a_stand_in_head_gets_neither_a_curve_nor_sparsity_figures():
 
 def test_intervene_is_held_to_the_contract():
     found = diagnose(*examination(Inconsistent()), InterventionPlan())
-    assert found.interventions is None and "differs from `predict`" in found.why_no_interventions
+    assert found.interventions is None
+    assert "differs from `predict`" in found.why_no_interventions
     with pytest.raises(ContractError, match="apply a softmax"):
         diagnose(*examination(Logits()), InterventionPlan())
 

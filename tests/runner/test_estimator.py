@@ -40,7 +40,8 @@ def test_each_image_has_its_own_corrections(model):
     plain = model.predict_proba(X[160:])
     corrected = model.predict_proba(X[160:], known=TRUTH[160:])
     accuracy = [(model.classes_[p.argmax(axis=1)] == Y[160:]).mean() for p in (plain, corrected)]
-    assert accuracy[0] < accuracy[1] and accuracy[1] > 0.95
+    assert accuracy[0] < accuracy[1]
+    assert accuracy[1] > 0.95
     every_other = TRUTH[160:].astype(object)
     every_other.iloc[1::2] = np.nan
     for known in (every_other, every_other[["colour", "striped"]], every_other.to_numpy()):
@@ -121,9 +122,11 @@ def test_scikit_learns_own_checks():
     failed = {
         each["check_name"]: each["exception"] for each in outcomes if each["status"] == "failed"
     }
-    assert not failed and len(outcomes) > 50
+    assert not failed
+    assert len(outcomes) > 50
 
 
 def test_the_docstrings_example():
     outcome = doctest.testmod(classifier)
-    assert outcome.attempted and not outcome.failed
+    assert outcome.attempted
+    assert not outcome.failed

@@ -83,7 +83,8 @@ DATA_EDITS = {
 def test_an_edit_to_data_or_code_reruns_the_same_row(what):
     row, setup = identity()
     DATA_EDITS[what]()
-    assert identity()[0] == row and identity()[1] != setup
+    assert identity()[0] == row
+    assert identity()[1] != setup
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,8 @@ def test_an_edit_to_whatever_a_plugin_loads_reruns_it(line, file, monkeypatch):
     method = plugin("mine", line)
     before, other = identity(methods=method), identity()
     Path(file).write_text("SIZE = 2")
-    assert identity(methods=method) != before and identity() == other
+    assert identity(methods=method) != before
+    assert identity() == other
 
 
 def test_a_plugins_own_log_does_not_rerun_it():

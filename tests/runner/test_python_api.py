@@ -8,7 +8,6 @@ import pytest
 from support import KNN, OTHERS, results
 
 import benchmark
-from benchmark._plugins import METHODS
 from benchmark.datasets import InputError, load_table
 from benchmark.methods import Acquisition
 from benchmark.methods.prior import Prior
@@ -27,7 +26,8 @@ def notebook(source):
 def test_release_1s_arguments_return_the_results():
     config = {"knn": {"sharpness": 5}, "lp-all": {"c": 1}}
     frame = benchmark.run(datasets=OTHERS, methods=[KNN, "prior"], config=config, **SMALL)
-    assert frame.brier.tolist() == pytest.approx(results().brier.tolist()) and len(frame) == 2
+    assert frame.brier.tolist() == pytest.approx(results().brier.tolist())
+    assert len(frame) == 2
     with pytest.raises(InputError, match="sedes"):
         benchmark.run(all=True, sedes=1)
 
@@ -47,17 +47,20 @@ def test_classes_and_objects_give_what_files_give(table):
     )
     by_file = benchmark.run(datasets=table, methods=[KNN, "prior"], out="files", **options)
     assert set(by_object.method) == {"knn/FirstImages", "prior/FirstImages"}
-    assert by_object.brier.tolist() == by_file.brier.tolist() and (by_object.top > 0).all()
+    assert by_object.brier.tolist() == by_file.brier.tolist()
+    assert (by_object.top > 0).all()
 
 
-def test_a_notebooks_class_is_known_by_its_code_and_what_that_uses():
-    def code(source):
-        return METHODS.resolve(notebook(source)["NearestNeighbours"]).code_hash
+def test_a_notebooks_class_is_fitted_again_and_its_earlier_seeds_go_if_it_has_changed(table):
+    def brier(source, seeds):
+        method = notebook(source)["NearestNeighbours"]
+        options = {"rounds": 0, "jobs": 0, "figures": False, "costly_metrics": "never"}
+        return benchmark.run(datasets=table, methods=method, seeds=seeds, **options).brier.tolist()
 
-    source = KNN.read_text().replace("1e-9", "floor()") + "\nTINY = 1e-9\ndef floor(): return TINY"
-    edits = [("20.0", "10.0"), ("+ 0.5", "+ 0.6"), ("= 1e-9", "= 1e-8"), ("n TINY", "n -TINY")]
-    assert code(source) == code(f"\n\n{source}\nUNUSED = 1")
-    assert len({code(source), *(code(source.replace(*edit)) for edit in edits)}) == 5
+    before = brier(KNN.read_text(), seeds=2)
+    assert brier(KNN.read_text(), seeds=1) == before
+    (after,) = brier(KNN.read_text().replace("+ 0.5", "+ 0.6"), seeds=1)
+    assert after != before[0]
 
 
 def test_a_dataset_object_is_known_by_its_content(table):

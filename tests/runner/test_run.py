@@ -18,7 +18,6 @@ from benchmark._plugins import ACQUISITIONS, DATASETS, METHODS
 from benchmark._protocol import ContractError, Protocol, SimulatedOracle, run_protocol
 from benchmark._protocol.rounds import simulated_oracle
 from benchmark._results import Scorer, read_records, read_run_log
-from benchmark._runner import preview
 from benchmark.datasets import DatasetSpec
 from benchmark.methods import Acquisition
 from benchmark.methods.vh_cbm import VhCbmActive
@@ -39,7 +38,8 @@ def test_several_methods_on_a_table(run, table):
     methods = (f"--method={name}" for name in names)
     code, printed = run("--dataset", table, *methods, "--costly-metrics", "last")
     rows = results().set_index(["method", "budget"])
-    assert code == 0 and set(COLUMNS.split(",")) <= set(results().columns)
+    assert code == 0
+    assert set(COLUMNS.split(",")) <= set(results().columns)
     assert "cbm-full on toy: needs pixels or text" in printed
     assert (
         rows.labels.to_dict().items() >= {("lp-all", 180): 540, ("vh-cbm-active", 100): 300}.items()
@@ -50,10 +50,8 @@ def test_several_methods_on_a_table(run, table):
     assert rows.f1_concept["vh-cbm-active", 40] == rows.f1_concept["vh-cbm-random", 40]
     assert rows.f1_concept["vh-cbm-active", 100] > 0.8 > 0.5 > rows.f1_concept["prior", 100]
     assert rows.loc["vh-cbm-active", 100][COLUMNS.split(",")[5:]].notna().all()
-    assert (
-        np.isnan(rows.disentanglement["vh-cbm-active", 40])
-        and rows.solver["vh-cbm-active", 40] == "closed-form"
-    )
+    assert np.isnan(rows.disentanglement["vh-cbm-active", 40])
+    assert rows.solver["vh-cbm-active", 40] == "closed-form"
 
 
 def test_a_repeat_runs_only_what_changed(run, table):
@@ -65,16 +63,17 @@ def test_a_repeat_runs_only_what_changed(run, table):
         assert code == 0, printed
         return int(printed.split(" cells, ")[1].split()[0])
 
-    assert [reused(), reused()] == [0, 2] and "cache hit (1 of 1)" in Path(
-        "results/timing.md"
-    ).read_text()
+    assert [reused(), reused()] == [0, 2]
+    assert "cache hit (1 of 1)" in Path("results/timing.md").read_text()
     Path("knn.py").write_text(KNN.read_text().replace("20.0", "10.0"))
     assert [reused(), reused("--fresh")] == [1, 0]
     before = metric_values()
     next(Path("results/cells").glob("*knn*/record.json")).write_text('{"form')
-    assert reused() == 1 and metric_values().equals(before)
+    assert reused() == 1
+    assert metric_values().equals(before)
     np.save(table / "embeddings.npy", np.load(table / "embeddings.npy")[::-1])
-    assert reused() == 0 and len(results()) == 4
+    assert reused() == 0
+    assert len(results()) == 4
 
 
 def test_settings_come_from_a_file_and_the_command_line(run, table):
@@ -97,12 +96,14 @@ def test_settings_come_from_a_file_and_the_command_line(run, table):
         "torch",
         "cpu",
         "device",
-    } <= record().environment.keys() and record().peak_memory_mb > 50
+    } <= record().environment.keys()
+    assert record().peak_memory_mb > 50
 
 
 def test_a_small_training_split_gives_a_marked_shorter_run(run, table):
     code, printed = run("--dataset", table, "--method", "vh-cbm-active", "--rounds", 5)
-    assert code == 0 and "Shorter run: only 180 training images" in printed
+    assert code == 0
+    assert "Shorter run: only 180 training images" in printed
     assert results().budget.tolist() == [40, 100, 160, 180]
     assert (results().labels == 3 * results().budget).all()
 
@@ -159,10 +160,8 @@ def test_rules_share_their_start_and_active_takes_the_most_uncertain_of_95():
     pool = SimulatedOracle(np.zeros((300, 3), int), seed=0).order[40:135]
     doubt = active[0].method.uncertainty(active[0].data.train.select(pool), SCHEMA)
     asked = active[1].data.annotations[pool] >= 0
-    assert (
-        asked.sum() == 180 == active[1].labels - 120
-        and doubt[asked].min() >= doubt[~asked].max() - 1e-6
-    )
+    assert asked.sum() == 180 == active[1].labels - 120
+    assert doubt[asked].min() >= doubt[~asked].max() - 1e-6
 
 
 def test_a_rule_cannot_overspend():
@@ -179,11 +178,13 @@ def test_a_fallible_expert(run, table):
     oracle = simulated_oracle(truth, SCHEMA, 0, Protocol(annotation_noise=0.2))
     oracle.ask(np.ones(truth.shape, bool))
     assert (oracle.annotations != truth)[truth >= 0].mean() == pytest.approx(0.2, abs=0.015)
-    assert ((oracle.annotations < 0) == (truth < 0)).all() and oracle.labels == (truth >= 0).sum()
+    assert ((oracle.annotations < 0) == (truth < 0)).all()
+    assert oracle.labels == (truth >= 0).sum()
     for noise in (0, 0.4):
         _, printed = run("--dataset", table, "--method", "lp-budget", "--annotation-noise", noise)
     f1 = results().query("budget == 100").set_index("annotation_noise").f1_concept
-    assert f1[0.4] < f1[0] - 0.1 and "## toy (annotation noise 0.4)" in printed
+    assert f1[0.4] < f1[0] - 0.1
+    assert "## toy (annotation noise 0.4)" in printed
 
 
 @pytest.mark.parametrize(
@@ -205,26 +206,31 @@ def test_a_fallible_expert(run, table):
 )
 def test_bad_input_is_one_line(run, table, arguments, message):
     code, printed = run(*arguments.split())
-    assert code == 2 and message in printed and printed.count("\n") == 1
+    assert code == 2
+    assert message in printed
+    assert printed.count("\n") == 1
 
 
 def test_a_dry_run_tells_cells_downloads_and_what_is_missing(cli):
     code, printed = cli("run", "--all", "--image-text=nobody/nothing", "--download", "--dry-run")
-    assert (
-        code == 0 and re.search(r"cells, of which [1-9]\d+ wait", printed) and "celeba: " in printed
-    )
+    assert code == 0
+    assert re.search(r"cells, of which [1-9]\d+ wait", printed)
+    assert "celeba: " in printed
     assert "nobody/nothing: to download" in printed
-    assert not Path("results").exists() and not Path("data").exists()
+    assert not Path("results").exists()
+    assert not Path("data").exists()
 
 
 def test_the_health_report_comes_before_any_encoding_and_is_kept(cli, run):
     arguments = "--backbone", OTHERS, "--method=lp-budget", "--max-images=60", "--rounds=0"
     printed = run(*arguments)[1]
     ((title, lines),) = read_run_log(Path("results")).health.items()
-    assert title.startswith("shapes-mini") and "60 pictures" in "".join(lines)
+    assert title.startswith("shapes-mini")
+    assert "60 pictures" in "".join(lines)
     assert printed.index(lines[-1]) < printed.index("preparing")
     code, alone = cli("check-dataset", "shapes-mini", "--max-images=60")
-    assert code == 0 and lines[0] in alone
+    assert code == 0
+    assert lines[0] in alone
 
 
 def test_meaningless_data_is_refused_before_any_work(cli, run, table):
@@ -251,8 +257,10 @@ def test_a_run_on_an_annotated_folder_uses_the_answers(cli, run, table):
     answers.to_csv("answers.csv")
     assert cli("annotate", table, "--import", "answers.csv")[0] == 0
     code, printed = run("--dataset", table, "--method=lp-all")
-    assert code == 0 and "600 answers" in printed
-    assert results().labels[0] == 360 and results().f1_concept[0] > 0.8
+    assert code == 0
+    assert "600 answers" in printed
+    assert results().labels[0] == 360
+    assert results().f1_concept[0] > 0.8
 
 
 @pytest.mark.parametrize("name", ["results.csv", "index.html", "Results.CSV", "run.json"])
@@ -260,7 +268,8 @@ def test_a_users_own_files_are_never_replaced(cli, run, table, name):
     Path("mine").mkdir()
     Path("mine", name).write_text("mine")
     code, printed = run("--dataset", table, "--method=prior", "--out=mine")
-    assert code == 2 and name in printed
+    assert code == 2
+    assert name in printed
     assert {file.name: file.read_text() for file in Path("mine").iterdir()} == {name: "mine"}
 
 
@@ -275,21 +284,27 @@ def test_a_failing_metric_loses_no_fit(run, table, monkeypatch):
     def fail(*arguments):
         raise OSError("libomp.dylib is missing")
 
-    body = "def fit(self, data):\n    open('fits', 'a').write('.')\n    super().fit(data)"
+    body = (
+        "files = ()\ndef fit(self, data):\n    open('fits', 'a').write('.')\n    super().fit(data)"
+    )
     arguments = "--dataset", table, "--method", plugin("counts", body), "--rounds=0"
     with monkeypatch.context() as patch:
         patch.setattr(Scorer, "complete", fail)
         assert run(*arguments)[0] == 1
     assert "fitted, but not scored: OSError: libomp" in results().error[0]
-    assert run(*arguments)[0] == 0 and Path("fits").read_text() == "."
-    assert results().f1_concept.notna().all() and results().error.isna().all()
+    assert run(*arguments)[0] == 0
+    assert Path("fits").read_text() == "."
+    assert results().f1_concept.notna().all()
+    assert results().error.isna().all()
 
 
 def test_a_failing_correction_fails_the_cell_and_keeps_its_other_metrics(run, table):
     method = plugin("slips", "def intervene(self, inputs, known): return known")
     code, printed = run("--dataset", table, "--method", method, "--costly-metrics=last")
-    assert code == 1 and "`intervene` gave shape" in printed
-    assert results().f1_concept.notna().all() and results().intervention_full.isna().all()
+    assert code == 1
+    assert "`intervene` gave shape" in printed
+    assert results().f1_concept.notna().all()
+    assert results().intervention_full.isna().all()
 
 
 def test_metrics_that_a_run_left_out_are_computed_by_the_next(run, table):
@@ -299,7 +314,8 @@ def test_metrics_that_a_run_left_out_are_computed_by_the_next(run, table):
     run(*arguments, "--costly-metrics=last", "--interventions=ectp")
     run(*arguments, "--costly-metrics=last", "--interventions=greedy")
     wanted = ["nec", "anec_5", "intervention_random", "intervention_ectp", "intervention_greedy"]
-    assert len(results()) == 1 and results()[wanted].notna().all(axis=None)
+    assert len(results()) == 1
+    assert results()[wanted].notna().all(axis=None)
 
 
 def test_a_built_in_that_cannot_be_imported_is_a_failure(run, table, monkeypatch):
@@ -307,9 +323,12 @@ def test_a_built_in_that_cannot_be_imported_is_a_failure(run, table, monkeypatch
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "benchmark.methods.linear_probe", None)
         code, printed = run(*arguments)
-    assert code == 1 and "Skipped" not in printed
+    assert code == 1
+    assert "Skipped" not in printed
     assert "cannot be imported" in results().set_index("method").error["lp-budget"]
-    assert run(*arguments)[0] == 0 and len(results()) == 2 and results().error.isna().all()
+    assert run(*arguments)[0] == 0
+    assert len(results()) == 2
+    assert results().error.isna().all()
 
 
 @pytest.mark.parametrize(("images", "budgets"), [(10, [40, 50, 60]), (0, [40])])
@@ -320,7 +339,8 @@ def test_a_rule_that_underspends_is_shown_at_what_it_used(run, table, images, bu
         f"    def choose(self, now): return now.all_concepts_of(now.candidates[:{images}])"
     )
     code, printed = run("--dataset", table, "--method=prior/rules/few.py", "--rounds=2")
-    assert code == 0 and "shown at what it used" in printed
+    assert code == 0
+    assert "shown at what it used" in printed
     assert results().budget.tolist() == budgets == (results().labels // 3).tolist()
 
 
@@ -333,27 +353,32 @@ def test_a_method_that_fits_once_is_still_really_active_under_a_rule(run, table)
 
 def test_all_shows_a_first_table_before_it_reads_the_large_datasets(run, monkeypatch):
     def load(folder, cache):
-        assert set(results().variant) == {"subsample of 200"} and results().f1_concept.max() > 0.6
+        assert set(results().variant) == {"subsample of 200"}
+        assert results().f1_concept.max() > 0.6
         return replace(DATASETS.resolve(str(OTHERS)).load().load(folder, cache), name="large")
 
     datasets = {"shapes-mini": DATASETS.entries["shapes-mini"]}
     datasets["large"] = DATASETS.resolve(DatasetSpec(name="large", load=load))
     monkeypatch.setitem(vars(DATASETS), "entries", datasets)
     monkeypatch.setitem(vars(METHODS), "entries", {"lp-budget": METHODS.entries["lp-budget"]})
-    monkeypatch.setattr(preview, "QUICK_METHODS", ["lp-budget"])
     code, printed = run("--all", "--backbone", OTHERS, "--max-images=400", "--rounds=0")
-    assert code == 0 and "So far" in printed and not Path("results/.preview").exists()
-    assert len(results()) == 2 and "subsample of 200" not in set(results().variant)
+    assert code == 0
+    assert "So far" in printed
+    assert not Path("results/.preview").exists()
+    assert len(results()) == 2
+    assert "subsample of 200" not in set(results().variant)
 
 
-def test_a_run_goes_on_in_release_1s_folder(run, table):
-    shutil.copytree(ROOT / "tests/stored/1/run", "results")
-    old = record()
-    assert run("--dataset", table, "--method=lp-budget", "--set=lp-budget.c=7")[0] == 0
-    assert old in read_records([Path("results")])
-    arguments = "--dataset", table, "--method=lp-budget", "--rounds", old.protocol.rounds
-    assert run(*arguments)[0] == 0 and "1 of them already" in run(*arguments)[1]
-    assert [each.format_version for each in read_records([Path("results")])] == [2, 2]
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_a_run_goes_on_in_a_folder_of_an_earlier_format(run, table, version):
+    shutil.copytree(ROOT / "tests/stored" / version / "run", "results")
+    old = read_records([Path("results")])
+    assert run("--dataset", table.rename("other"), "--method=lp-budget")[0] == 0
+    assert [each for each in read_records([Path("results")]) if each.dataset.name == "toy"] == old
+    arguments = "--dataset", Path("other").rename("toy"), "--method=lp-budget"
+    assert f"so {len(old)} cells of" in run(*arguments)[1]
+    assert "1 of them already" in run(*arguments)[1]
+    assert len(list(Path("results/outdated").glob("*/record.json"))) == len(old)
 
 
 def test_output_that_nobody_reads_is_no_traceback():

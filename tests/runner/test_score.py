@@ -26,7 +26,8 @@ def perfect(table, cli):
 def test_score_joins_by_image_id(cli, table, perfect):
     perfect.to_csv("theirs.csv", sep=";")
     code, printed = cli("score", "theirs.csv", "--dataset", table, "--budget", 50)
-    assert code == 0 and "theirs (self-reported)" in printed
+    assert code == 0
+    assert "theirs (self-reported)" in printed
     assert results()[["f1_task", "f1_concept", "ecce_r", "budget"]].to_numpy().tolist() == [
         [1, 1, 0, 50]
     ]
@@ -36,30 +37,35 @@ def test_score_joins_by_image_id(cli, table, perfect):
 def test_score_never_guesses_logits_or_missing_rows(cli, table, perfect):
     (4 * perfect.drop(columns="label") - 2).to_csv("logits.csv")
     code, printed = cli("score", "logits.csv", "--dataset", table)
-    assert code == 2 and "--values scores" in printed
+    assert code == 2
+    assert "--values scores" in printed
     assert cli("score", "logits.csv", "--dataset", table, "--values", "scores")[0] == 0
-    assert results().f1_concept[0] == 1 and results()[["ecce_r", "f1_task"]].isna().all(axis=None)
+    assert results().f1_concept[0] == 1
+    assert results()[["ecce_r", "f1_task"]].isna().all(axis=None)
     write_csv("few.csv", [["image"], ["i7"], ["i7"], ["nobody"]])
     code, printed = cli("score", "few.csv", "--dataset", table)
-    assert code == 2 and all(
-        part in printed for part in ("second row", "no image 'nobody'", "89 test images")
-    )
+    assert code == 2
+    assert all(part in printed for part in ("second row", "no image 'nobody'", "89 test images"))
 
 
 def test_probabilities_are_not_taken_for_logits(cli, table, perfect):
     scores = perfect.drop(columns="label")
     (0.1 + 0.8 * scores).to_csv("theirs.csv")
     code, printed = cli("score", "theirs.csv", "--dataset", table, "--values=scores")
-    assert code == 2 and "every value is between 0 and 1" in printed
+    assert code == 2
+    assert "every value is between 0 and 1" in printed
     (10 + 80 * scores).assign(remark="x").to_csv("theirs.csv")
     code, printed = cli("score", "theirs.csv", "--dataset", table, "--values=scores")
-    assert code == 0 and "subtract your threshold" in printed and "not used: remark" in printed
+    assert code == 0
+    assert "subtract your threshold" in printed
+    assert "not used: remark" in printed
 
 
 def test_another_budget_is_another_row_and_own_files_stay(cli, table, perfect):
     perfect.to_csv("theirs.csv")
     codes = [cli("score", "theirs.csv", "--dataset", table, "--budget", n)[0] for n in (5, 9, 999)]
-    assert codes == [0, 0, 2] and sorted(results().budget) == [5, 9]
+    assert codes == [0, 0, 2]
+    assert sorted(results().budget) == [5, 9]
     perfect.to_csv("results.csv")
     before = Path("results.csv").read_bytes()
     assert cli("score", "results.csv", "--dataset", table, "--out=.")[0] == 2

@@ -25,13 +25,15 @@ def test_other_settings_add_rows_and_delete_none(run):
     run(*KNN_ON_TOY, "--set=knn.sharpness=5")
     printed = run(*KNN_ON_TOY, "--sweep=knn.sharpness=1,5,20,20.0")[1]
     assert "3 cells, 2 of them already" in printed
-    assert configs() == ["", "sharpness=1.0", "sharpness=5.0"] and results().brier.is_unique
+    assert configs() == ["", "sharpness=1.0", "sharpness=5.0"]
+    assert results().brier.is_unique
 
 
 def test_several_sweeps_make_a_grid(cli):
     sweeps = "--sweep=lp-budget.c=1,10,none", "--sweep=lp-budget.thresholds=true,false"
     printed = cli("run", "--dataset=toy", "--method=lp-budget", *sweeps, "--dry-run")[1]
-    assert "18 cells" in printed and "lp-budget (c=10.0, thresholds=True)" in printed
+    assert "18 cells" in printed
+    assert "lp-budget (c=10.0, thresholds=True)" in printed
 
 
 def test_sweep_values_keep_their_types():
@@ -43,9 +45,12 @@ def test_sweep_values_keep_their_types():
 def test_selection_takes_the_best_on_validation_and_says_so(run, metric, best):
     code, printed = run(*KNN_ON_TOY, "--sweep=knn.sharpness=0.001,8,60", "--select", metric)
     trials, (row,) = results("results/tuning"), results().itertuples()
-    assert code == 0 and len(trials) == 3 and set(trials.variant) == {"validation split"}
+    assert code == 0
+    assert len(trials) == 3
+    assert set(trials.variant) == {"validation split"}
     assert row.config == trials.config[getattr(trials[metric], best)()] != "sharpness=0.001"
-    assert row.selected_on == metric and f"chosen on validation {metric}" in printed
+    assert row.selected_on == metric
+    assert f"chosen on validation {metric}" in printed
     assert "90 concept labels, which its budget does not count" in printed
 
 
@@ -58,13 +63,15 @@ def test_selection_never_sees_the_test_split(run):
     np.save("toy/embeddings.npy", embeddings)
     run(*arguments, "--out=b")
     assert metric_values("a/tuning").equals(metric_values("b/tuning"))
-    assert configs("a") == configs("b") and results("a").brier[0] != results("b").brier[0]
+    assert configs("a") == configs("b")
+    assert results("a").brier[0] != results("b").brier[0]
 
 
 def test_selection_by_a_metric_that_no_setting_has_fails(run):
     sweep = "--sweep=knn.sharpness=1,8", "--select=intervention_ectp"
     code, printed = run(*KNN_ON_TOY, "--method=prior", *sweep)
-    assert code == 1 and "no setting has a validation intervention_ectp" in printed
+    assert code == 1
+    assert "no setting has a validation intervention_ectp" in printed
     assert set(results().method) == {"prior"}
 
 
@@ -91,7 +98,8 @@ def test_an_experiment_file_with_paths_beside_it(cli):
     )
     assert cli("run", "--config=paper/main.toml", "--seeds=1", "--set=lp-budget.c=3")[0] == 0
     frame = benchmark.run(config="paper/main.toml", seeds=1)
-    assert set(frame.budget) == {10, 20} and set(zip(frame.method, frame.config, strict=True)) == {
+    assert set(frame.budget) == {10, 20}
+    assert set(zip(frame.method, frame.config, strict=True)) == {
         ("knn/uncertainty", "sharpness=5.0"),
         ("knn/uncertainty", "sharpness=10.0"),
         ("lp-budget", "c=3.0"),
@@ -115,7 +123,9 @@ def test_an_experiment_file_with_paths_beside_it(cli):
 def test_a_slip_in_an_experiment_file_names_the_file(cli, text, message):
     Path("main.toml").write_text(text)
     code, printed = cli("run", "--all", "--config=main.toml")
-    assert code == 2 and message in printed and "main.toml" in printed
+    assert code == 2
+    assert message in printed
+    assert "main.toml" in printed
 
 
 @pytest.mark.parametrize(
@@ -140,7 +150,9 @@ def test_a_slip_in_an_experiment_file_names_the_file(cli, text, message):
 def test_a_setting_that_would_do_nothing_is_refused(run, arguments, message):
     Path("slip.toml").write_text('["lp-budget@Toy"]\nc = 1')
     code, printed = run("--dataset=toy", "--method=lp-budget", *arguments.split())
-    assert code == 2 and message in printed and printed.count("\n") == 1
+    assert code == 2
+    assert message in printed
+    assert printed.count("\n") == 1
     assert not Path("results").exists()
 
 
@@ -149,5 +161,6 @@ def test_a_shared_config_and_idle_flags_get_a_note(run):
     idle = "--config=shared.toml", "--cnn=mine", "--ray-address=127.0.0.1:1"
     code, printed = run("--dataset=toy", "--method=prior", *idle, "--dry-run")
     notes = [line for line in printed.splitlines() if "not used" in line]
-    assert code == 0 and len(notes) == 4
+    assert code == 0
+    assert len(notes) == 4
     assert all(name in "".join(notes) for name in ("lp-all", "@cub", "--cnn", "--ray-address"))

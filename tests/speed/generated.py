@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmark._inputs.assembly import training_data
+from benchmark._backbones.runtime import Runtime
+from benchmark._inputs.assembly import Models, split_inputs
+from benchmark._inputs.cache import default_cache
 from benchmark.datasets import Concept, ConceptDataset, Schema
 from benchmark.datasets._shapes.factors import SCHEMA as SHAPES
-from benchmark.methods import Inputs
+from benchmark.methods._method import Method
 
 SIZES = {
     "cub": (4_796, 1_198, 5_794),
@@ -79,7 +81,7 @@ def dataset(name, seed=0, concepts=112):
 
 
 def training(data):
-    return training_data(data, Inputs(count=len(data), embeddings=data.embeddings), 0, "cpu")
+    return split_inputs(data, Method.needs, Models({}, Runtime(), default_cache()), seed=0)[0]
 
 
 def noisy_scores(name, rows, noise=0.3):

@@ -73,7 +73,8 @@ def test_round(against, name):
         return ClosedFormGp.fit(points[:340], data.concepts[:340], data.schema).predict(points)
 
     scores = against(one_round, baselines.svgp_round(data.schema))
-    assert scores.mean.isfinite().all() and (scores.std > 0).all()
+    assert scores.mean.isfinite().all()
+    assert (scores.std > 0).all()
 
 
 def test_task_head(against):

@@ -87,7 +87,8 @@ def current_quality(project: Project) -> Quality:
     agreed = tuple(agreement(project.answers))
     test_labels = dataset.concepts[dataset.rows("test")]
     audited = np.flatnonzero((test_labels != UNKNOWN).any(axis=1))
-    labels, inputs = test_labels[audited], project.inputs(dataset)[1].select(audited)
+    labels = test_labels[audited]
+    inputs = project.inputs(dataset)[1].select(audited)
     left = ((snapshot.annotations == UNKNOWN) & ~snapshot.answered[snapshot.train]).sum(axis=0)
     advice = Advice("Stop and fit: every training picture is labelled.")
     if left.any():

@@ -31,7 +31,8 @@ def _per_value(concept: Concept, activations: Array) -> Array:
 
 def value_probabilities(schema: Schema, prediction: Prediction, values: Array) -> Array:
     """(images, concepts): the probability of these value indices. NaN if the method has none."""
-    chances, rows = np.full(values.shape, np.nan), np.arange(len(values))
+    chances = np.full(values.shape, np.nan)
+    rows = np.arange(len(values))
     if prediction.concept_probabilities is not None:
         for column, (concept, own) in enumerate(zip(schema.concepts, schema.slices, strict=True)):
             by_value = _per_value(concept, prediction.concept_probabilities[:, own])
@@ -83,7 +84,8 @@ class Explanation:
     @cached_property
     def prediction(self) -> Prediction:
         """With the corrected concepts certain, and the label that the method gives for them."""
-        before, truth = self.uncorrected, self.schema.activations(self.known)
+        before = self.uncorrected
+        truth = self.schema.activations(self.known)
         if np.isnan(truth).all() or not self.takes_corrections:
             return before
         given = before.concept_probabilities
@@ -131,10 +133,12 @@ class Explanation:
 
     def _by_correction(self, column: int, labels: Array) -> Array:
         """logit(the value given) − Σ_v share(v) · logit(v), with each value set by `intervene`."""
-        rows, logits = np.arange(len(labels)), []
+        rows = np.arange(len(labels))
+        logits = []
         for log_probabilities in map(logs, self.if_corrected(column)):
             logits.append(log_probabilities[rows, labels] - log_probabilities.mean(axis=1))
-        by_value, own = np.stack(logits, axis=1), self.schema.slices[column]
+        by_value = np.stack(logits, axis=1)
+        own = self.schema.slices[column]
         shares = _per_value(self.schema.concepts[column], self.reference.value_shares[own])
         return np.asarray(by_value[rows, self.values[:, column]] - by_value @ shares)
 
@@ -146,8 +150,10 @@ class Explanation:
         return np.where(self.known[:, self.schema.owners] == UNKNOWN, spread(self.inputs), 0)
 
     def as_frame(self) -> pd.DataFrame:
-        task, classes = self.prediction.task_probabilities, np.array(self.classes)
-        rows, ranks = np.arange(len(task)), np.argsort(-task, axis=1, kind="stable")
+        task = self.prediction.task_probabilities
+        classes = np.array(self.classes)
+        rows = np.arange(len(task))
+        ranks = np.argsort(-task, axis=1, kind="stable")
         columns: dict[str, Any] = {
             "image": self.names,
             "label": classes[ranks[:, 0]],
@@ -161,13 +167,12 @@ class Explanation:
             columns[f"value:{concept.name}"] = np.array(concept.values)[self.values[:, column]]
             columns[f"uncertainty:{concept.name}"] = 1 - self.value_probabilities[:, column]
             columns[f"contribution:{concept.name}"] = self.contributions[:, column]
-        probabilities, spread = self.prediction.concept_probabilities, self._score_std()
+        probabilities = self.prediction.concept_probabilities
+        spread = self._score_std()
         for column, name in enumerate(self.schema.activation_names):
             chances = np.nan if probabilities is None else probabilities[:, column]
-            columns[f"probability:{name}"], columns[f"logit_std:{name}"] = (
-                chances,
-                spread[:, column],
-            )
+            columns[f"probability:{name}"] = chances
+            columns[f"logit_std:{name}"] = spread[:, column]
         columns["runner_up"] = classes[ranks[:, 1]]
         columns["runner_up_probability"] = task[rows, ranks[:, 1]]
         if self.examples:

@@ -30,7 +30,8 @@ def write_predictions(explanation: Explanation, folder: Path) -> tuple[pd.DataFr
     """Returns the table, and the folder to which any earlier predictions were moved."""
     refuse_foreign(folder)
     with running(explanation.method_name):
-        frame, page = explanation.as_frame(), page_text(explanation)
+        frame = explanation.as_frame()
+        page = page_text(explanation)
     earlier = _move_aside(folder) if (folder / PAGE).exists() else None
     write_text(folder / PAGE, page)  # First, because it marks the table as ours.
     write_text(folder / TABLE, table_text(frame))

@@ -24,7 +24,8 @@ def page_text(explanation: Explanation) -> str:
     shown = explanation.first(_MOST_IMAGES)
     nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR)
     unfamiliar = shown.reference.unfamiliar(shown.inputs.embeddings)
-    outcomes, heat = _outcomes(shown), _heat(shown)
+    outcomes = _outcomes(shown)
+    heat = _heat(shown)
     pictures = _pictures(shown, heat)
     images = [
         {

@@ -3,10 +3,11 @@
 import importlib.metadata
 import platform
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from types import TracebackType
 
 import psutil
 import torch
@@ -44,38 +45,29 @@ def environment(device: str) -> dict[str, str]:
     }
 
 
-class PeakMemory:
-    """Samples this process's resident memory. The system's own peak cannot be reset per cell."""
+@contextmanager
+def peak_memory(device: str) -> Iterator[dict[str, float]]:
+    """A record's two peaks, once it ends. Sampled, since the system's own cannot be reset."""
+    peaks = {"peak_memory_mb": 0.0}
+    done = threading.Event()
 
-    def __init__(self, device: str = "cpu") -> None:
-        self._gpu = device if device.startswith("cuda") else None
-        self._done, self._thread = (
-            threading.Event(),
-            threading.Thread(target=self._sample, daemon=True),
-        )
-        self.resident_mb = 0.0
-        self.gpu_mb: float | None = None
-
-    def _sample(self) -> None:
-        process, finished = psutil.Process(), False
+    def sample() -> None:
+        process = psutil.Process()
+        finished = False
         while not finished:
-            finished = self._done.wait(0.02)
-            self.resident_mb = max(self.resident_mb, process.memory_info().rss / 2**20)
+            finished = done.wait(0.02)
+            peaks["peak_memory_mb"] = max(
+                peaks["peak_memory_mb"], process.memory_info().rss / 2**20
+            )
 
-    def __enter__(self) -> "PeakMemory":
-        if self._gpu:
-            torch.cuda.init()
-            torch.cuda.reset_peak_memory_stats(self._gpu)
-        self._thread.start()
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
-        self._done.set()
-        self._thread.join()
-        if self._gpu:
-            self.gpu_mb = torch.cuda.max_memory_allocated(self._gpu) / 2**20
+    if device.startswith("cuda"):
+        torch.cuda.init()
+        torch.cuda.reset_peak_memory_stats(device)
+    (sampler := threading.Thread(target=sample, daemon=True)).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+        sampler.join()
+    if device.startswith("cuda"):
+        peaks["peak_gpu_memory_mb"] = torch.cuda.max_memory_allocated(device) / 2**20

@@ -139,7 +139,8 @@ class _Local(Executor):
         idle = list(range(self.shards() if stages else self._jobs))
         threads = max(loky.cpu_count() // len(idle), 1) if stages else self._options.threads
         timeout = None if stages else self._options.timeout
-        waiting, running = list(reversed(tasks)), dict[Future[Any], tuple[int, T]]()
+        waiting = list(reversed(tasks))
+        running = dict[Future[Any], tuple[int, T]]()
         finished: list[tuple[T, Any]] = []
         while waiting or running or finished:
             # The workers get their next tasks first, since the caller may stop to write a report.
@@ -211,7 +212,8 @@ class _Ray(Executor):
         cores = int(min(node["CPU"] for node in self._nodes))
         threads = cores if stages and not options.gpus_per_cell else options.threads
         remote = self._ray.remote(num_cpus=threads, num_gpus=options.gpus_per_cell, max_retries=0)
-        call, timeout = remote(perform_in_worker).remote, None if stages else options.timeout
+        call = remote(perform_in_worker).remote
+        timeout = None if stages else options.timeout
         running = {call(task, self._device, threads, timeout): task for task in tasks}
         while running:
             (finished,), _ = self._ray.wait(list(running))

@@ -42,7 +42,8 @@ def _already_mapped(array: Array) -> _MappedArray | None:
         whole = whole.base
     if not (isinstance(whole, np.memmap) and whole.mode == "r" and array.flags.c_contiguous):
         return None
-    path, offset = Path(str(whole.filename)), whole.offset + array.ctypes.data - whole.ctypes.data
+    path = Path(str(whole.filename))
+    offset = whole.offset + array.ctypes.data - whole.ctypes.data
     return _MappedArray(path, _stamp(path), offset, array.shape, array.dtype)
 
 
@@ -102,7 +103,8 @@ class SharedDataset:
         """Call it before a worker needs the dataset."""
         if self._file or self._again:
             return
-        dataset, file = self.get(), folder / f"{uuid.uuid4().hex}.pickle"
+        dataset = self.get()
+        file = folder / f"{uuid.uuid4().hex}.pickle"
         digests = None if dataset.images is None else dataset.images.digests
         with file.open("wb") as stream:
             try:

@@ -33,7 +33,9 @@ class StepTester:
         scratch: Path,
     ) -> None:
         self._scratch = scratch
-        self._dataset, self._test, self._record = dataset, lasting(test), record
+        self._dataset = dataset
+        self._test = lasting(test)
+        self._record = record
         self._plan, self._costly, self._rounds = plan, costly, 0
         self.steps: list[Step] = []
         self.predictions: Arrays = {}
@@ -43,7 +45,8 @@ class StepTester:
 
     def _budget_used(self, fitted: Fitted) -> int:
         """The budget, or in whole images what a rule that asked for less has really spent."""
-        concepts, protocol = len(fitted.data.schema), self._record.protocol
+        concepts = len(fitted.data.schema)
+        protocol = self._record.protocol
         cost = protocol.cost(fitted.questions, fitted.images_opened)
         used = math.ceil(max(fitted.questions / concepts, cost / protocol.cost(concepts, 1)))
         # A round may leave less than one image's price unspent.
@@ -56,7 +59,8 @@ class StepTester:
         return used
 
     def _examine(self, fitted: Fitted, prediction: Prediction) -> Arrays | None:
-        dataset, rows = self._dataset, self._dataset.rows("test")
+        dataset = self._dataset
+        rows = self._dataset.rows("test")
         truth = dataset.concepts[rows], dataset.labels[rows]
         exam = Examination(fitted.method, self._test, prediction, dataset.schema, *truth)
         try:
@@ -66,7 +70,8 @@ class StepTester:
             return None
 
     def _predict(self, fitted: Fitted) -> Prediction:
-        schema, classes = fitted.data.schema, len(fitted.data.classes)
+        schema = fitted.data.schema
+        classes = len(fitted.data.classes)
         if len(self._test):
             returned = fitted.method.predict(self._test)
             return checked_prediction(returned, len(self._test), schema, classes)
@@ -80,7 +85,8 @@ class StepTester:
 
     def add(self, fitted: Fitted) -> None:
         self._rounds += 1
-        data, started = fitted.data, clock(fitted.data.device)
+        data = fitted.data
+        started = clock(fitted.data.device)
         prediction = self._predict(fitted)
         decisions = prediction.decisions(data.schema).astype(np.int8)
         arrays = vars(replace(prediction, concept_decisions=decisions))
@@ -88,7 +94,8 @@ class StepTester:
         examined = self._costly == "every" or (self._costly == "last" and fitted.is_last)
         if examined and len(self._test):
             diagnostics = self._examine(fitted, prediction)
-            arrays, examined = arrays | (diagnostics or {}), diagnostics is not None
+            arrays = arrays | (diagnostics or {})
+            examined = diagnostics is not None
         positives = data.schema.activations(data.annotations[data.annotated_rows]) == 1
         step = Step(
             budget=self._budget_used(fitted),

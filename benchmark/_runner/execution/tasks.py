@@ -21,7 +21,7 @@ from benchmark._results import (
     slug,
     truth_of_test_split,
 )
-from benchmark._runner.execution.environment import PeakMemory, environment
+from benchmark._runner.execution.environment import environment, peak_memory
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.steps import StepTester
 from benchmark.datasets import check_embeddings
@@ -74,7 +74,9 @@ class Stage:
         return [replace(self, shard=shard, shards=shards) for shard in range(shards)]
 
     def execute(self, device: str) -> StageTiming:
-        context, dataset, started = self.context, self.context.data.get(), time.perf_counter()
+        context = self.context
+        dataset = self.context.data.get()
+        started = time.perf_counter()
         models = context.models(
             dict.fromkeys(("backbone", "cnn", "detector"), self.weights), device
         )
@@ -168,25 +170,22 @@ class Cell:
                 return self.store.rescore(stored, self.scorer)
             except InputError:
                 pass  # The stored predictions are damaged, so they are made again.
-        dataset, scorer = self.context.data.get(), self._keeping(stored)
-        with PeakMemory(device) as peak:
+        dataset = self.context.data.get()
+        scorer = self._keeping(stored)
+        with peak_memory(device) as peaks:
             record, tester = self._fit(device, scorer)
             record = record.model_copy(update={"environment": environment(device)})
             self.store.write(record.model_copy(update={"error": _NOT_SCORED}), tester.predictions)
             record = scorer.complete(record, truth_of_test_split(dataset), tester.predictions)
-        measured = {
-            "peak_memory_mb": peak.resident_mb,
-            "peak_gpu_memory_mb": peak.gpu_mb,
-            "finished": now(),
-        }
-        self.store.write(record.model_copy(update=measured))
+        self.store.write(record.model_copy(update={**peaks, "finished": now()}))
         if tester.examination_error is not None:
             raise tester.examination_error
         return None
 
     def _keeping(self, earlier: Record | None) -> Scorer:
         """A fit for further metrics also gives the policies and budgets that the cell had."""
-        steps, plan = earlier.steps if earlier else [], self.scorer.interventions
+        steps = earlier.steps if earlier else []
+        plan = self.scorer.interventions
         wanted = {*plan.policies, *(policy for step in steps for policy in step.policies)}
         return replace(
             self.scorer,
@@ -195,20 +194,24 @@ class Cell:
         )
 
     def _fit(self, device: str, scorer: Scorer) -> tuple[Record, StepTester]:
-        method_class, rule = self.method.load(), self.acquisition.load()()
+        method_class = self.method.load()
+        rule = self.acquisition.load()()
         for key, entry in self.plugins.items():
             if code_hash(entry) != self.record.sources[key]:
                 raise InputError(f"{entry.source}: was edited after the run began; run again")
-        started, dataset = time.perf_counter(), self.context.data.get()
+        started = time.perf_counter()
+        dataset = self.context.data.get()
         models = self.context.models(self.weights, device)
         data, test = split_inputs(dataset, self.needs, models, self.record.seed)
         load_seconds = time.perf_counter() - started
 
         plan = scorer.interventions
         tester = StepTester(dataset, test, self.record, plan, scorer.costly, self.context.out)
-        config, train = new_config(method_class, self.record.config), dataset.rows("train")
+        config = new_config(method_class, self.record.config)
+        train = dataset.rows("train")
         second = None if dataset.second_annotation is None else dataset.second_annotation[train]
-        truth, protocol = dataset.concepts[train], self.record.protocol
+        truth = dataset.concepts[train]
+        protocol = self.record.protocol
         rounds = run_protocol(lambda: method_class(config), rule, data, truth, protocol, second)
         # Each round has its own model and table of annotations, so no earlier one is kept.
         del data

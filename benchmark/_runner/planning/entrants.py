@@ -99,6 +99,6 @@ def find_entrants(options: Options) -> tuple[list[Entrant], list[Unloadable]]:
         ("rules", {e.rule for e in entrants}),
     ):
         names = [entry.name for entry in used]
-        for name in {name for name in names if names.count(name) > 1}:
+        if name := next((name for name in names if names.count(name) > 1), None):
             raise InputError(f"two {kind} are called {name!r}; give each class its own `name`")
     return list({(each.entry, each.rule): each for each in entrants}.values()), unloadable

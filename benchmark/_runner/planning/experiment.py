@@ -73,7 +73,8 @@ def experiment_options(**given: Any) -> Options:
     if not isinstance(given.get("config"), str | Path):
         return resolve_options(**given)
     file = Path(given.pop("config")).expanduser()
-    stored, folder = _read(file), file.parent
+    stored = _read(file)
+    folder = file.parent
     for name in stored.keys() & _PLACES:
         stored[name] = folder / Path(str(stored[name])).expanduser()
     for name in stored.keys() & _MAY_NAME_FILES:

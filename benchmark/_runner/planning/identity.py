@@ -157,7 +157,6 @@ class Setup:
             selected_on=selected_on,
             bypasses_concepts=self.method.bypasses_concepts,
             predicts_concepts=self.method.predicts_concepts,
-            config_hash=digest(config),
             sources=self._sources(config),
             role=declared.role,
             family=declared.family,

@@ -69,7 +69,10 @@ class Planner:
     def __init__(self, options: Options, precision: str, *, dry: bool = False) -> None:
         if not (options.all or options.quick or options.datasets or options.methods):
             raise InputError("nothing to run; give --all, --quick, --dataset or --method")
-        self._options, self._precision, self._dry, self.plan = options, precision, dry, Plan()
+        self._options = options
+        self._precision = precision
+        self._dry = dry
+        self.plan = Plan()
         self.scorer = self._make_scorer()
         self._selected_on = selection_metric(options.select, self.scorer)
         self._entrants, self._unloadable = find_entrants(options)
@@ -133,7 +136,8 @@ class Planner:
             check_targets(self._options, methods, [*(name for name, _ in self._hashes), *named])
 
     def finish(self) -> Plan:
-        plan, failed = self.plan, any(record.error for record in self.plan.built_ins)
+        plan = self.plan
+        failed = any(record.error for record in self.plan.built_ins)
         cells = [*plan.cells, *(cell for each in plan.selections for cell in each.trials)]
         if not (cells or failed or self._dry):
             nothing = [f"nothing can run: {why}" for why in plan.skipped]
@@ -168,7 +172,8 @@ class Planner:
         )
 
     def _add(self, ref: DatasetRef, dataset: ConceptDataset) -> None:
-        options, present = self._options, dataset.variant != MISSING
+        options = self._options
+        present = dataset.variant != MISSING
         if dataset.embeddings is not None and options.backbones and not options.quick:
             self.plan.skipped.append(f"--backbone on {dataset.name}: it brings its own embeddings")
         if options.annotator == "second" and dataset.second_annotation is None and present:
@@ -181,7 +186,8 @@ class Planner:
             self.plan.health.append(replace(health, title=context.title))
         tuning = self._context(ref, dataset, tuning=True) if options.select else None
         self._add_built_ins(context)
-        annotatable, obstructed = _annotatable(context.data.get()), dict[str, list[str]]()
+        annotatable = _annotatable(context.data.get())
+        obstructed = dict[str, list[str]]()
         for entrant in self._entrants:
             if obstacle := entrant.obstacle(dataset, annotatable):
                 variants(options, entrant.entry.name, entrant.method, dataset.name)

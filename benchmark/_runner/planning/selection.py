@@ -48,7 +48,8 @@ class SweepChoice:
         return [trial for candidate in self.candidates for trial in candidate.trials]
 
     def _note(self, chosen: Candidate, among: int) -> str:
-        record, tuning = chosen.cells[0].record, chosen.trials[0].context.data.get()
+        record = chosen.cells[0].record
+        tuning = chosen.trials[0].context.data.get()
         settings = ", ".join(f"{key}={record.config[key]}" for key in self.swept)
         labels = int((tuning.concepts[tuning.rows("test")] != UNKNOWN).sum())
         price = (

@@ -85,7 +85,8 @@ def check_targets(options: Options, methods: Collection[str], datasets: Collecti
 
 def note_idle_options(options: Options, *, budgeted: bool, roles: Collection[str]) -> None:
     """Say which options no cell uses. One script may pass them to many runs, so it is no error."""
-    preset, local = PRESETS[options.preset], options.executor == "local"
+    preset = PRESETS[options.preset]
+    local = options.executor == "local"
     idle = {
         "no method has a budget": ()
         if budgeted
