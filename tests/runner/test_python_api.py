@@ -1,4 +1,4 @@
-"""`benchmark.run` with release 1's arguments, and with classes and objects as from a notebook."""
+"""`benchmark.run` with names, and with classes and objects as from a notebook."""
 
 from dataclasses import replace
 from pathlib import Path

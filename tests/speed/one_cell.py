@@ -9,18 +9,10 @@ import json
 import sys
 import threading
 import time
-import types
 from pathlib import Path
 
 import psutil
 import torch
-
-
-def stand_in_for_linear_operator():
-    """Release 1 takes one Cholesky call from a library that does not load with every torch."""
-    module = types.ModuleType("linear_operator.utils.cholesky")
-    module.psd_safe_cholesky = torch.linalg.cholesky
-    sys.modules[module.__name__] = module
 
 
 def watch_memory(peak):
@@ -34,8 +26,6 @@ def watch_memory(peak):
 def main(table, method, out):
     import benchmark
 
-    if not (Path(benchmark.__file__).parent / "_runner").is_dir():
-        stand_in_for_linear_operator()
     # The record then holds processor seconds, which other programs on the machine disturb less.
     time.perf_counter = time.process_time
     torch.set_num_threads(1)

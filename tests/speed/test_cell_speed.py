@@ -12,7 +12,7 @@ import pytest
 from generated import dataset, write_large_table, write_table
 
 ROOT = Path(__file__).parents[2]
-RELEASE_1 = "bb99927"
+RELEASE = "f9c025a"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -28,9 +28,9 @@ def parts(cell):
 
 
 @pytest.fixture(scope="module")
-def release_1(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release_1")
-    subprocess.run(["git", "archive", "-o", folder / "source.zip", RELEASE_1], cwd=ROOT, check=True)
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["git", "archive", "-o", folder / "source.zip", RELEASE], cwd=ROOT, check=True)
     shutil.unpack_archive(folder / "source.zip", folder)
     return folder
 
@@ -41,23 +41,23 @@ def cub(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", ["vh-cbm-active", "vh-cbm-plus", "vh-cbm-random"])
-def test_cell(note_row, release_1, cub, method):
-    theirs, ours = run_cell(release_1, cub, method, "theirs"), run_cell(ROOT, cub, method, "ours")
+def test_cell(note_row, release, cub, method):
+    theirs, ours = run_cell(release, cub, method, "theirs"), run_cell(ROOT, cub, method, "ours")
     totals = (sum(cell["seconds"].values()) for cell in (theirs, ours))
     note_row(*totals, f"{parts(ours)}, against {parts(theirs)}")
     for name in ("f1_task", "f1_concept", "roc_auc_concept"):
         assert ours["metrics"][name] > theirs["metrics"][name] - 0.005, name
 
 
-def test_every_method_on_embeddings(note_row, release_1, tmp_path):
+def test_every_method_on_embeddings(note_row, release, tmp_path):
     """The cells of `run --all` that are not encoding or fine-tuning, at the size of shapes-mini."""
     data, kept = dataset("shapes3d"), {"train": 600, "val": 100, "test": 300}
     rows = np.concatenate([data.rows(split)[:count] for split, count in kept.items()])
     table = write_table(data, tmp_path / "shapes", np.isin(np.arange(len(data)), rows))
-    theirs, ours = run_cell(release_1, table, "all", "theirs"), run_cell(ROOT, table, "all", "ours")
+    theirs, ours = run_cell(release, table, "all", "theirs"), run_cell(ROOT, table, "all", "ours")
     note = f"{ours['cells']} cells against {theirs['cells']}"
     note_row(theirs["whole_run"], ours["whole_run"], note)
-    assert ours["cells"] > theirs["cells"]
+    assert ours["cells"] >= theirs["cells"]
 
 
 @pytest.mark.parametrize(("concepts", "classes"), [(12, 10), (112, 200)])
