@@ -62,7 +62,7 @@ class Calibrated(Method):
         cls.name = f"{cls.base.name}+cal"
         cls.needs = cls.base.needs
         cls.about = replace(about(cls.base), settings_of=cls.base.name)
-        cls.Config = cls.base.Config  # type: ignore[misc]
+        cls.Config = cls.base.Config
 
     def fit(self, data: TrainingData) -> None:
         def fit_base() -> LabelFree:

@@ -34,6 +34,11 @@ _SCALE_ROWS = 1_000
 _Config = TypeVar("_Config", covariant=True)
 
 
+@dataclass(frozen=True)
+class _NoSettings:
+    """The `Config` of a method that declares none."""
+
+
 class _Configured(Protocol[_Config]):
     @property
     def Config(self) -> type[_Config]: ...
@@ -60,10 +65,8 @@ class Method(ABC):
     predicts_concepts: ClassVar[bool] = True
     """False for a model without a bottleneck, whose concept metrics are then null."""
 
-    @dataclass(frozen=True)
-    class Config:
-        """A method's settings: a frozen dataclass in which every field has a default."""
-
+    Config: ClassVar[Any] = _NoSettings
+    """Its settings: a nested frozen dataclass in which every field has a default."""
     head: Head | None = None
     """If the task probabilities are `head.probabilities(concept_scores)`, set it in `fit`."""
     correction_scores: TrueScores | None = None

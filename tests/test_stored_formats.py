@@ -23,9 +23,10 @@ def test_records_predictions_and_snapshots(cli, stored):
     assert cli("compare", stored / "snapshot.json", stored / "run")[0] == 0
 
 
-def test_a_store_gives_its_runs_table(cli):
+@pytest.mark.parametrize("version", ["2", "3"])
+def test_a_store_gives_its_runs_table(cli, version):
     for source in ("run", "store.json.gz"):
-        code, printed = cli("report", ROOT / "tests/stored/2" / source, "--export", f"{source}.md")
+        code, printed = cli("report", ROOT / "tests/stored" / version / source, "--export", f"{source}.md")
         assert code == 0, printed
     assert "lp-budget" in Path("run.md").read_text("utf-8")
     assert Path("run.md").read_bytes() == Path("store.json.gz.md").read_bytes()
