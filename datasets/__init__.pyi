@@ -23,8 +23,12 @@ from ._splits import shuffled as shuffled
 from ._table.cells import MAX_CATEGORIES as MAX_CATEGORIES
 from ._table.cells import categories as categories
 from ._table.cells import is_missing as is_missing
+from ._table.cells import is_yes_or_no as is_yes_or_no
+from ._table.cells import known_cells as known_cells
 from ._table.cells import token as token
 from ._table.cells import value_index as value_index
 from ._table.loader import load_table as load_table
 from ._table.sheet import Sheet as Sheet
+from ._table.sheet import column_key as column_key
 from ._table.sheet import read_sheet as read_sheet
+from ._table.source import read_source as read_source

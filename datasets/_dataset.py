@@ -30,6 +30,8 @@ class ConceptDataset:
     """(images, concepts) value indices, `UNKNOWN` where nobody has said."""
     split: Array
     """(images,) "train", "val" or "test"."""
+    drawn: tuple[str, ...] = ()
+    """The splits among which the loader divided the images. The rest is the user's own."""
     images: Images | None = None
     embeddings: Array | None = None
     """(images, dimensions), in place of `images`."""

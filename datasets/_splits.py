@@ -18,16 +18,26 @@ def shuffled(keys: Sequence[str], purpose: str) -> Array:
 
 
 def split_by_group(
-    groups: Sequence[str], labels: Array, shares: tuple[float, float, float] = (0.7, 0.1, 0.2)
+    groups: Sequence[str],
+    labels: Array,
+    shares: tuple[float, float, float] = (0.7, 0.1, 0.2),
+    kept: Array | None = None,
 ) -> Array:
-    """A split name per row. Groups stay whole, and each class keeps close to the shares."""
+    """A split name per row. Groups stay whole, and each class keeps close to the shares.
+
+    A row for which `kept` names a split stays there.
+    """
     members: dict[str, list[int]] = defaultdict(list)
-    for row, group in enumerate(groups):
-        members[group].append(row)
-    names = list(members)
     given: dict[int, list[int]] = defaultdict(lambda: [0] * len(SPLITS))
     label_of = labels.tolist()
     chosen = [0] * len(groups)
+    for row, part in enumerate([""] * len(groups) if kept is None else kept.tolist()):
+        if part:
+            chosen[row] = SPLITS.index(part)
+            given[label_of[row]][chosen[row]] += 1
+        else:
+            members[groups[row]].append(row)
+    names = list(members)
     for position in shuffled(names, "split").tolist():
         rows = members[names[position]]
         counts = given[min(label_of[row] for row in rows)]
@@ -40,11 +50,16 @@ def split_by_group(
     return np.array(SPLITS)[chosen]
 
 
-def carve_validation(split: Array, groups: Sequence[str], labels: Array) -> Array:
+def carve_validation(
+    split: Array, groups: Sequence[str], labels: Array, kept: Array | None = None
+) -> Array:
     """Move an eighth of the training rows to validation."""
     train = np.flatnonzero(split == "train")
     carved = split.astype("<U5")
     carved[train] = split_by_group(
-        [groups[row] for row in train.tolist()], labels[train], (0.875, 0.125, 0.0)
+        [groups[row] for row in train.tolist()],
+        labels[train],
+        (0.875, 0.125, 0.0),
+        None if kept is None else kept[train],
     )
     return carved

@@ -15,6 +15,7 @@ from ._classification import macro_f1 as macro_f1
 from ._classification import task_f1 as task_f1
 from ._classification import two_sided_f1 as two_sided_f1
 from ._classification import within_class_auc as within_class_auc
+from ._columns import PROBABILITY_SLACK as PROBABILITY_SLACK
 from ._columns import defined_mean as defined_mean
 from ._columns import least_confidence as least_confidence
 from ._columns import per_concept as per_concept

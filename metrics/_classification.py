@@ -10,6 +10,7 @@ from benchmark.metrics._columns import (
     checked,
     class_codes,
     defined_mean,
+    label_kind,
     mean_over_activations,
 )
 
@@ -42,6 +43,13 @@ def task_f1(truth: ArrayLike, prediction: ArrayLike) -> float:
         raise ValueError("expected predicted classes, not probabilities")
     if not actual.size:
         return math.nan
+    if label_kind(actual) != label_kind(predicted):
+        raise ValueError(
+            f"the true classes are {label_kind(actual)} and the predicted ones "
+            f"{label_kind(predicted)}; give both as names, or both as indices"
+        )
+    if (actual != actual).any():
+        raise ValueError("the classes hold NaN; leave out the images without a class")
     classes, codes = np.unique(np.concatenate([actual, predicted]), return_inverse=True)
     actual, predicted = np.split(codes, 2)
     hits, support, claimed = (

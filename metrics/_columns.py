@@ -11,6 +11,8 @@ from benchmark._common import Array
 
 Kind = Literal["decisions", "scores", "probabilities"]
 
+PROBABILITY_SLACK = 1e-5
+"""How far rounding may leave a probability outside [0, 1]."""
 FITTED_SHARE = 0.7
 """Of the images, for the metrics that fit a model. The others are held out."""
 
@@ -24,11 +26,36 @@ def _table(values: ArrayLike, name: str) -> Array:
     return table[:, None] if table.ndim == 1 else table
 
 
+def _names(table: Any) -> list[Any]:
+    """A data frame's columns, unless they are only numbered."""
+    names = list(getattr(table, "columns", ()))
+    return [] if names == list(range(len(names))) else names
+
+
+def by_name(truth: Any, prediction: Any, *, same_width: bool = True) -> Any:
+    """The prediction with its columns in the truth's order, if both are frames with names."""
+    wanted = _names(truth)
+    offered = _names(prediction)
+    if not (wanted and offered) or wanted == offered:
+        return prediction
+    if sorted(map(str, wanted)) == sorted(map(str, offered)) and len(set(wanted)) == len(wanted):
+        spelling = {str(name): name for name in offered}
+        return prediction[[spelling[str(name)] for name in wanted]]
+    if not same_width:
+        return prediction
+    odd = [name for name in (*wanted, *offered) if wanted.count(name) * offered.count(name) != 1]
+    raise ValueError(
+        f"truth and prediction must each have the column {odd[0]!r} once; "
+        "rename their columns, or pass arrays to match them by position"
+    )
+
+
 def checked(
     truth: ArrayLike, prediction: ArrayLike, kind: Kind, *, same_width: bool = True
 ) -> tuple[Array, Array]:
     """Both as 2-D arrays. What a prediction is comes from the metric, never from its values."""
-    actual, predicted = _table(truth, "truth"), _table(prediction, kind)
+    actual = _table(truth, "truth")
+    predicted = _table(by_name(truth, prediction, same_width=same_width), kind)
     if len(actual) != len(predicted) or (same_width and actual.shape != predicted.shape):
         raise ValueError(f"truth has shape {actual.shape} but the {kind} have {predicted.shape}")
     if not ((actual == 0) | (actual == 1) | (actual != actual)).all():
@@ -42,10 +69,12 @@ def checked(
     if kind == "decisions" and not ((predicted == 0) | (predicted == 1)).all():
         raise ValueError("decisions must be 0 or 1; threshold scores or probabilities first")
     if kind == "probabilities" and (low < 0 or high > 1):
-        raise ValueError(
-            f"probabilities must lie in [0, 1], but these span [{low:g}, {high:g}]; "
-            "they look like scores or logits, so map them to probabilities first"
-        )
+        if low < -PROBABILITY_SLACK or high > 1 + PROBABILITY_SLACK:
+            raise ValueError(
+                f"probabilities must lie in [0, 1], but these span [{low:g}, {high:g}]; "
+                "they look like scores or logits, so map them to probabilities first"
+            )
+        predicted = predicted.clip(0, 1)
     return actual, predicted
 
 
@@ -59,6 +88,16 @@ def checked_bottleneck(
     # The largest size is finite exactly if the whole vector is.
     actual, _ = checked(truth, np.abs(vectors).max(axis=2), "scores", same_width=same_width)
     return actual, vectors
+
+
+def label_kind(labels: Array) -> str:
+    """Whether classes are given as "text" or as "numbers". An array of objects may hold either."""
+    if labels.dtype.kind != "O":
+        return "text" if labels.dtype.kind in "UST" else "numbers"
+    kinds = {"text" if isinstance(label, str | bytes) else "numbers" for label in labels.tolist()}
+    if len(kinds) > 1 or any(label is None for label in labels.tolist()):
+        raise ValueError("the classes mix text with numbers or missing values")
+    return kinds.pop() if kinds else "numbers"
 
 
 def class_codes(labels: ArrayLike, images: int) -> Array:
@@ -132,7 +171,7 @@ def per_concept(
     """
     pairs = zip(
         columns_of(_table(truth, "truth")),
-        columns_of(_table(prediction, "prediction")),
+        columns_of(_table(by_name(truth, prediction), "prediction")),
         strict=True,
     )
     return np.array([metric(actual, predicted, **options) for actual, predicted in pairs])

@@ -26,7 +26,9 @@ def test_records_predictions_and_snapshots(cli, stored):
 @pytest.mark.parametrize("version", ["2", "3"])
 def test_a_store_gives_its_runs_table(cli, version):
     for source in ("run", "store.json.gz"):
-        code, printed = cli("report", ROOT / "tests/stored" / version / source, "--export", f"{source}.md")
+        code, printed = cli(
+            "report", ROOT / "tests/stored" / version / source, "--export", f"{source}.md"
+        )
         assert code == 0, printed
     assert "lp-budget" in Path("run.md").read_text("utf-8")
     assert Path("run.md").read_bytes() == Path("store.json.gz.md").read_bytes()

@@ -152,23 +152,32 @@ class Answers:
         return labels
 
     def _split(self, unasked: Array) -> Array:
-        """Added or renamed images reshuffle a seeded split. Those asked about keep their part."""
-        groups = self.table.groups or self.table.ids
-        roles = dict[str, str]()
+        """Added or renamed images reshuffle a drawn split. Those asked about keep their part."""
+        table = self.table
+        groups = table.groups or table.ids
+        wanted = dict[int, str]()
         # A few chosen images are meant for training. A wholesale import needs a test split.
-        if unasked[self.table.split == "test"].sum() <= (self.table.split == "test").sum() / 2:
-            roles = {groups[row]: "train" for row in np.flatnonzero(unasked)}
-        for question in (question for asked in self.journal.rounds for question in asked):
-            if question.image in self.row_of:
-                roles[groups[self.row_of[question.image]]] = "test" if question.audit else "train"
-        parts = zip(groups, self.table.split.tolist(), strict=True)
-        return np.array([roles.get(group, own) for group, own in parts])
+        if unasked[table.split == "test"].sum() <= (table.split == "test").sum() / 2:
+            wanted = dict.fromkeys(np.flatnonzero(unasked).tolist(), "train")
+        asked_about = {
+            self.row_of[question.image]: "test" if question.audit else "train"
+            for asked in self.journal.rounds
+            for question in asked
+            if question.image in self.row_of
+        }
+        of_group = {groups[row]: part for row, part in (*wanted.items(), *asked_about.items())}
+        parts = table.split.tolist()
+        for row, own in enumerate(parts):
+            part = asked_about.get(row) or of_group.get(groups[row], own)
+            if own in table.drawn and part in table.drawn:
+                parts[row] = part
+        return np.array(parts)
 
 
 def with_answers(dataset: ConceptDataset, folder: Path) -> ConceptDataset:
     """The table dataset that was read from `folder`, with the answers that `annotate` keeps there.
 
-    Images that were asked about for training stay in training, and audit images in the test split.
+    In a drawn split, images that were asked about stay in training, and audit images in test.
     """
     place = answers_folder(folder)
     if not (place / JOURNAL_NAME).exists():

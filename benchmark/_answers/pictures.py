@@ -7,7 +7,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Self
 from urllib.parse import unquote
 
-from benchmark._common import InputError, file_digest
+from benchmark._common import InputError
 from benchmark.datasets import ConceptDataset, ImageFiles, fold
 
 _UPLOADED = re.compile(r"/upload/\d+/[0-9a-f]{8}-([^/]+)$")
@@ -25,9 +25,9 @@ class PictureIndex:
     @classmethod
     def of(cls, dataset: ConceptDataset) -> Self:
         images = dataset.images
-        if isinstance(images, ImageFiles) and images.levels:
-            # Their own digests cover the levels, which change when a brighter picture is added.
-            return cls(dataset.ids, [file_digest(path) for path in images.paths])
+        if isinstance(images, ImageFiles):
+            # Their `digests` cover the levels, which change when a brighter picture is added.
+            return cls(dataset.ids, images.file_digests)
         return cls(dataset.ids, None if images is None else images.digests)
 
     def digests(self, images: Iterable[str]) -> dict[str, str]:

@@ -17,6 +17,7 @@ from benchmark._backbones.weights import Weights, loading, named_openai
 from benchmark._common import Array, InputError
 
 Batch = Mapping[str, Tensor]
+_CROPPING = ("do_center_crop", "crop_pct")
 
 
 def _hub_options(weights: Weights) -> dict[str, Any]:
@@ -89,13 +90,22 @@ class _TransformersEncoder(LibraryEncoder):
             weights.source, **_hub_options(weights)
         )
         self._resizing: dict[str, Any] = {}
+        self._squashed_size: tuple[int, int] | None = None
         self._options: dict[str, bool] = {}
         if side := weights.image_size:
             self._resizing = {"size": {"height": side, "width": side}, "do_center_crop": False}
             if "interpolate_pos_encoding" in inspect.signature(self._tower.forward).parameters:
                 self._options = {"interpolate_pos_encoding": True}
+        elif not weights.crop and any(getattr(self._processor, name, None) for name in _CROPPING):
+            shape = self.prepare([Image.new("RGB", (64, 64))])["pixel_values"].shape
+            self._squashed_size = shape[-1], shape[-2]
+            self._resizing = {"do_resize": False, "do_center_crop": False}
 
     def prepare(self, images: list[Image.Image]) -> Batch:
+        if size := self._squashed_size:
+            # Some processors crop inside their resizing, so it is done here.
+            smoothing = Image.Resampling(self._processor.resample)
+            images = [image.resize(size, smoothing) for image in images]
         batch = self._processor(images=images, return_tensors="pt", **self._resizing)
         return dict(batch.to(dtype=self.runtime.dtype))
 
@@ -161,7 +171,8 @@ class _TimmEncoder(_TransformEncoder):
 
         super().__init__(runtime)
         self.model = timm_model(weights, num_classes=0).eval().to(runtime.device)
-        self._transform = create_transform(**resolve_model_data_config(self.model))
+        whole = {} if weights.crop else {"crop_pct": 1.0, "crop_mode": "squash"}
+        self._transform = create_transform(**resolve_model_data_config(self.model) | whole)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         with self.runtime.autocast():
@@ -184,7 +195,11 @@ class _OpenClipEncoder(_TransformEncoder):
         elif f"{name}-quickgelu" in open_clip.list_models():
             quick_gelu = named_openai(weights)
         model, self._transform = open_clip.create_model_from_pretrained(
-            name, tag or None, force_quick_gelu=quick_gelu, weights_only=True
+            name,
+            tag or None,
+            force_quick_gelu=quick_gelu,
+            image_resize_mode=None if weights.crop else "squash",
+            weights_only=True,
         )
         self.model = model.eval().to(runtime.device)
         self._architecture = name

@@ -34,12 +34,19 @@ class Weights:
     architecture: str = ""
     image_size: int | None = None
     """The side that pictures are resized to, from `NAME@SIDE`. None is the model's own way."""
+    crop: bool = False
+    """Whether its library's centre crop is kept. Otherwise the whole picture is squashed."""
     fingerprint: tuple[float, ...] = ()
     """A plugin's answer to some fixed pictures. Its `revision` covers it."""
 
     @property
     def is_local(self) -> bool:
         return Path(self.source).is_absolute()
+
+    @property
+    def is_squashed(self) -> bool:
+        """Whether we replace its library's preprocessing, to show it the whole picture."""
+        return not (self.crop or self.image_size or self.library == "plugin")
 
     @property
     def hub_revision(self) -> str | None:
@@ -97,10 +104,10 @@ def split_name(name: str) -> tuple[str, str, str]:
 
 
 def _without_size(name: str) -> tuple[str, int | None]:
-    match = re.fullmatch(r"(.+)@(\d+)", name)
+    match = re.fullmatch(r"(.+)@(\d+|crop)", name)
     if match is None or Path(split_name(name)[2]).expanduser().exists():
         return name, None
-    return match[1], int(match[2])
+    return match[1], int(match[2]) if match[2].isdigit() else None
 
 
 def _locate(name: str) -> Weights:
@@ -125,14 +132,14 @@ def _locate(name: str) -> Weights:
 def locate(name: str) -> Weights:
     """Resolve a hub id, a folder, `open_clip:ARCH:TAG_OR_FILE` or `groundingdino:CONFIG:FILE`.
 
-    A transformers model may be followed by `@SIDE`, the size of its pictures.
+    It may be followed by `@crop`, or a transformers model by `@SIDE`, the size of its pictures.
     """
     with loading(name):
         plain, side = _without_size(name)
         weights = _locate(plain)
     if side is not None and (weights.library != "transformers" or side not in _IMAGE_SIZES):
         raise InputError(f"model {name}: @SIDE is for transformers models, from 16 to 2048 pixels")
-    return replace(weights, name=name, image_size=side)
+    return replace(weights, name=name, image_size=side, crop=plain != name and side is None)
 
 
 def named_openai(weights: Weights) -> bool:

@@ -8,10 +8,19 @@ from typing import Any
 from benchmark._common import InputError
 
 
+def _toml_value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except RecursionError as error:
+        raise InputError(
+            f"the setting {text[:20]}... has too many brackets inside each other"
+        ) from error
+
+
 def setting_value(text: str) -> Any:
     """A TOML value, or else the bare text. `none` clears a setting."""
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return _toml_value(text)
     except tomllib.TOMLDecodeError:
         return None if text.strip().lower() == "none" else text.strip()
 
@@ -19,7 +28,7 @@ def setting_value(text: str) -> Any:
 def sweep_values(text: str) -> list[Any]:
     """Values between commas. A list or a quoted text may hold commas of its own."""
     try:
-        return list(tomllib.loads(f"values = [{text}]")["values"])
+        return list(_toml_value(f"[{text}]"))
     except tomllib.TOMLDecodeError:
         return [setting_value(part) for part in text.split(",") if part.strip()]
 

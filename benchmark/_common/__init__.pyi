@@ -12,6 +12,7 @@ from .escape import latex as latex
 from .escape import markdown as markdown
 from .escape import spreadsheet as spreadsheet
 from .escape import transliterated as transliterated
+from .files import MAX_TEXT_BYTES as MAX_TEXT_BYTES
 from .files import atomic_path as atomic_path
 from .files import content_hash as content_hash
 from .files import digest as digest

@@ -38,8 +38,8 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def open_text(path: Path) -> io.TextIOWrapper:
-    """A user's text file in UTF-8, UTF-16 or Windows-1252, with every line ending as "\\n"."""
+def open_text(path: Path, encoding: str | None = None) -> io.TextIOWrapper:
+    """A user's text file, by default in UTF-8, UTF-16 or Windows-1252. Lines end in "\\n"."""
     import chardet
 
     try:
@@ -48,16 +48,20 @@ def open_text(path: Path) -> io.TextIOWrapper:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
-    encoding = chardet.detect(
-        content, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS, compat_names=False
-    )["encoding"]
     if encoding is None:
-        raise InputError(f"{path}: not a text file; save it as UTF-8 text or CSV")
+        encoding = chardet.detect(
+            content, max_bytes=MAX_TEXT_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{path}: not a text file in a known encoding; save it as UTF-8 text or CSV. "
+            'For a dataset, a line such as encoding = "cp932" in dataset.toml also does'
+        )
     return io.TextIOWrapper(io.BytesIO(content), encoding)
 
 
-def read_text(path: Path) -> str:
-    with open_text(path) as file, reading(path, "save it as UTF-8"):
+def read_text(path: Path, encoding: str | None = None) -> str:
+    with open_text(path, encoding) as file, reading(path, "save it as UTF-8"):
         return file.read()
 
 

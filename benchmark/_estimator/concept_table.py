@@ -13,7 +13,8 @@ from benchmark.datasets import (
     Concept,
     Schema,
     categories,
-    is_missing,
+    is_yes_or_no,
+    known_cells,
     token,
     value_index,
 )
@@ -39,14 +40,18 @@ def _as_frame(table: Any, rows: int, argument: str) -> pd.DataFrame:
 def _concept(name: str, column: "pd.Series[Any]") -> Concept:
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     counts = column.value_counts(sort=False)
-    texts = {str(value): count for value, count in counts.items() if not is_missing(str(value))}
-    values = tuple(texts) if declared else categories(texts)
-    words = [token(value) for value in values]
-    binary = Concept.binary(name)
+    texts = {str(value): count for value, count in counts.items()}
+    known = known_cells(texts)
+    words = [token(value) for value in categories(known)]
     if "-1" in words and not declared:
-        raise ValueError(f"the concept {name!r} holds -1; write NaN for unknown, and 0 for no")
-    if all(value_index(binary, value) is not None for value in values) and "-1" not in words:
-        return binary
+        raise ValueError(
+            f"the concept {name!r} holds -1, which may be no or unknown; "
+            "write NaN for unknown, and 0 for no"
+        )
+    if is_yes_or_no(words):
+        return Concept.binary(name)
+    # A Categorical lists its values, so that "NA" or "-" is one of them.
+    values = tuple(texts) if declared else categories(known)
     numbers = pd.to_numeric(pd.Series(words), errors="coerce")
     if not declared and numbers.notna().all():
         if not all(word.isdecimal() for word in words):
@@ -65,7 +70,7 @@ def _indices(concept: Concept, column: "pd.Series[Any]") -> Array:
     indices = []
     for value in map(str, distinct):
         index = value_index(concept, value)
-        if index is None or (token(value) == "-1" and concept.is_binary):
+        if index is None:
             raise ValueError(
                 f"the concept {concept.name!r} has no value {value}; its values are "
                 f"{', '.join(concept.values)}, and NaN is unknown"

@@ -9,5 +9,6 @@ from .identity import check_unchanged as check_unchanged
 from .identity import locate_model as locate_model
 from .identity import moved as moved
 from .identity import precision_of as precision_of
+from .presets import CROPPING_PRESETS as CROPPING_PRESETS
 from .presets import PRESETS as PRESETS
 from .tables import spilled as spilled

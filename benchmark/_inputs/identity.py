@@ -52,6 +52,7 @@ def cache_key(kind: str, weights: Weights, precision: str, *settings: object) ->
     further = {
         "version": _KIND_VERSIONS.get(kind),
         "image size": weights.image_size,
+        "whole picture": kind in ("images", "tokens", "export") and weights.is_squashed,
         "quick gelu": named_openai(weights),
     }
     applying = [(name, value) for name, value in further.items() if value]
@@ -97,14 +98,15 @@ def _fingerprint(weights: Weights, pictures: list[Image.Image]) -> tuple[float, 
     return tuple(summaries)
 
 
-def locate_model(name: str, images: Images | None = None) -> Weights:
+def locate_model(name: str, images: Images | None = None, crop: bool = False) -> Weights:
     """An encoder plugin, or else a model of one of the libraries.
 
     A plugin may read its weights from anywhere, so its revision also covers what it makes of four
     fixed pictures, or of the first of `images` if it refuses those.
     """
     if not ENCODERS.knows(name):
-        return locate(name)
+        found = locate(name)
+        return replace(found, crop=True) if crop else found
     entry = ENCODERS.resolve(name)
     source = name if name in ENCODERS.entries else f"{entry.source}:{entry.attribute}"
     weights = Weights(entry.name, "plugin", source, code_hash(entry), entry.attribute)

@@ -18,3 +18,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "cnn": "timm/resnet18.tv_in1k",
     },
 }
+
+
+CROPPING_PRESETS = ("paper",)
+"""They reproduce published rows, which were measured with each library's centre crop."""

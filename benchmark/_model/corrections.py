@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from benchmark._common import Array, InputError, suggestion
 from benchmark.datasets import UNKNOWN, Concept, Schema, fold, value_index
@@ -21,6 +22,8 @@ def concept_column(schema: Schema, name: str) -> int:
 
 
 def _index(concept: Concept, value: object, may_be_unknown: bool) -> int:
+    if is_list_like(value):
+        raise InputError(f"a correction of {concept.name} is a list; give one value for each image")
     index = UNKNOWN if pd.isna(value) else value_index(concept, str(value))
     if index is None or (index == UNKNOWN and not may_be_unknown):
         raise InputError(
@@ -54,7 +57,7 @@ def known_values(corrections: Corrections | None, schema: Schema, images: Sequen
     for name, given in _by_concept({} if corrections is None else corrections, images).items():
         column = concept_column(schema, str(name))
         concept = schema.concepts[column]
-        if np.ndim(given) == 0:
+        if not is_list_like(given):
             indices = np.full(len(images), _index(concept, given, may_be_unknown=False))
         elif len(given) == len(images):
             indices = np.array([_index(concept, value, may_be_unknown=True) for value in given])

@@ -179,11 +179,15 @@ class Model:
             names = list(map(str, range(len(images))))
             known = known_values(corrections, schema, names)
         else:
-            files = ImageFiles(_paths(images), levels=self._card.levels)
+            files = ImageFiles(
+                _paths(images), levels=self._card.levels, by_header=self._card.by_header
+            )
             names = [printable(str(path)) for path in files.paths]
             known = known_values(corrections, schema, names)  # Before the wait for the encoder.
             models = self._models(device, Path(cache_dir or default_cache()))
-            raise_problems("images", files.faults())
+            raise_problems(
+                "images", files.outside_levels() if self._card.by_header else files.faults()
+            )
             inputs = picture_inputs(files, needs_of(type(self._method)), models)
         return Explanation(
             method=self._method,

@@ -38,6 +38,8 @@ class Card(BaseModel):
     precision: str
     levels: tuple[float, float] | None = None
     """The range by which the training set's 16-bit pictures were scaled."""
+    by_header: bool = True
+    """Whether DICOM and TIFF files are scaled as their headers say."""
     concept_labels: int
     tensors: str = ""
     """The tensors' file, named by its own hash."""

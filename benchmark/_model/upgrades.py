@@ -34,10 +34,12 @@ def _from_2(card: dict[str, Any], tensors: dict[str, Array]) -> None:
         tensors.setdefault(CORRECTION_SCORES, np.stack([true.absent, true.present]))
         tensors.setdefault("draws", np.array([16]))
         tensors.setdefault("exact_variances", np.array([True]))
+    card["by_header"] = False
     # Where these had no hash of an encoder's file, its revision ends in one.
     plugins = card.setdefault("plugins", {})
     for role in ("backbone", "cnn"):
         weights = card.get(role) or {"source": ""}
+        weights["crop"] = True
         path, attribute = split_file(weights["source"])
         if path and not plugins.get(role, {}).get("code_hash"):
             own = {"code_hash": weights["revision"][-32:], "covers_packages": False}

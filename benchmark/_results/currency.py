@@ -34,7 +34,8 @@ def meanings(*records: Record) -> Meanings:
         )
         found.update(record.sources.items())
         for model in record.models.values():
-            found["model", data.name, data.variant, model["name"]] = model.get("revision")
+            version = model.get("revision"), model.get("whole_picture")
+            found["model", data.name, data.variant, model["name"]] = version
     return found
 
 

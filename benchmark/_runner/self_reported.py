@@ -22,7 +22,19 @@ from benchmark._results import (
     truth_path,
 )
 from benchmark._runner.dataset_ref import describe
-from benchmark.datasets import ConceptDataset, DatasetSpec, Schema, Sheet, read_sheet, token
+from benchmark.datasets import (
+    UNKNOWN,
+    Concept,
+    ConceptDataset,
+    DatasetSpec,
+    Schema,
+    Sheet,
+    column_key,
+    read_sheet,
+    token,
+    value_index,
+)
+from benchmark.metrics import PROBABILITY_SLACK
 
 _log = logging.getLogger("benchmark")
 
@@ -57,14 +69,46 @@ def _numbers(sheet: Sheet, name: str, rows: list[int], probabilities: bool) -> A
         place = f"{sheet.path}, line {sheet.lines[row]}: {name!r} is {cells[row]!r}"
         try:
             # Between 0 and 1 a comma can only be a decimal mark.
-            values[position] = float(cells[row].replace(",", ".") if probabilities else cells[row])
+            value = float(cells[row].replace(",", ".") if probabilities else cells[row])
         except ValueError:
-            values[position] = np.nan
-        if not np.isfinite(values[position]):
+            said = value_index(Concept.binary(name), cells[row]) if probabilities else None
+            value = np.nan if said in (None, UNKNOWN) else float(said or 0)
+        if not np.isfinite(value):
             raise InputError(f"{place}; write a finite number with a decimal point")
-        if probabilities and not 0 <= values[position] <= 1:
+        if probabilities and not -PROBABILITY_SLACK <= value <= 1 + PROBABILITY_SLACK:
             raise InputError(f"{place}, which is no probability; for logits add --values scores")
-    return values
+        values[position] = value
+    return values.clip(0, 1) if probabilities else values
+
+
+def _columns(sheet: Sheet, schema: Schema) -> dict[str, str]:
+    """The sheet's name for each activation, and for the `=no` of a binary concept."""
+    concepts = {column_key(concept.name): concept for concept in schema.concepts}
+    found = {name: name for name in schema.activation_names if name in sheet}
+    for column in sheet.other_columns(found):
+        name, _, value = column.rpartition("=")
+        concept = concepts.get(column_key(name))
+        index = value_index(concept, value) if concept else None
+        if concept and index is not None and index != UNKNOWN:
+            is_yes = concept.is_binary and index == 1
+            found.setdefault(
+                concept.name if is_yes else f"{concept.name}={concept.values[index]}", column
+            )
+    return found
+
+
+def _activation(
+    sheet: Sheet, name: str, columns: dict[str, str], rows: list[int], probabilities: bool
+) -> Array:
+    if name not in columns and f"{name}=no" in columns:
+        raise InputError(
+            f"{sheet.path}: has {columns[f'{name}=no']!r}, and needs {name + '=yes'!r}"
+        )
+    values = _numbers(sheet, columns.get(name, name), rows, probabilities)
+    if probabilities or f"{name}=no" not in columns:
+        return values
+    # The logit of a softmax over two values is the difference of theirs.
+    return np.asarray(values - _numbers(sheet, columns[f"{name}=no"], rows, probabilities))
 
 
 def _task(sheet: Sheet, rows: list[int], classes: tuple[str, ...]) -> Array:
@@ -99,10 +143,12 @@ def read_predictions(path: Path, dataset: ConceptDataset, probabilities: bool) -
     sheet = read_sheet(path, ["image"])
     schema = dataset.schema
     rows = _test_rows(sheet, dataset)
-    values = np.stack([_numbers(sheet, n, rows, probabilities) for n in schema.activation_names], 1)
+    columns = _columns(sheet, schema)
+    names = schema.activation_names
+    values = np.stack([_activation(sheet, n, columns, rows, probabilities) for n in names], axis=1)
     if not probabilities:
         _check_logits(path, values, schema)
-    if unused := sheet.other_columns(["image", "label", *schema.activation_names]):
+    if unused := sheet.other_columns(["image", "label", *columns.values()]):
         _log.warning("note: %s: these columns are not used: %s", path, ", ".join(unused))
     # A logit over 0 is a probability over one half.
     chosen = schema.most_probable(values if probabilities else values + 0.5)

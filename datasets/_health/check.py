@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from benchmark._common import Array
-from benchmark.datasets._copies import equal_embeddings
+from benchmark.datasets._copies import equal_embeddings, near_embeddings
 from benchmark.datasets._dataset import ConceptDataset
 from benchmark.datasets._health import labels
-from benchmark.datasets._health.copies import copy_findings
+from benchmark.datasets._health.copies import copy_findings, near_copy_findings
 from benchmark.datasets._health.inputs import embedding_findings, picture_findings
 from benchmark.datasets._health.report import Finding, HealthReport
 from benchmark.datasets._names import counted
@@ -42,7 +42,10 @@ def check_health(dataset: ConceptDataset, cache: Path, scored: bool = True) -> H
     if dataset.embeddings is None:
         findings += picture_findings(dataset, cache)
     else:
-        findings += copy_findings(dataset, equal_embeddings(dataset.embeddings), "embedding")
+        equal = equal_embeddings(dataset.embeddings)
+        near = near_embeddings(dataset.embeddings)
+        findings += copy_findings(dataset, equal, "embedding")
+        findings += near_copy_findings(dataset, near, equal, "a training one, but for rounding")
         findings += embedding_findings(dataset, dataset.embeddings)
     read = [f"read {dataset.source}"] if dataset.source else []
     summary = (*read, _overview(dataset), *labels.class_dependence(concepts))

@@ -10,14 +10,8 @@ from benchmark.datasets._health.report import Finding
 from benchmark.datasets._names import counted, listing
 
 _SETS_SHOWN = 10
-# In shades of 255, between thumbnails. Saving again or scaling stays within these.
-_COARSE_TOLERANCE, _MEAN_TOLERANCE = 4.0, 2.0
-# Smooth or finely grained pictures all have the same thumbnail, so the difference must also be
-# small beside the thumbnail's own variation.
-_LARGEST_SHARE_OF_VARIATION = 0.06
-_COARSE_SIDE = 4
-# A picture with this many close neighbours is one of a kind that all look alike, as drawings do.
-_CROWD = 6
+# So many pictures that look alike are a kind, as drawings are, and not copies.
+_CROWD = 7
 
 
 def _named(dataset: ConceptDataset, sets: Sequence[Sequence[int]], by: Array, sign: str) -> str:
@@ -52,35 +46,24 @@ def copy_findings(
         )
 
 
-def _coarse(thumbnails: Array) -> Array:
-    step = thumbnails.shape[1] // _COARSE_SIDE
-    cells = thumbnails.reshape(-1, _COARSE_SIDE, step, _COARSE_SIDE, step * 3)
-    return np.asarray(cells.sum(axis=(2, 4), dtype=np.float32) / (3 * step**2)).reshape(
-        len(cells), -1
-    )
+def near_copy_findings(
+    dataset: ConceptDataset,
+    near: Sequence[Sequence[int]],
+    equal: Sequence[Sequence[int]],
+    what: str,
+) -> Iterator[Finding]:
+    """Test rows with a near copy in training, apart from those that have an equal one there."""
 
+    def with_training_row(sets: Sequence[Sequence[int]]) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for rows in sets:
+            if trained := [row for row in rows if dataset.split[row] == "train"]:
+                found |= {row: trained[0] for row in rows if dataset.split[row] == "test"}
+        return found
 
-def near_copies(dataset: ConceptDataset, thumbnails: Array, exact: Array) -> Iterator[Finding]:
-    """Test pictures that are a training picture saved again or scaled. `exact` hashes pixels."""
-    from scipy.spatial import KDTree
-
-    train, test = dataset.rows("train"), dataset.rows("test")
-    test = test[~np.isin(exact[test], exact[train])]
-    coarse = _coarse(thumbnails)
-    distances, nearest = KDTree(coarse[train]).query(
-        coarse[test], k=[1, _CROWD], p=np.inf, distance_upper_bound=_COARSE_TOLERANCE
-    )
-    close = np.isfinite(distances[:, 0]) & np.isinf(distances[:, 1])
-    pairs = []
-    for row, other in zip(test[close], train[nearest[close, 0]], strict=True):
-        picture = thumbnails[row].astype(np.float32)
-        difference = np.sqrt(np.mean((picture - thumbnails[other]) ** 2))
-        variation = np.sqrt(picture.var(axis=(0, 1)).mean())
-        if difference < min(_MEAN_TOLERANCE, _LARGEST_SHARE_OF_VARIATION * variation):
-            pairs.append([other, row])
-    if pairs:
-        yield Finding(
-            "copies",
-            f"{counted(len(pairs), 'test picture')} may be a training picture saved again or "
-            f"scaled: {_named(dataset, pairs, dataset.split, ' ~ ')}",
-        )
+    named = with_training_row(equal)
+    leaks = with_training_row([rows for rows in near if len(rows) < _CROWD])
+    if pairs := [[other, row] for row, other in sorted(leaks.items()) if row not in named]:
+        thing = "test picture" if dataset.embeddings is None else "test embedding"
+        text = f"{counted(len(pairs), thing)} may be {what}"
+        yield Finding("copies", f"{text}: {_named(dataset, pairs, dataset.split, ' ~ ')}")

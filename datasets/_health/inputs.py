@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.datasets._copies import equal_rows
+from benchmark.datasets._copies import equal_rows, near_pictures
 from benchmark.datasets._dataset import ConceptDataset
 from benchmark.datasets._embeddings import blocks
-from benchmark.datasets._health.copies import copy_findings, near_copies
+from benchmark.datasets._health.copies import copy_findings, near_copy_findings
 from benchmark.datasets._health.report import Finding
 from benchmark.datasets._names import counted, listing
 from benchmark.datasets._pictures.images import ImageFiles
@@ -56,8 +56,10 @@ def picture_findings(dataset: ConceptDataset, cache: Path) -> Iterator[Finding]:
         yield Finding(
             "pictures", f"{counted(len(rows), 'picture')} of one colour, or nearly: {names}"
         )
-    yield from copy_findings(dataset, equal_rows(survey.pixel_hashes.tolist()), "picture")
-    yield from near_copies(dataset, survey.thumbnails, survey.pixel_hashes)
+    equal = equal_rows(survey.pixel_hashes.tolist())
+    yield from copy_findings(dataset, equal, "picture")
+    near = near_pictures(survey.thumbnails)
+    yield from near_copy_findings(dataset, near, equal, "a training picture saved again or scaled")
 
 
 def _tells_classes_apart(embeddings: Array, labels: Array) -> bool:

@@ -15,10 +15,10 @@ from benchmark.datasets._schema import UNKNOWN
 from benchmark.datasets._splits import SPLITS
 
 _FEW_TEST_IMAGES = 20
+_FEW_OF_A_CLASS = 4
 _FEWEST_TO_COMPARE = 20
 _MANY_VALUES, _FEW_PER_VALUE = 10, 5
 _RARE, _COMMON, _SLIP_SIMILARITY, _MOST_CLASSES_SPELT = 2, 10, 0.8, 100
-_MEANS_UNKNOWN = frozenset({"unknown", "missing", "unsure", "unlabeled", "unlabelled", "tbd", "-1"})
 
 
 def _crosstab(first: Array, second: Array, shape: tuple[int, int]) -> Array:
@@ -84,6 +84,13 @@ def class_findings(classes: Sequence[Count], scored: bool) -> Iterator[Finding]:
         return
     if untested := [repr(count.name) for count in classes if count.train and not count.test]:
         yield Finding("classes", f"no test image has the class {listing(untested, 10)}")
+    if rare := [f"{c.name!r} ({c.test})" for c in classes if 0 < c.test < _FEW_OF_A_CLASS]:
+        tested = sum(count.test > 0 for count in classes)
+        yield Finding(
+            "classes",
+            f"few test images have the class {listing(rare, 10)}. Task F1 weighs all classes "
+            f"alike, so one such image can move it by up to {1 / tested:.2g}",
+        )
     if test_size < _FEW_TEST_IMAGES:
         yield Finding("splits", f"only {counted(test_size, 'test image')}, so figures are rough")
 
@@ -104,9 +111,6 @@ def concept_findings(concepts: Sequence[ConceptCounts], scored: bool) -> Iterato
     values = [(f"{c.name}={value.name}", value) for c in labelled for value in c.values]
     if unseen := [name for name, value in values if not value.train and value.test]:
         yield Finding("concepts", f"test images have {listing(unseen)}, but no training image")
-    if vague := [name for name, value in values if fold(value.name) in _MEANS_UNKNOWN]:
-        remedy = "if it means unknown, add it to `missing` in dataset.toml"
-        yield Finding("concepts", f"{listing(vague)} is read as a value; {remedy}")
     if scattered := [concept.name for concept in labelled if _is_scattered(concept)]:
         text = "has few images for each of many values, as an id or a measurement has"
         yield Finding("concepts", f"{listing(scattered)} {text}")

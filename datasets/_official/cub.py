@@ -19,7 +19,7 @@ from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
 from benchmark.datasets._splits import shuffled
 from benchmark.datasets._table.cells import value_indices
-from benchmark.datasets._table.sheet import read_sheet
+from benchmark.datasets._table.sheet import SheetColumn, read_sheet
 
 _OFFICIAL_IMAGES = 11_788
 _NOT_VISIBLE = 1
@@ -73,10 +73,15 @@ def _look_up(path: Path, keys: list[int], allowed: set[str] | None = None) -> li
 
 def _tabled_concepts(path: Path, classes: list[str], schema: Schema) -> Array:
     sheet = read_sheet(path, ["class"])
+    is_signs = not any("0" in column.texts for column in sheet.columns)
     position = {fold(name): row for row, name in enumerate(sheet.column("class"))}
     table = np.empty((len(sheet), len(schema)), dtype=np.int16)
     for index, concept in enumerate(schema.concepts):
         cells = sheet.coded(concept.name)
+        if is_signs:
+            cells = SheetColumn(
+                ["0" if text == "-1" else text for text in cells.texts], cells.codes
+            )
         try:
             table[:, index] = value_indices(concept, cells, sheet.lines)
         except InputError as error:

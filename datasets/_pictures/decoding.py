@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from benchmark._common import Array, InputError, one_line, reading
 
@@ -33,6 +33,8 @@ _TURNS = {
 }
 
 pillow_heif.register_heif_opener()
+# Scanners and printers embed colour profiles of several megabytes.
+PngImagePlugin.MAX_TEXT_CHUNK = 32 * 2**20
 # Oversized pictures are refused below, and odd metadata does not harm the pixels.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.TiffImagePlugin|pydicom")
@@ -101,8 +103,10 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _with_pillow(path: Path, draft: int | None) -> Decoded:
+def _with_pillow(path: Path, draft: int | None, frame: int = 0) -> Decoded:
     with Image.open(path) as image:
+        if frame:
+            image.seek(frame)
         _check_size(path, *image.size)
         reduced = image.draft(None, (draft, draft)) if draft and image.format == "JPEG" else None
         # A phone's further pictures (MPO, HEIF) are previews and depth maps.
@@ -131,12 +135,23 @@ def _from_samples(samples: Array, inverted: bool) -> Image.Image | Deep:
     return Deep(samples, inverted)
 
 
-def _tiff(path: Path) -> Decoded:
+def _without(samples: Array, no_data: float | None) -> Array:
+    """With NaN, which is black and sets no scale, for the value that marks an empty pixel."""
+    if no_data is None or samples.dtype == np.uint8:
+        return samples
+    with np.errstate(over="ignore"):
+        empty = samples == no_data
+    return np.where(empty, np.float32("nan"), samples) if empty.any() else samples
+
+
+def _tiff(path: Path, by_header: bool) -> Decoded:
     import tifffile
 
     with tifffile.TiffFile(path) as file:
         series = file.series[0]
-        page = file.pages.first
+        if by_header:  # A thumbnail may come first.
+            series = max(file.series, key=lambda s: s.keyframe.imagewidth * s.keyframe.imagelength)
+        page = series.keyframe
         _check_size(path, page.imagewidth, page.imagelength)
         sizes = dict(zip(series.axes, series.shape, strict=True))
         grey = page.photometric in (
@@ -144,8 +159,12 @@ def _tiff(path: Path) -> Decoded:
             tifffile.PHOTOMETRIC.MINISWHITE,
         )
         channels = "C" in sizes or (grey and page.samplesperpixel > 2)
-        if not channels and page.bitspersample <= 8 and page.dtype != np.int8:
-            return _with_pillow(path, None)
+        is_plain = (grey or page.photometric == tifffile.PHOTOMETRIC.RGB) and (
+            page.bitspersample == 8 and tifffile.EXTRASAMPLE.ASSOCALPHA not in page.extrasamples
+        )
+        # Pillow knows palettes, inks and packed bits, and tifffile every layout of plain samples.
+        if not (channels or is_plain) and page.bitspersample <= 8:
+            return _with_pillow(path, None, page.index if isinstance(page.index, int) else 0)
         if "C" in sizes and "S" not in sizes and len(series) > 1:
             # Microscopes store a page per channel, with the slices and times around them.
             paged = series.axes[: series.axes.index("Y")]
@@ -163,9 +182,13 @@ def _tiff(path: Path) -> Decoded:
         if len(planes) == 2:
             planes.append(np.zeros_like(planes[0]))
         colours = planes[0] if len(planes) == 1 else np.dstack(planes[:3])
+        if by_header and (no_data := page.tags.valueof("GDAL_NODATA")):
+            colours = _without(colours, float(no_data))
         content = _from_samples(colours, page.photometric == tifffile.PHOTOMETRIC.MINISWHITE)
         if alpha is not None and alpha.dtype == np.uint16:
             content = Deep(colours, alpha=alpha)
+        elif alpha is not None and isinstance(content, Image.Image):
+            content.putalpha(Image.fromarray(alpha))
         return Decoded(content, int(page.tags.valueof("Orientation", 1)), partial)
 
 
@@ -177,7 +200,30 @@ def _window(header: Any) -> Levels | None:
     return (centre - width / 2, centre + width / 2) if width > 0 else None
 
 
-def _dicom(path: Path) -> Decoded:
+def _curve(samples: Array, header: Any) -> tuple[Array, Levels] | None:
+    """The samples through the file's lookup table or sigmoid, and the range of its output."""
+    from pydicom import pixels
+
+    if header.get("VOILUTSequence") and not _window(header):
+        bits = header.VOILUTSequence[0].LUTDescriptor[2]
+        return pixels.apply_voi(np.rint(samples).astype(np.int64), header), (0, 2**bits - 1)
+    if header.get("VOILUTFunction") == "SIGMOID" and _window(header):
+        with np.errstate(over="ignore"):
+            black, white = pixels.apply_windowing(np.array([-np.inf, np.inf]), header)
+            return pixels.apply_windowing(samples, header), (black, white)
+    return None
+
+
+def _on_common_scale(stored: Array, samples: Array, header: Any) -> Array:
+    """Values without a unit are spread over 16 bits, so that 12 and 14 stored bits compare."""
+    if stored.dtype == np.uint16 and np.array_equal(samples, stored):
+        samples = stored << (16 - int(header.BitsStored))
+    if (padding := header.get("PixelPaddingValue")) and stored.dtype != np.uint8:
+        return np.where(stored == padding, np.nan, samples)
+    return samples
+
+
+def _dicom(path: Path, by_header: bool) -> Decoded:
     import pydicom
     from pydicom import pixels
 
@@ -198,9 +244,14 @@ def _dicom(path: Path) -> Decoded:
     if header.PhotometricInterpretation == "PALETTE COLOR":
         samples = pixels.apply_color_lut(samples, header)[..., :3]
     elif samples.ndim == 2:
-        samples = pixels.apply_modality_lut(samples, header)
+        stored = samples
+        samples = pixels.apply_modality_lut(stored, header)
+        if by_header and (curve := _curve(samples, header)):
+            return Decoded(_scaled(Deep(curve[0], inverted), curve[1]), partial=partial)
         if window := _window(header):
             return Decoded(_scaled(Deep(samples, inverted), window), partial=partial)
+        if by_header:
+            samples = _on_common_scale(stored, samples, header)
     return Decoded(_from_samples(samples, inverted), partial=partial)
 
 
@@ -221,10 +272,15 @@ def kind_of(path: Path) -> Literal["dicom", "tiff", "deep png", "deep", "plain"]
     return "deep" if start.startswith(netpbm_or_jpeg2000) else "plain"
 
 
-def decode(path: Path, draft: int | None = None) -> Decoded:
-    """The file's first picture. With `draft`, a JPEG may be reduced to about that many pixels."""
+def decode(path: Path, draft: int | None = None, by_header: bool = True) -> Decoded:
+    """The file's main picture. With `draft`, a JPEG may be reduced to about that many pixels.
+
+    Without `by_header`, stored bits, lookup tables, no-data values and thumbnails are not heeded.
+    """
     if not path.is_file():
         raise InputError(f"{path}: no such image; add it or remove its row")
     with reading(path, _REMEDY):
-        special = {"dicom": _dicom, "tiff": _tiff, "deep png": _deep_png}.get(kind_of(path))
-        return special(path) if special else _with_pillow(path, draft)
+        kind = kind_of(path)
+        if kind in ("dicom", "tiff"):
+            return (_dicom if kind == "dicom" else _tiff)(path, by_header)
+        return _deep_png(path) if kind == "deep png" else _with_pillow(path, draft)

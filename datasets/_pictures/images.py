@@ -53,13 +53,15 @@ class ImageFiles(Images):
     """The share of the shorter side that is cut from every edge."""
     levels: Levels | None = None
     """Black and white for pictures of more than 8 bits. By default, the range that they use."""
+    by_header: bool = True
+    """False for models of formats 1 and 2, which were fitted without `decode`'s use of headers."""
     _inherited: SharedScale | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def open(self, row: int) -> Image.Image:
-        decoded = decode(self.paths[row])
+        decoded = decode(self.paths[row], by_header=self.by_header)
         picture = decoded.rgb(self.scale if isinstance(decoded.content, Deep) else None)
         if not self.frame:
             return picture
@@ -69,23 +71,35 @@ class ImageFiles(Images):
         paths = [self.paths[row] for row in rows]
         # A part keeps the whole's scale, or a test picture would not look like a training one.
         inherited = None if self.levels else self._dataset_scale
-        return ImageFiles(paths, self.frame, self.levels, inherited)
+        return ImageFiles(paths, self.frame, self.levels, self.by_header, inherited)
 
     def digest(self, row: int) -> str:
         return self._with_settings(self.paths[row], _content_digest(self.paths[row]))
 
     @cached_property
     def digests(self) -> tuple[str, ...]:
-        return tuple(map(self._with_settings, self.paths, self._contents))
+        return tuple(map(self._with_settings, self.paths, self.file_digests))
 
     def faults(self) -> list[str]:
         """A message for every missing, oversized or undecodable file."""
         return list(take_survey(self.paths).faults)
 
+    def outside_levels(self) -> list[str]:
+        """`faults`, or else a message for each picture that `levels` would make blank."""
+        survey = take_survey(self.paths, self.by_header)
+        if survey.faults or self.levels is None:
+            return list(survey.faults)
+        black, white = self.levels
+        return [
+            f"{self.paths[row]}: its values run from {least:g} to {greatest:g}, and the model was "
+            f"fitted on {black:g} to {white:g}; save it as the training pictures were"
+            for row, (least, greatest) in survey.outside(self.levels).items()
+        ]
+
     def survey(self, cache: Path) -> Survey:
         """What decoding every file shows. Files that `cache` knows are not decoded again."""
         try:
-            contents = self._contents
+            contents = self.file_digests
         except InputError:
             return take_survey(self.paths)
         survey = cached_survey(self.paths, contents, cache)
@@ -98,12 +112,16 @@ class ImageFiles(Images):
         return replace(self, levels=survey.levels) if survey.levels else self
 
     @cached_property
-    def _contents(self) -> tuple[str, ...]:
+    def file_digests(self) -> tuple[str, ...]:
+        """Of the files' bytes alone."""
         return tuple(map(_content_digest, self.paths))
 
     def _with_settings(self, path: Path, content: str) -> str:
-        if kind_of(path) != "plain" and self.scale not in (None, FULL_16_BITS):
+        kind = kind_of(path)
+        if kind != "plain" and self.scale not in (None, FULL_16_BITS):
             content = digest(content, self.scale)
+        if kind == "dicom" and self.by_header:
+            content = digest(content, "by header")
         return digest(content, self.frame) if self.frame else content
 
     @cached_property

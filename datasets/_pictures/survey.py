@@ -17,8 +17,11 @@ from benchmark.datasets._pictures.levels import shared_levels, value_range
 
 THUMBNAIL_SIDE = 16
 _DRAFT_SIDE = 64
-_VERSION = 1
+_VERSION = 2
 _FILES_AT_ONCE = 1_024
+# Shares of the range from black to white. The next usual bit depth has four times that range.
+_FAR_OUTSIDE = 0.5
+_NEAR_BLACK = 1 / 16
 _LOOK = np.dtype(
     [
         ("pixel_hash", "<u8"),
@@ -61,6 +64,19 @@ class Survey:
     def levels(self) -> Levels | None:
         return shared_levels(self._looks[["least", "greatest"]][self.deep].tolist())
 
+    def outside(self, levels: Levels) -> dict[int, Levels]:
+        """By row, the ranges of deep pictures that run far past `levels` or are all near black."""
+        black, white = levels
+        least, greatest = (
+            (self._looks[end] - black) / (white - black) for end in ("least", "greatest")
+        )
+        is_outside = (least < -_FAR_OUTSIDE) | (greatest > 1 + _FAR_OUTSIDE)
+        # One dark picture among bright ones is just dark.
+        if (greatest[self.deep] < _NEAR_BLACK).all():
+            is_outside |= greatest > least
+        ranges = self._looks[["least", "greatest"]].tolist()
+        return {row: ranges[row] for row in np.flatnonzero(is_outside & self.deep).tolist()}
+
     def contrasts(self, levels: Levels | None) -> Array:
         """The widest range of a channel, in the 256 shades that a model gets."""
         black, white = levels or (0, 255)
@@ -68,8 +84,8 @@ class Survey:
         return np.asarray(np.where(self.deep, spans * 255 / (white - black), spans))
 
 
-def _look(path: Path) -> tuple[object, ...]:
-    decoded = decode(path, _DRAFT_SIDE)
+def _look(path: Path, by_header: bool) -> tuple[object, ...]:
+    decoded = decode(path, _DRAFT_SIDE, by_header)
     smooth = Image.Resampling.BILINEAR
     side = (THUMBNAIL_SIDE, THUMBNAIL_SIDE)
     with reading(path, "replace or remove this image"):
@@ -90,12 +106,12 @@ def _look(path: Path) -> tuple[object, ...]:
     return int.from_bytes(pixel_hash), least, greatest, deep, decoded.partial, np.asarray(thumbnail)
 
 
-def take_survey(paths: Sequence[Path]) -> Survey:
+def take_survey(paths: Sequence[Path], by_header: bool = True) -> Survey:
     looks = np.zeros(len(paths), _LOOK)
 
     def fault(row: int) -> str | None:
         try:
-            looks[row] = _look(paths[row])
+            looks[row] = _look(paths[row], by_header)
         except InputError as error:
             return str(error)
         return None

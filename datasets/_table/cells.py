@@ -1,7 +1,6 @@
-"""From the words in a table's column to a concept and its value indices."""
+"""What a cell means. Tables, imports, corrections, `score` and the estimator all ask here."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -9,32 +8,41 @@ import numpy as np
 from benchmark._common import Array, InputError
 from benchmark.datasets._names import fold
 from benchmark.datasets._schema import UNKNOWN, Concept
-from benchmark.datasets._table.sheet import Sheet, SheetColumn
+from benchmark.datasets._table.sheet import Line, Sheet, SheetColumn
 
 MAX_CATEGORIES = 100
+SIGNS = frozenset({"-1", "1", "+1"})
 
 # Not 1,000, which may be a thousand, and not 1e5, which may be a code.
 _DECIMAL = re.compile(r"[+-]?\d{1,9}(\.\d+|,\d\d?|(\.\d+)?e[+-]\d\d)")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d\d?|,\d{4,})?|0,\d+|\.\d+)(e[+-]?\d{1,2})?")
 # With TRUE and FALSE as German, French and Spanish Excel save them.
-_YES = frozenset({"1", "+1", "yes", "y", "true", "t", "wahr", "vrai", "verdadero"})
-_NO = frozenset({"0", "-1", "no", "n", "false", "f", "falsch", "faux", "falso"})
-_BINARY_WORDS = _YES | _NO
-_ALWAYS_BINARY = frozenset({"yes", "no", "true", "false"})
+YES = frozenset({"1", "+1", "yes", "y", "true", "t", "wahr", "vrai", "verdadero"})
+NO = frozenset({"0", "no", "n", "false", "f", "falsch", "faux", "falso"})
 # What people, pandas, R, databases and spreadsheets in several languages write for no value.
 _NOT_AVAILABLE = re.compile(
-    r"|n[./]?a|-?nan|nat|null|<(na|null)>|\(null\)|\\n|\?+|[-–—]+|\."
+    r"|n[./]?a|-?nan|nat|null|<(na|null)>|\(null\)|\\n|\?+|-+|\."
     r"|#(n/a( n/a)?|na|nv|n/[bdv]|\S+[!?])|err:\d+"
 )
 _PLACEHOLDER_NUMBER = re.compile(r"-1|-9+")
+_PLUS_GRADE = re.compile(r"\d?\++|\+/?-|±|\(\+\)")
 
 
 def token(cell: str) -> str:
     """Equal for the spellings of one value: Red and RED., or 1, 1.0 and 1e+00."""
     word = fold(cell).replace("\N{MINUS SIGN}", "-")
+    if not word.strip("-–—"):
+        return "-" * len(word)
     word = word.removesuffix(".") or word
-    if _DECIMAL.fullmatch(word) and (number := float(word.replace(",", "."))).is_integer():
-        return str(int(number))
+    if _DECIMAL.fullmatch(word) and (value := float(word.replace(",", "."))).is_integer():
+        return str(int(value))
     return word
+
+
+def number(cell: str) -> float | None:
+    """With a decimal point or comma. None for 1,000, which may be a thousand."""
+    word = token(cell)
+    return float(word.replace(",", ".")) if _NUMBER.fullmatch(word) else None
 
 
 def categories(counts: Mapping[str, int]) -> tuple[str, ...]:
@@ -52,59 +60,51 @@ def is_missing(cell: str, missing: Collection[str] = ()) -> bool:
     return bool(_NOT_AVAILABLE.fullmatch(word)) or word in map(token, missing)
 
 
+def is_yes_or_no(words: Collection[str]) -> bool:
+    """Of tokens. Letters count only in their pairs: N, F and T are three values."""
+    letters = {word for word in words if len(word) == 1 and word.isalpha()}
+    return set(words) <= YES | NO and (letters <= {"y", "n"} or letters <= {"t", "f"})
+
+
 def placeholders(cells: Collection[str]) -> list[str]:
     """The -1 or -999 that stands for no value, among values that it cannot be on a scale with."""
     words = {token(cell) for cell in cells if not is_missing(cell)}
     suspects = {word for word in words if _PLACEHOLDER_NUMBER.fullmatch(word)}
     others = words - suspects
-    if len(others) < 2 or any(re.match(r"-\d", word) for word in others):
+    if any(re.match(r"-\d", word) for word in others):
         return []
-    # -1, 0 and 1 may be a scale.
-    return sorted(suspects - {"-1"} if others <= _BINARY_WORDS else suspects)
+    return sorted(suspects - {"-1"} if others <= {"0", "1", "+1"} else suspects)
 
 
-def infer_concept(name: str, cells: Mapping[str, int], missing: Collection[str]) -> Concept:
-    """Binary if every value is a yes or a no, otherwise categorical. Never guesses between.
-
-    `cells` counts the rows that hold each text.
-    """
-    known = {cell: count for cell, count in cells.items() if not is_missing(cell, missing)}
-    counts: Counter[str] = Counter()
-    for cell, count in known.items():
-        counts[token(cell)] += count
-    words = set(counts)
-    remedy = "correct it, or list the concepts, their `values` or `missing` words in dataset.toml"
-    if words <= _BINARY_WORDS:
-        if {"0", "-1"} <= words:
-            raise InputError(f"has both 0 and -1, and either may mean unknown; {remedy}")
-        return Concept.binary(name)
-    odd = sorted(words - _BINARY_WORDS)
-    mostly_zero_one = {"0", "1"} <= words and 2 * (counts["0"] + counts["1"]) > counts.total()
-    if words & _ALWAYS_BINARY or (mostly_zero_one and not all(map(str.isdigit, odd))):
-        raise InputError(f"mixes yes/no values with {odd[0]!r}; {remedy}")
-    if len(words) == 1:
-        raise InputError(f"has the one value {odd[0]!r}, and blank means unknown; {remedy}")
-    if len(words) > MAX_CATEGORIES:
-        raise InputError(
-            f"has {len(words):,} different values, over the limit of {MAX_CATEGORIES}; "
-            "if it is no concept, list the concepts in dataset.toml"
-        )
-    return Concept.categorical(name, categories(known))
+def known_cells(counts: Mapping[str, int], missing: Collection[str] = ()) -> dict[str, int]:
+    """Those of a column's texts that name a value, when no list of its values says which do."""
+    unknown = {*map(token, missing), *placeholders(counts)}
+    words = {cell: token(cell) for cell in counts}
+    is_graded = any(map(_PLUS_GRADE.fullmatch, words.values()))
+    return {
+        cell: counts[cell]
+        for cell, word in words.items()
+        if word not in unknown
+        and (not _NOT_AVAILABLE.fullmatch(word) or (is_graded and word.startswith("-")))
+    }
 
 
 def value_index(concept: Concept, cell: str, missing: Collection[str] = ()) -> int | None:
-    """The index of the value that `cell` names, `UNKNOWN` for a blank, otherwise None."""
+    """The index of the value that `cell` names, `UNKNOWN` if it says nothing, otherwise None.
+
+    A concept's own values come first, so "-", "NA" and "-1" are unknown only where they are none.
+    """
     word = token(cell)
     for index, value in enumerate(concept.values):
         if word == token(value):
             return index
-    if is_missing(cell, missing):
+    if is_missing(cell, missing) or _PLACEHOLDER_NUMBER.fullmatch(word):
         return UNKNOWN
-    return int(word in _YES) if concept.is_binary and word in _BINARY_WORDS else None
+    return int(word in YES) if concept.is_binary and word in YES | NO else None
 
 
 def value_indices(
-    concept: Concept, column: SheetColumn, lines: Sequence[int], missing: Collection[str] = ()
+    concept: Concept, column: SheetColumn, lines: Sequence[Line], missing: Collection[str] = ()
 ) -> Array:
     indices = np.full(len(column.texts), UNKNOWN, dtype=np.int16)
     for code in np.flatnonzero(np.bincount(column.codes)).tolist():

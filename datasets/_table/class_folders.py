@@ -1,15 +1,17 @@
 """A folder per class, perhaps inside or around a folder per split, as a table."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmark._common import InputError
 from benchmark.datasets._names import counted, fold, listing, printable
 from benchmark.datasets._pictures.folders import Found, by_suffix, search
+from benchmark.datasets._pictures.masks import find_masks, matching
 from benchmark.datasets._table.cells import token
-from benchmark.datasets._table.description import Description
+from benchmark.datasets._table.description import LEFT_OUT
+from benchmark.datasets._table.proposal import Doubt, Proposal
 from benchmark.datasets._table.sheet import MAX_ROWS, Sheet, SheetColumn
 from benchmark.datasets._table.split_names import split_in, split_named
 
@@ -18,9 +20,16 @@ _NO_CLASS = re.compile(
     r"results?|outputs?|thumb(nail)?s|cache|backups?|te?mp|(new|untitled) folder.*"
     r"|un(sorted|labell?ed|classified)|to[ _-]?(sort|label|do)|.+ (- )?copy( \(?\d\)?)?"
 )
-_OR_LIST = "or list the `classes` in dataset.toml"
 
 Folders = tuple[str, ...]
+
+
+class NoClassFoldersError(InputError):
+    """The folder is not arranged by class. It may have a table instead."""
+
+
+class _UnclearError(Exception):
+    """Some folder may be no class."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class _Place:
     split: str | None = None
 
 
-def _top_splits(root: Path, folders: Collection[Folders]) -> dict[str, str]:
+def _top_splits(folders: Collection[Folders]) -> dict[str, str]:
     """The top folders that are splits: none, or all. "train" beside "car" and "bus" is a class."""
     tops = sorted({parts[0] for parts in folders})
     nested = {parts[0] for parts in folders if len(parts) > 1}
@@ -40,35 +49,30 @@ def _top_splits(root: Path, folders: Collection[Folders]) -> dict[str, str]:
     if not (len(set(splits.values())) > 1 or holds_classes or beside_classes):
         return {}
     if strays := [repr(top) for top in tops if top not in splits]:
-        raise InputError(
-            f"{root}: {listing(list(map(repr, splits)))} look like splits, but "
-            f"{listing(strays)} beside them do not; move away what does not belong, {_OR_LIST}"
+        raise _UnclearError(
+            f"{listing(list(map(repr, splits)))} look like splits, but "
+            f"{listing(strays)} beside them do not"
         )
     return splits
 
 
-def _inside_split(root: Path, parts: Folders, split: str) -> _Place:
+def _inside_split(parts: Folders, split: str) -> _Place:
     inner = list(parts[1:])
     # An archive often unpacks to training_set/training_set/cats.
     while len(inner) > 1 and (fold(inner[0]) == fold(parts[0]) or fold(inner[0]) in _WRAPPERS):
         inner.pop(0)
     if not inner:
-        raise InputError(
-            f"{root}: {parts[0]!r} looks like a split, and holds pictures of no class; "
-            f"put a folder per class inside each split's folder, {_OR_LIST}"
-        )
+        raise _UnclearError(f"{parts[0]!r} looks like a split, and holds pictures of no class")
     return _Place(inner[0], split)
 
 
-def _guess_places(
-    root: Path, folders: Collection[Folders], notes: list[str]
-) -> dict[Folders, _Place]:
+def _guess_places(folders: Collection[Folders], notes: list[str]) -> dict[Folders, _Place]:
     tops = {parts[0] for parts in folders}
     if len(tops) == 1 and not split_named(top := min(tops)) and min(map(len, folders)) > 1:
-        inner = _guess_places(root / top, [parts[1:] for parts in folders], notes)
+        inner = _guess_places([parts[1:] for parts in folders], notes)
         return {(top, *parts): place for parts, place in inner.items()}
-    if splits := _top_splits(root, folders):
-        places = {parts: _inside_split(root, parts, splits[parts[0]]) for parts in folders}
+    if splits := _top_splits(folders):
+        places = {parts: _inside_split(parts, splits[parts[0]]) for parts in folders}
     elif all(len(parts) > 1 and split_named(parts[1]) for parts in folders):
         places = {parts: _Place(parts[0], split_named(parts[1])) for parts in folders}
     else:
@@ -77,7 +81,7 @@ def _guess_places(
             notes.append(f"the top folders are the classes, not their subfolders {listing(deeper)}")
     labels = sorted({place.label for place in places.values()})
     if strays := [repr(label) for label in labels if _NO_CLASS.fullmatch(fold(label))]:
-        raise InputError(f"{root}: {listing(strays)} looks like no class; move it away, {_OR_LIST}")
+        raise _UnclearError(f"{listing(strays)} looks like no class")
     return places
 
 
@@ -114,32 +118,91 @@ def _passed_over(root: Path, found: Found, used: Collection[Path]) -> list[str]:
     return notes
 
 
-def read_class_folders(
-    root: Path, description: Description, notes: list[str]
-) -> tuple[Sheet, list[Path]]:
+def _likely_classes(folders: Collection[Folders]) -> list[str]:
+    in_splits = [parts[1:] for parts in folders if split_in(parts[0]) and len(parts) > 1]
+    names = {parts[0] for parts in in_splits or folders}
+    return sorted(n for n in names if not (split_named(n) or _NO_CLASS.fullmatch(fold(n))))
+
+
+def _places(root: Path, folders: Collection[Folders], proposal: Proposal) -> dict[Folders, _Place]:
+    if proposal.given.classes or not folders:
+        return _listed_places(folders, proposal.given.classes or ())
+    try:
+        places = _guess_places(folders, proposal.notes)
+    except _UnclearError as error:
+        classes = _likely_classes(folders)
+        if len(classes) < 2:
+            raise NoClassFoldersError(
+                f"{root}: {error}; make a folder for each of two classes, add labels.csv, "
+                "or list the `classes` in dataset.toml"
+            ) from error
+        text = f"{error}. To read only these folders as classes"
+        proposal.doubts.append(Doubt(text, {("classes",): classes}))
+        return _listed_places(folders, classes)
+    classes = sorted({place.label for place in places.values()})
+    if len(classes) > 1 and _listed_places(folders, classes) == places:
+        proposal.choose(("classes",), classes, "the folders that hold pictures")
+    return places
+
+
+def _masks(root: Path, pictures: Sequence[Path], proposal: Proposal) -> set[Path]:
+    relative = [path.relative_to(root) for path in pictures]
+    patterns: Sequence[str] | None = proposal.given.masks
+    if patterns is None:
+        found = find_masks(root, relative)
+        patterns = found.sure
+        if found.doubtful:
+            text = f"files like {listing(found.doubtful)} pair up with pictures. If they are masks"
+            both = [*found.sure, *found.doubtful]
+            proposal.doubts.append(Doubt(text, {("masks",): both}, {("masks",): found.sure}))
+        elif found.sure:
+            proposal.choose(("masks",), found.sure, "they pair up with pictures, and are flat")
+    masks = {root / path for path in matching(relative, patterns)}
+    if masks:
+        proposal.notes.append(f"{counted(len(masks), 'mask')} passed over: {listing(patterns)}")
+    return masks
+
+
+def _record_roles(
+    folders: Collection[Folders], places: Mapping[Folders, _Place], proposal: Proposal
+) -> None:
+    source = "dataset.toml lists it" if proposal.given.classes else "it holds pictures"
+    for parts in sorted(folders):
+        if place := places.get(parts):
+            role = f"label {place.label!r}" + (f" and split {place.split}" if place.split else "")
+            proposal.record("/".join(parts) + "/", role, source)
+        else:
+            proposal.record("/".join(parts) + "/", LEFT_OUT, "it is in no class")
+
+
+def read_class_folders(root: Path, proposal: Proposal) -> tuple[Sheet, list[Path]]:
     """The table that the folders stand for, and each row's file."""
     found = search(root)
     if len(found.pictures) > MAX_ROWS:
         raise InputError(f"{root}: more than the limit of {MAX_ROWS:,} images")
-    parts_of = {p: tuple(map(printable, p.relative_to(root).parts)) for p in found.pictures}
+    masks = _masks(root, found.pictures, proposal)
+    parts_of = {
+        path: tuple(map(printable, path.relative_to(root).parts))
+        for path in found.pictures
+        if path not in masks
+    }
     folders = {parts[:-1] for parts in parts_of.values()} - {()}
-    if description.classes:
-        places = _listed_places(folders, description.classes)
-    else:
-        places = _guess_places(root, folders, notes) if folders else {}
+    places = _places(root, folders, proposal)
     paths = [path for path, parts in parts_of.items() if parts[:-1] in places]
-    notes += _passed_over(root, found, set(paths))
+    passed_over = _passed_over(root, found, {*paths, *masks})
     if len({token(place.label) for place in places.values()}) < 2:
         lack = f"{root}: holds neither labels.csv nor a folder of images for each of two classes"
-        raise InputError(". Note: ".join([lack, *notes]))
+        raise NoClassFoldersError(". Note: ".join([lack, *proposal.notes, *passed_over]))
+    proposal.notes += passed_over
+    _record_roles(folders, places, proposal)
     chosen = [places[parts_of[path][:-1]] for path in paths]
     columns = {
-        description.columns.image: ["/".join(parts_of[path]) for path in paths],
-        description.columns.label: [place.label.strip() for place in chosen],
+        "image": ["/".join(parts_of[path]) for path in paths],
+        "label": [place.label.strip() for place in chosen],
     }
     if any(place.split for place in chosen):
         if unplaced := sorted("/".join(parts) for parts in places if not places[parts].split):
             raise InputError(f"{root}: {listing(unplaced)} lie in no split's folder; move them")
-        columns[description.columns.split] = [place.split or "" for place in chosen]
-    lines = list(range(1, len(paths) + 1))
+        columns["split"] = [place.split or "" for place in chosen]
+    lines = range(1, len(paths) + 1)
     return Sheet(root, list(columns), list(map(SheetColumn.of, columns.values())), lines), paths

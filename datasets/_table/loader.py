@@ -1,152 +1,126 @@
-"""The table dataset: `labels.csv` with images or embeddings, or a folder per class."""
+"""The table dataset: a table with pictures or embeddings, or a folder per class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from benchmark._common import Array, InputError, raise_problems, reading
-from benchmark.datasets._copies import equal_embeddings, equal_rows, tie_copies
+import numpy as np
+
+from benchmark._common import Array, raise_problems
+from benchmark.datasets import _copies as copies
 from benchmark.datasets._dataset import ConceptDataset
 from benchmark.datasets._embeddings import read_embeddings
-from benchmark.datasets._names import counted, file_named, fold, listing, printable
-from benchmark.datasets._pictures.folders import locate, unlisted_pictures
+from benchmark.datasets._names import counted, listing, printable
+from benchmark.datasets._pictures.folders import unlisted_pictures
 from benchmark.datasets._pictures.images import ImageFiles
-from benchmark.datasets._splits import carve_validation, split_by_group
-from benchmark.datasets._table import roles
-from benchmark.datasets._table.class_folders import read_class_folders
+from benchmark.datasets._splits import SPLITS, carve_validation, split_by_group
+from benchmark.datasets._table import fixed_columns
 from benchmark.datasets._table.concepts import read_concepts
-from benchmark.datasets._table.description import Description, read_description
-from benchmark.datasets._table.records import WORKBOOK_SUFFIXES
-from benchmark.datasets._table.sheet import Sheet, read_sheet
+from benchmark.datasets._table.description import Columns
+from benchmark.datasets._table.picture_columns import PictureFinder
+from benchmark.datasets._table.recoding import recode
+from benchmark.datasets._table.source import read_source
 
-_TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
-_DATA_SUFFIXES = (*_TABLE_SUFFIXES, ".npy", ".npz", ".pt", ".parquet", ".numbers")
-_STEMS = ("label", "concept", "dataset", "embedding")
-
-
-@dataclass
-class _TopFiles:
-    """The files at the top of a dataset's folder. Taking one strikes it from those passed over."""
-
-    folder: Path
-    left: list[Path]
-
-    def take(self, *names: str) -> Path | None:
-        """The file of exactly the first name, or else `file_named`'s."""
-        exact = [path for path in self.left if path.name == names[0]]
-        found = file_named(exact or self.left, *names)
-        self.left = [path for path in self.left if path != found]
-        return found
-
-    def notes(self) -> list[str]:
-        names = [
-            path.name
-            for path in self.left
-            if path.suffix.lower() in _DATA_SUFFIXES or fold(path.name).startswith(_STEMS)
-        ]
-        return [f"files that are not read: {listing(names)}"] if names else []
+_OF_CLASS_FOLDERS = Columns(image="image", label="label", split="split")
 
 
-def _top_files(folder: Path) -> _TopFiles:
-    with reading(folder, "check the path"):
-        shown = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-        return _TopFiles(folder, sorted(path for path in shown if not path.is_dir()))
-
-
-def _read_table(files: _TopFiles, description: Description) -> Sheet | None:
-    required = [description.columns.image, description.columns.label]
-    if description.table is not None:
-        (table,) = locate([files.folder / description.table.replace("\\", "/")])
-        files.left = [path for path in files.left if path != table]
-        return read_sheet(table, required)
-    if found := files.take(*(f"labels{suffix}" for suffix in _TABLE_SUFFIXES), "labels.csv.csv"):
-        return read_sheet(found, required)
-    # Excel's "Unicode text" has this name, but so has many a plain list of the classes.
-    if found := files.take("labels.txt"):
-        try:
-            return read_sheet(found, required)
-        except InputError as error:
-            if "no header row" not in str(error):
-                raise
-            files.left.append(found)
-    return None
-
-
-def _our_split(given: Array | None, keys: Sequence[str], labels: Array, notes: list[str]) -> Array:
+def _draw(given: Array | None, groups: Sequence[str], labels: Array, kept: Array | None) -> Array:
     if given is None:
-        notes.append("no split is given, so a fixed 70/10/20 is drawn by class")
-        return split_by_group(keys, labels)
-    notes.append("no validation split is given, so an eighth of training is taken")
-    return carve_validation(given, keys, labels)
+        return split_by_group(groups, labels, kept=kept)
+    return carve_validation(given, groups, labels, kept)
+
+
+def _split_with_copies(
+    given: Array | None,
+    groups: Sequence[str],
+    labels: Array,
+    equal: Sequence[Sequence[int]],
+    near: Sequence[Sequence[int]],
+) -> tuple[Array, tuple[str, ...]]:
+    """The split, and `groups` with copies joined.
+
+    Near copies are placed last, so that finding one moves no other picture.
+    """
+    tied = copies.tie_copies(groups, equal)
+    split = _draw(given, tied, labels, None)
+    all_tied = copies.tie_copies(tied, near)
+    if joined := {new for old, new in zip(tied, all_tied, strict=True) if old != new}:
+        kept = np.where([group in joined for group in all_tied], "", split)
+        split = _draw(given, all_tied, labels, kept)
+    return split, all_tied
 
 
 def load_table(path: Path, cache: Path) -> ConceptDataset:
     """Read the folder at `path`, or what a TOML file there describes, listing all its faults."""
-    if path.is_file() and path.suffix.lower() != ".toml":
-        raise InputError(f"{path}: name the folder that holds labels.csv, or a dataset.toml")
-    folder = path.parent if path.is_file() else path
-    files = _top_files(folder)
-    files.left = [file for file in files.left if file != path]
-    description = read_description(path if path.is_file() else files.take("dataset.toml"))
-    whole = _read_table(files, description)
-    paths = None
-    stored, concept_list = files.take("embeddings.npy"), files.take("concepts.txt")
+    source = read_source(path)
+    source.proposal.raise_if_in_doubt(source.sheet.path)
+    description = source.proposal.description
     problems: list[str] = []
-    notes = files.notes()
-    if whole is None:
-        whole, paths = read_class_folders(folder, description, notes)
-    columns = description.columns
-    for role in columns.model_fields_set:
-        whole.coded(getattr(columns, role))
-
-    # A folder's name is never a missing value.
-    kept = None if paths else roles.labelled_rows(whole, description, notes)
-    sheet = whole if kept is None or len(kept) == len(whole) else whole.select(kept)
-    ids = roles.read_ids(sheet, columns.image, problems)
-    classes, labels = roles.read_labels(sheet, description, problems, notes)
-    schema, concepts = read_concepts(sheet, description, concept_list, problems, notes)
-    groups = roles.read_groups(sheet, description, ids, notes)
-    split = roles.read_split(sheet, columns.split, groups, problems)
-
-    images, embeddings = None, None
-    if stored:
-        embeddings = read_embeddings(stored)
-        if len(embeddings) != len(whole):
-            problems.append(
-                f"{len(whole):,} rows, but {stored.name} has {len(embeddings):,}; make them match"
-            )
-        elif sheet is not whole:
-            embeddings = embeddings[kept]
+    notes = source.proposal.notes
+    sheet, rows = recode(source.sheet, description, notes)
+    if source.paths:  # A folder's name is never a missing value.
+        description = description.model_copy(update={"columns": _OF_CLASS_FOLDERS})
     else:
-        named = (folder / description.images.replace("{}", image) for image in ids)
-        images = ImageFiles(paths or locate(list(named)))
+        labelled = fixed_columns.labelled_rows(sheet, description, notes)
+        sheet = sheet.select(labelled)
+        rows = rows[labelled]
+    ids = fixed_columns.read_ids(sheet, description.columns.image, problems)
+    classes, labels = fixed_columns.read_labels(sheet, description, problems, notes)
+    schema, concepts = read_concepts(sheet, description, source.listed, problems, notes)
+    groups = fixed_columns.read_groups(sheet, description, ids, notes)
+    split = fixed_columns.read_split(sheet, description.columns.split, groups, problems)
+
+    images = None
+    embeddings = None
+    if source.embeddings:
+        embeddings = read_embeddings(source.embeddings)
+        if len(embeddings) != len(source.sheet):
+            problems.append(
+                f"{len(source.sheet):,} rows, but {source.embeddings.name} has "
+                f"{len(embeddings):,}; make them match"
+            )
+        elif len(rows) < len(embeddings):
+            embeddings = embeddings[rows]
+    else:
+        finder = PictureFinder(source.folder, description.masks)
+        paths = source.paths
+        images = ImageFiles(
+            [paths[row] for row in rows] if paths else finder.files(description.images, ids)
+        )
         survey = images.survey(cache)
         problems += survey.faults
         images = images.with_levels(survey)
     raise_problems(sheet.path, problems)
-    if images and not paths and (unlisted := unlisted_pictures(images.paths)):
+    if images and not source.paths and (unlisted := unlisted_pictures(images.paths)):
         names = listing([picture.name for picture in unlisted])
         notes.append(f"passed over {counted(len(unlisted), 'picture')} without a row: {names}")
 
-    read = ["class folders" if paths else f"{sheet.path.name} ({sheet.saved_as})"]
-    read += [file.name for file in (concept_list, stored) if file]
+    drawn: tuple[str, ...] = ()
+    read = source.read
     if split is None or "val" not in split:
         if embeddings is None:
-            copies = equal_rows(survey.pixel_hashes.tolist())
+            equal = copies.equal_rows(survey.pixel_hashes.tolist())
+            near = copies.near_pictures(survey.thumbnails)
         else:
-            copies = equal_embeddings(embeddings)
-        tied = tie_copies(groups or ids, copies)
-        if split is None and tied != (groups or ids):
+            equal = copies.equal_embeddings(embeddings)
+            near = copies.near_embeddings(embeddings)
+        if split is None:
+            drawn = SPLITS
+            read.append("no split is given, so a fixed 70/10/20 is drawn by class")
+        else:
+            drawn = ("train", "val")
+            read.append("no validation split is given, so an eighth of training is taken")
+        split, tied = _split_with_copies(split, groups or ids, labels, equal, near)
+        if drawn == SPLITS and tied != (groups or ids):
             groups = tied
-        split = _our_split(split, tied, labels, read)
     return ConceptDataset(
-        name=description.name or printable(folder.resolve().name),
+        name=description.name or printable(source.folder.resolve().name),
         schema=schema,
         classes=classes,
         ids=ids,
         labels=labels,
         concepts=concepts,
         split=split,
+        drawn=drawn,
         groups=groups,
         images=images,
         embeddings=embeddings,

@@ -1,10 +1,11 @@
 """A table as people save it: any usual separator, letter case, title and empty rows."""
 
 import itertools
+import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -12,12 +13,21 @@ import numpy as np
 
 from benchmark._common import Array, InputError, raise_problems, suggestion
 from benchmark.datasets._names import fold, trim
-from benchmark.datasets._table.records import HEADER_WITHIN_LINES, Record, Records, read_records
+from benchmark.datasets._table.records import (
+    HEADER_WITHIN_LINES,
+    NoHeaderError,
+    Record,
+    Records,
+    read_records,
+)
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 _CELLS_AT_ONCE = 50_000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Line = int | str
+"""A line's number, with its file's name where a sheet was joined from several."""
 
 
 def column_key(name: str) -> str:
@@ -54,7 +64,7 @@ class Sheet:
     path: Path
     header: list[str]
     columns: list[SheetColumn]
-    lines: list[int]
+    lines: Sequence[Line]
     """The line of the file on which each row ends."""
     saved_as: str = ""
 
@@ -68,10 +78,16 @@ class Sheet:
     def __contains__(self, name: str) -> bool:
         return column_key(name) in self._positions
 
-    def coded(self, name: str) -> SheetColumn:
+    def _position(self, name: str) -> int:
         if name not in self:
             raise InputError(f"{self.path}: no column {name!r}; {suggestion(name, self.header)}")
-        return self.columns[self._positions[column_key(name)]]
+        return self._positions[column_key(name)]
+
+    def spelling(self, name: str) -> str:
+        return self.header[self._position(name)]
+
+    def coded(self, name: str) -> SheetColumn:
+        return self.columns[self._position(name)]
 
     def column(self, name: str) -> list[str]:
         return self.coded(name).cells()
@@ -80,7 +96,16 @@ class Sheet:
         taken = {column_key(name) for name in names}
         return [name for name in self.header if column_key(name) not in taken]
 
+    def with_columns(self, changed: Mapping[str, SheetColumn]) -> "Sheet":
+        columns = list(self.columns)
+        for name, column in changed.items():
+            columns[self._position(name)] = column
+        return replace(self, columns=columns)
+
     def select(self, rows: Array) -> "Sheet":
+        """`rows` are in ascending order."""
+        if len(rows) == len(self):
+            return self
         columns = [SheetColumn(column.texts, column.codes[rows]) for column in self.columns]
         return replace(self, columns=columns, lines=[self.lines[row] for row in rows])
 
@@ -138,14 +163,29 @@ def _columns(rows: Iterator[Record], width: int) -> tuple[list[SheetColumn], lis
     return columns, lines
 
 
-def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
-    """Read the table whose header is the first row that has all the `required` columns."""
-    wanted = {column_key(name) for name in required}
-    records = read_records(path, lambda cells: wanted <= {column_key(_clean(c)) for c in cells})
+def _find_header(required: Sequence[str], rows: list[list[str]]) -> int | None:
+    if required:
+        wanted = {column_key(name) for name in required}
+        fits = [wanted <= {column_key(_clean(cell)) for cell in cells} for cells in rows]
+    else:
+        # A title fills fewer cells than the rows do. A row index has no name.
+        filled = [sum(map(bool, map(_clean, cells))) for cells in rows]
+        usual = statistics.median_high([count for count in filled if count] or [0])
+        is_index = [bool(cells) and not _clean(cells[0]) for cells in rows]
+        fits = [n > 1 and n + index >= usual > 1 for n, index in zip(filled, is_index, strict=True)]
+    return fits.index(True) if any(fits) else None
+
+
+def read_sheet(
+    path: Path, required: Sequence[str], encoding: str | None = None, worksheet: str | None = None
+) -> Sheet:
+    """The header is the first row with all the `required` columns, or without any, a full row."""
+    records = read_records(path, partial(_find_header, required), encoding, worksheet)
     if records is None:
-        raise InputError(
-            f"{path}: no header row with the columns {' and '.join(map(repr, required))} in the "
-            f"first {HEADER_WITHIN_LINES} lines; add or rename them"
+        wanted = f"the columns {' and '.join(map(repr, required))}" if required else "two columns"
+        raise NoHeaderError(
+            f"{path}: no header row with {wanted} in the first {HEADER_WITHIN_LINES} lines; "
+            "add or rename them"
         )
     if records.most_rows > MAX_ROWS + HEADER_WITHIN_LINES:
         raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")

@@ -220,6 +220,9 @@ class _RowCheck:
                 self._add("other model", f"{role}: {was['name']} became {now['name']}")
             elif was.get("revision") != now.get("revision"):
                 self._add("other weights", f"{role}: {now['name']} has another revision")
+            elif was.get("whole_picture") != now.get("whole_picture"):
+                seen = "the whole picture" if now.get("whole_picture") else "its own crop"
+                self._add("other model", f"{role}: {now['name']} now sees {seen}")
         if old.changed != new.changed:
             before, after = (_settings(record) or "the defaults" for record in (old, new))
             self._add("other settings", f"{before} became {after}")

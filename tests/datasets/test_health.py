@@ -89,9 +89,6 @@ NOTES = {
     "test images have eye=b, but no training": lambda toy: with_concept(
         toy, "eye", "ab", ROWS == 9
     ),
-    "eye=unknown is read as a value": lambda toy: with_concept(
-        toy, "eye", ["a", "unknown"], ROWS % 2
-    ),
     "kind is the task label": lambda toy: with_concept(toy, "kind", "ab", 1 - toy.labels),
     "patient has few images": lambda toy: with_concept(toy, "patient", map(str, ROWS), ROWS // 3),
     "no test image has a label for striped": lambda toy: replace(

@@ -205,3 +205,66 @@ def test_the_dicom_extra_reads_jpeg_ls():
     file.PixelData = encaps.encapsulate([bytes(imagecodecs.jpegls_encode(ramp(4_095)))])
     file.save_as("scan.dcm")
     assert np.abs(pixels("scan.dcm")[..., 0] - SHADES).max() <= 1
+
+
+def test_a_no_data_value_sets_no_scale():
+    tifffile.imwrite("full.tif", ramp(7.5, np.float32))
+    holed = np.where(SHADES == 9, np.float32(-9_999), ramp(7.5, np.float32))
+    tifffile.imwrite("holed.tif", holed, extratags=[(42113, "s", 0, "-9999", True)])
+    assert np.abs(pixels("full.tif", "holed.tif")[..., 0] - SHADES).max() <= 1
+
+
+def test_dicom_files_of_different_depths_each_fill_the_range():
+    write_dicom("12.dcm", ramp(4_095), BitsStored=12, HighBit=11)
+    write_dicom("14.dcm", ramp(16_383), BitsStored=14, HighBit=13)
+    for row in (0, 1):
+        assert np.abs(pixels("12.dcm", "14.dcm", row=row)[..., 0] - SHADES).max() <= 1
+    as_in_format_2 = ImageFiles([Path("12.dcm")], levels=(0, 16_383), by_header=False)
+    assert np.max(as_in_format_2.open(0)) == 63
+
+
+def test_a_dicom_lookup_table():
+    table = Dataset()
+    table.add_new("LUTDescriptor", "US", [256, 2_000, 8])
+    table.add_new("LUTData", "US", list(range(255, -1, -1)))
+    write_dicom("scan.dcm", 2_000 + ramp(255), VOILUTSequence=[table])
+    assert np.abs(pixels("scan.dcm")[..., 0] - (255 - SHADES)).max() <= 1
+
+
+def test_a_dicom_sigmoid():
+    window = {"WindowCenter": 128, "WindowWidth": 100, "VOILUTFunction": "SIGMOID"}
+    write_dicom("scan.dcm", ramp(255), **window)
+    expected = 255 / (1 + np.exp(-4 * (SHADES - 128) / 100))
+    assert np.abs(pixels("scan.dcm")[..., 0] - expected).max() <= 1
+
+
+def test_a_png_with_a_large_colour_profile():
+    Image.fromarray(ramp(255, np.uint8)).save("a.png", icc_profile=bytes(1_500_000))
+    assert (pixels("a.png")[..., 0] == SHADES).all()
+
+
+@pytest.mark.parametrize("layout", ["bands", "big-endian BigTIFF", "thumbnail first", "alpha"])
+def test_tiff_layouts(layout):
+    colours = np.dstack([ramp(255, np.uint8), ramp(100, np.uint8), ramp(9, np.uint8)])
+    options = {"bigtiff": True, "byteorder": ">"} if "BigTIFF" in layout else {}
+    with tifffile.TiffWriter("a.tif", **options) as file:
+        if layout == "thumbnail first":
+            file.write(colours[::4, ::4], subfiletype=1, metadata=None)
+        if layout == "bands":
+            file.write(np.moveaxis(colours, 2, 0), photometric="rgb", planarconfig="separate")
+        elif layout == "alpha":
+            file.write(np.dstack([colours, 0 * colours[..., 0]]), extrasamples=["unassalpha"])
+            colours[:] = 255
+        else:
+            file.write(colours, metadata=None)
+    assert (pixels("a.tif") == colours).all()
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given", "refused"),
+    [(4_095, 65_520, True), (65_535, 4_000, True), (4_095, 4_200, False), (4_095, 900, False)],
+)
+def test_a_picture_outside_the_fitted_range(fitted, given, refused):
+    Image.fromarray(ramp(given)).save("a.png")
+    faults = ImageFiles([Path("a.png")], levels=(0, fitted)).outside_levels()
+    assert [f"from 0 to {given}" in fault for fault in faults] == [True] * refused

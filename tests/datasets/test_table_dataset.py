@@ -8,6 +8,7 @@ import psutil
 import pytest
 from PIL import Image
 from support import write_photos
+from tables import load_columns
 
 from benchmark.datasets import ImageFiles, InputError
 from benchmark.datasets._pictures import decoding as _images
@@ -30,18 +31,6 @@ def load(text=CLEAN, toml=None, rows=4):
     if toml:
         (folder / "dataset.toml").write_text(toml)
     return load_table(folder, Path("cache"))
-
-
-def load_columns(toml=None, **columns):
-    """Rows of two classes with one sound concept, and these columns besides or instead."""
-    count = len(next(iter(columns.values())))
-    table = {
-        "image": [f"i{n}" for n in range(count)],
-        "label": ["cat", "dog"] * (count // 2),
-        "striped": [n // 2 % 2 for n in range(count)],
-    } | columns
-    lines = [table, *zip(*table.values(), strict=True)]
-    return load("".join(",".join(map(str, line)) + "\n" for line in lines), toml, count)
 
 
 def workbook(path, **sheets):
@@ -98,7 +87,7 @@ def test_letter_case_does_not_split_a_category():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("label", "class"), "no header row.*'label'"),
+        (CLEAN.replace("label", "class"), "no column is called 'label'"),
         (b"PK\x03\x04" + bytes(range(256)), "not a text file"),
         (CLEAN[:-8], "line 5: 3 cells.*cut off"),
         (CLEAN.replace("blue", "blue,green"), "line 3: a value under no column"),
@@ -117,12 +106,12 @@ def test_an_ambiguous_or_broken_table_names_the_cause(text, message):
 
 
 def test_limits(monkeypatch):
-    rows = "".join(f"i{n},{n % 2},v{n}\n" for n in range(150))
+    rows = "".join(f"i{n},{n % 2},v{n // 2}!\n" for n in range(300))
     with pytest.raises(InputError, match="150 different values, over the limit of 100"):
-        load("image,label,patient\n" + rows, rows=150)
+        load("image,label,patient\n" + rows, rows=300)
     monkeypatch.setattr(_sheet, "MAX_ROWS", 20)
     with pytest.raises(InputError, match="limit of 20 rows"):
-        load("image,label,patient\n" + rows, rows=150)
+        load("image,label,patient\n" + rows, rows=300)
     monkeypatch.setattr(_images, "MAX_PIXELS", 99)
     Image.new("L", (10, 10)).save("large.png")
     assert "over the limit" in ImageFiles([Path("large.png")]).faults()[0]
@@ -216,16 +205,16 @@ def test_excels_ways_of_saving(name, toml):
     saved = load_table(Path("pets"), Path("cache"))
     assert (saved.data_hash, saved.split_hash, saved.classes) == expected
     assert name in saved.source
-    assert not saved.notes
+    assert ["'café', 'röd'" in note for note in saved.notes] == [True] * ("1252" in saved.source)
 
 
 def test_a_workbook_with_merged_cells_or_two_tables():
     load()
     Path("pets/labels.csv").unlink()
-    book = workbook("pets/labels.xlsx", pets=CLEAN)
+    book = workbook("pets/labels.xlsx", pets=CLEAN.replace("test,1", "test,0"))
     book["pets"].merge_cells("E4:E5")
     book.save("pets/labels.xlsx")
-    assert load_table(Path("pets"), Path("cache")).concepts[:, 0].tolist() == [1, 1, -1, 1]
+    assert load_table(Path("pets"), Path("cache")).concepts[:, 0].tolist() == [1, 1, -1, 0]
     workbook("pets/labels.xlsx", old=CLEAN, new=CLEAN)
     with pytest.raises(InputError, match="sheets 'old', 'new' each hold"):
         load_table(Path("pets"), Path("cache"))
@@ -248,12 +237,13 @@ def test_an_unclosed_quote_names_its_line(column, closed_on):
     columns[column][20] = '"' + columns[column][20]
     if closed_on:
         columns[column][closed_on] += '"'
+    lines = [["image", *columns], *zip(map(str, range(60)), *columns.values(), strict=True)]
     with pytest.raises(InputError, match=r"labels\.csv, line 22: a quote opens"):
-        load_columns(**columns)
+        load("".join(",".join(line) + "\n" for line in lines), rows=60)
 
 
 def test_a_remark_may_have_several_lines():
-    pets = load_columns(comment=['"blurred, dark\nask Kim"', "", "", ""])
+    pets = load_columns(comment=["blurred, dark\nask Kim", "", "", ""])
     assert len(pets) == 4
 
 
@@ -299,8 +289,8 @@ def test_an_unknown_group_is_no_group(word):
     [
         ("Unnamed: 0", range(90)),
         ("Unnamed: 0", range(300)),
-        ("id", [n // 3 for n in range(90)]),
-        ("PatientID", [f"p{n // 9}" for n in range(90)]),
+        ("id", range(90)),
+        ("class_id", [3, 4] * 45),
         ("time", [f"2024-03-0{n % 5 + 1} 10:00" for n in range(90)]),
         ("taken", [f"{n % 9 + 1}/3/2024" for n in range(90)]),
         ("annotator", ["kim", "lee"] * 45),
@@ -358,7 +348,7 @@ def test_colons_and_commas_that_are_part_of_a_name():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a\ncolour:\n  - red\n  - green", "line 2: 'colour' needs 2 to 100 values"),
+        ("a\ncolour:\n  - red\nb", "line 2: 'colour' needs 2 to 100 values"),
         ("colour: red, Red", "line 1: 'colour' lists a value twice"),
         ("colour: red, blue\nColour: red, green", "line 2: 'Colour' is on line 1 too"),
         ("label", "no concepts.*it is the label column"),

@@ -108,7 +108,7 @@ def _heat(shown: Explanation) -> Array | None:
 def _example(example: Example, files: ImageFiles | None) -> dict[str, str | None]:
     picture = None
     if files is not None and Path(example.path).is_file():
-        own = ImageFiles([Path(example.path)], levels=files.levels)
+        own = ImageFiles([Path(example.path)], levels=files.levels, by_header=files.by_header)
         if own.digest(0) == example.digest:
             picture = _encoded(jpeg(own.open(0), _EXAMPLE_SIDE))
     return {"name": example.image, "label": example.label, "picture": picture}

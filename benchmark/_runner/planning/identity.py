@@ -7,7 +7,7 @@ Neither covers the hardware or the libraries' versions, which the record states.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +52,13 @@ def _named_files(settings: Any, folders: Iterable[Path]) -> dict[str, str]:
         if found := [path for path in paths if os.path.exists(path)]:  # noqa: PTH110
             hashes[f"file {text}"] = digest(sorted(set(map(contents_hash, found))))
     return hashes
+
+
+def _without_version(model: Mapping[str, Any]) -> dict[str, Any]:
+    """Other weights or another view of the picture make a row's next version, not another row."""
+    return {key: value for key, value in model.items() if key != "whole_picture"} | {
+        "revision": None
+    }
 
 
 def _differing(config: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
@@ -102,6 +109,9 @@ class Setup:
             }
             for role, model in self.weights.items()
         }
+        for role, model in self.weights.items():
+            if role != "detector" and model.is_squashed:
+                models[role]["whole_picture"] = True
         if "detector" in models:
             models["detector"] |= {
                 k: str(v) if isinstance(v, Path) else v for k, v in vars(self.detector).items()
@@ -171,7 +181,7 @@ class Setup:
         configs = self.variants.configs if selected_on else [config]
         row_hash = digest(
             (record.title, record.method, record.backbone, selected_on),
-            {role: model | {"revision": None} for role, model in record.models.items()},
+            {role: _without_version(model) for role, model in record.models.items()},
             [_differing(each, self.variants.own_defaults) for each in configs],
             self.protocol.steps(self.annotatable) if self._is_budgeted else (),
             self.interventions.error_rate,

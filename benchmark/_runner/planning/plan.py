@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmark._backbones import Weights
 from benchmark._common import InputError, MissingDataError, digest
-from benchmark._inputs import DetectorSettings, locate_model, read_class_concepts
+from benchmark._inputs import CROPPING_PRESETS, DetectorSettings, locate_model, read_class_concepts
 from benchmark._plugins import (
     DATASETS,
     DEFAULT_DATASET,
@@ -228,7 +228,10 @@ class Planner:
     def _locate(self, name: str, dataset: ConceptDataset) -> Weights:
         if name not in self._located:
             unresolved = Weights(name, "transformers", name, "")
-            self._located[name] = unresolved if self._dry else locate_model(name, dataset.images)
+            crop = self._options.preset in CROPPING_PRESETS
+            self._located[name] = (
+                unresolved if self._dry else locate_model(name, dataset.images, crop)
+            )
         weights = self._located[name]
         if any(
             w.name == weights.name and w.revision != weights.revision

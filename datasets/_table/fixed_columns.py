@@ -8,18 +8,27 @@ import numpy as np
 
 from benchmark._common import Array, suggestion
 from benchmark.datasets._names import counted, listing
-from benchmark.datasets._table.cells import categories, is_missing, placeholders, token
+from benchmark.datasets._table.cells import (
+    NO,
+    YES,
+    categories,
+    is_missing,
+    known_cells,
+    placeholders,
+    token,
+)
 from benchmark.datasets._table.concepts import merged_spellings
 from benchmark.datasets._table.description import Description
-from benchmark.datasets._table.sheet import Sheet
-from benchmark.datasets._table.split_names import split_named
+from benchmark.datasets._table.proposal import toml_line
+from benchmark.datasets._table.sheet import Line, Sheet, SheetColumn
+from benchmark.datasets._table.split_names import split_in, split_named
 
 MAX_CLASSES = 5_000
 
 
 def read_ids(sheet: Sheet, column: str, problems: list[str]) -> tuple[str, ...]:
     ids = tuple(cell.replace("\\", "/") for cell in sheet.column(column))
-    first_line: dict[str, int] = {}
+    first_line: dict[str, Line] = {}
     for image, line in zip(ids, sheet.lines, strict=True):
         first = first_line.setdefault(os.path.normpath(image), line)
         if not image:
@@ -27,6 +36,10 @@ def read_ids(sheet: Sheet, column: str, problems: list[str]) -> tuple[str, ...]:
         elif first != line:
             problems.append(f"line {line}: the image {image!r} is on line {first} too; keep one")
     return ids
+
+
+def _listed_classes(description: Description) -> tuple[str, ...]:
+    return description.classes or description.recoding(description.columns.label).values
 
 
 def _unknown_labels(sheet: Sheet, description: Description) -> set[str]:
@@ -40,12 +53,9 @@ def _unknown_labels(sheet: Sheet, description: Description) -> set[str]:
         training = np.array([split_named(text) == "train" for text in splits.texts])[splits.codes]
         trained = {token(column.texts[code]) for code in np.unique(column.codes[training])}
         stand_ins = ["-1"] if trained and "-1" not in trained else []
-    unknown = {text for text in texts if is_missing(text, [*description.missing, *stand_ins])}
-    if description.classes:
-        listed = set(map(token, description.classes))
-        return {text for text in unknown if token(text) not in listed}
-    # A "-" beside a "+" is a class.
-    return unknown - {"-"} if "+" in texts else unknown
+    unknown = texts - known_cells(column.counts(), [*description.missing, *stand_ins]).keys()
+    listed = set(map(token, _listed_classes(description)))
+    return {text for text in unknown if token(text) not in listed}
 
 
 def labelled_rows(sheet: Sheet, description: Description, notes: list[str]) -> Array:
@@ -54,7 +64,7 @@ def labelled_rows(sheet: Sheet, description: Description, notes: list[str]) -> A
     unknown = _unknown_labels(sheet, description)
     absent = np.array([text in unknown for text in column.texts])[column.codes]
     if absent.any():
-        lines = [sheet.lines[row] for row in np.flatnonzero(absent)]
+        lines = [sheet.lines[row] for row in np.flatnonzero(absent).tolist()]
         notes.append(
             f"left out {counted(len(lines), 'row')} whose task label is unknown "
             f"({listing(sorted(map(repr, unknown)))}), on line {listing(lines)}; "
@@ -79,7 +89,7 @@ def read_labels(
     if not 2 <= len(classes) <= MAX_CLASSES:
         problem = f"{len(classes):,} classes in {name!r}; 2 to {MAX_CLASSES:,} are needed"
         problems.append(". Note: ".join([problem, *notes]))
-    if listed := description.classes:
+    if listed := _listed_classes(description):
         words = set(map(token, listed))
         problems += [
             f"the label {label!r} is not among the `classes`; {suggestion(label, listed)}"
@@ -93,22 +103,35 @@ def read_labels(
     return classes, np.array([index.get(token(text), 0) for text in column.texts])[column.codes]
 
 
+def group_names(column: SheetColumn, missing: Sequence[str]) -> list[str]:
+    """For each row, and empty where the group is unknown."""
+    words = {*map(token, missing), "-1", "none", "unknown"}
+    names = [
+        "" if is_missing(text) or token(text) in words else token(text) for text in column.texts
+    ]
+    return [names[code] for code in column.codes.tolist()]
+
+
 def read_groups(
     sheet: Sheet, description: Description, ids: Sequence[str], notes: list[str]
 ) -> tuple[str, ...] | None:
     """An image whose group is unknown is a group of its own."""
     if description.columns.group not in sheet:
         return None
-    column = sheet.coded(description.columns.group)
-    missing = [*description.missing, "-1", "none", "unknown"]
-    words = set(map(token, missing))
-    names = [
-        "" if is_missing(text) or token(text) in words else token(text) for text in column.texts
-    ]
-    named = [names[code] for code in column.codes.tolist()]
+    named = group_names(sheet.coded(description.columns.group), description.missing)
     if unknown := named.count(""):
         notes.append(f"the group is unknown in {counted(unknown, 'row')}; each is its own group")
     return tuple(name or f"image {image}" for name, image in zip(named, ids, strict=True))
+
+
+def _split_of(column: str, cell: str) -> str:
+    """A yes/no column such as `is_valid` marks the split in its name."""
+    marked = split_in(column)
+    if marked and token(cell) in YES:
+        return marked
+    if marked and token(cell) in NO:
+        return "test" if marked == "train" else "train"
+    return split_named(cell) or ""
 
 
 def read_split(
@@ -118,13 +141,15 @@ def read_split(
     if name not in sheet or not any(sheet.coded(name).counts()):
         return None
     column = sheet.coded(name)
-    split = np.array([split_named(text) or "" for text in column.texts], dtype="<U5")[column.codes]
+    split = np.array([_split_of(name, text) for text in column.texts], dtype="<U5")[column.codes]
+    first_rows = {column.codes[row]: row for row in np.flatnonzero(split == "")[::-1]}
     problems += [
-        f"line {sheet.lines[row]}: the split {column.texts[column.codes[row]]!r} "
-        "is not train, val or test"
-        for row in np.flatnonzero(split == "")
+        f"line {sheet.lines[row]}: the split {column.texts[code]!r} "
+        "is not train, val or test; correct it, or say in dataset.toml what it is, as in "
+        + toml_line(("recode", name, "merge"), {"test": column.texts[code]})
+        for code, row in first_rows.items()
     ]
-    first_lines: dict[str, dict[str, int]] = defaultdict(dict)
+    first_lines: dict[str, dict[str, Line]] = defaultdict(dict)
     for group, line, part in zip(groups or (), sheet.lines, split.tolist(), strict=False):
         if part:
             first_lines[group].setdefault(part, line)
