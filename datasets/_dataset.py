@@ -43,6 +43,8 @@ class ConceptDataset:
     dci_depth: int = 3
     second_annotation: Array | None = None
     """Another annotator's `concepts`, `UNKNOWN` for the images that they did not see."""
+    missing: tuple[str, ...] = ()
+    """The user's own words for unknown, which also hold in files of answers."""
     source: str = ""
     """What was read, for the health report."""
     notes: tuple[str, ...] = ()

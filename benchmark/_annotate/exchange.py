@@ -40,9 +40,9 @@ class Imported:
     notes: list[str]
 
 
-def _value(concept: Concept, entry: GivenAnswer) -> str | None:
+def _value(concept: Concept, entry: GivenAnswer, missing: tuple[str, ...]) -> str | None:
     """None for "can't tell", and "" for a word such as NA, which is no answer."""
-    index = value_index(concept, entry.answer, _CANNOT_TELL)
+    index = value_index(concept, entry.answer, [*_CANNOT_TELL, *missing])
     if index is None:
         raise InputError(f"{entry.answer!r} is none of {', '.join(concept.values)} or ?")
     if index != UNKNOWN:
@@ -64,7 +64,7 @@ def import_answers(answers: Answers, path: Path) -> Imported:
             if concept is None:
                 hint = suggestion(entry.concept, answers.column_of)
                 raise InputError(f"no concept {entry.concept!r}; {hint}")
-            if (value := _value(concept, entry)) == "":
+            if (value := _value(concept, entry, answers.table.missing)) == "":
                 missing.append(entry)
             elif given[entry.annotator].setdefault((image, concept.name), value) != value:
                 raise InputError("an earlier entry answers this differently; keep one")

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmark._common import InputError
 from benchmark.datasets._names import counted, listing
+from benchmark.datasets._splits import SPLITS
 from benchmark.datasets._table.cell_doubts import concept_doubts, label_doubts, vague_words
 from benchmark.datasets._table.cells import MAX_CATEGORIES, YES, number, token
 from benchmark.datasets._table.description import CONCEPT, LEFT_OUT, ConceptEntry
@@ -17,6 +18,7 @@ from benchmark.datasets._table.fixed_columns import group_names
 from benchmark.datasets._table.picture_columns import PictureFinder
 from benchmark.datasets._table.proposal import Doubt, Key, Proposal, role_setting
 from benchmark.datasets._table.sheet import Sheet, column_key
+from benchmark.datasets._table.split_names import split_named
 
 # A name alone decides nothing here: it raises a question, or orders the answers offered.
 _LABEL_NAME = re.compile(r"labels?|class(ification| name| id)?|category|target|y|dx|diagnosis")
@@ -123,10 +125,15 @@ class _Roles:
     def _ask_coded_split(self) -> None:
         for column in self.free():
             settings = role_setting(column.name, "split")
-            if _SPLIT_NAME.fullmatch(column.key) and len(column.words) in (2, 3):
-                parts = ("train", "test") if len(column.words) == 2 else ("train", "val", "test")
-                merge = dict(zip(parts, sorted(column.words), strict=True))
+            is_named = _SPLIT_NAME.fullmatch(column.key) and len(column.words) > 1
+            if is_named and len(column.words) <= len(SPLITS):
+                parts = ("train", "test") if len(column.words) == 2 else SPLITS
+                unused = [part for part in parts if part not in map(split_named, column.words)]
+                codes = sorted(word for word in column.words if not split_named(word))
+                merge = dict(zip(unused, codes, strict=False))
                 settings[("recode", self.given.recoded_as(column.name), "merge")] = merge
+            elif is_named and column.is_codes and not self.holder("fold"):
+                settings = role_setting(column.name, "fold")
             elif not (column.is_binary and _SPLIT_FLAG.fullmatch(column.key)):
                 continue
             text = f"{column.name!r} is named like a split. If it is one"

@@ -12,6 +12,7 @@ from benchmark.datasets._table.description import ConceptEntry
 from benchmark.datasets._table.sheet import column_key
 
 _LONGEST_LINE = 10_000
+_MOST_LINES = 20_000
 _BULLET = re.compile(r"^([-*•–]|\d{1,3}[.)])\s+")
 _COMMENT = re.compile(r"(^|\s+)#(\s.*)?$|^#.*")
 # One colon, since CUB's names have two. The full-width one is what CJK keyboards type.
@@ -65,6 +66,8 @@ class _Item(NamedTuple):
 
 
 def _items(path: Path, text: str) -> list[_Item]:
+    if text.count("\n") > _MOST_LINES:
+        raise InputError(f"{path}: more than the limit of {_MOST_LINES:,} lines")
     items = []
     for number, typed in enumerate(text.splitlines(), start=1):
         if len(typed) > _LONGEST_LINE:

@@ -1,6 +1,7 @@
 """The description of a table dataset. `dataset.toml` fills it, and a `Proposal` the rest."""
 
 import codecs
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
@@ -114,6 +115,15 @@ class Description(_Strict):
     recode: dict[str, Recoding] = {}
     concepts: dict[str, ConceptEntry] | tuple[str, ...] | None = None
 
+    @field_validator("recode", "roles")
+    @classmethod
+    def _each_column_once(cls, by_column: dict[str, Any]) -> dict[str, Any]:
+        spelling: dict[str, str] = {}
+        for name in by_column:
+            if (first := spelling.setdefault(column_key(name), name)) != name:
+                raise ValueError(f"{first!r} and {name!r} are one column; spell it one way")
+        return by_column
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
@@ -125,9 +135,13 @@ class Description(_Strict):
             return dict.fromkeys(self.concepts, ConceptEntry())
         return self.concepts
 
+    @cached_property
+    def _recoded_names(self) -> dict[str, str]:
+        return {column_key(name): name for name in self.recode}
+
     def recoded_as(self, column: str) -> str:
         """The column's name as `recode` spells it."""
-        return next((n for n in self.recode if column_key(n) == column_key(column)), column)
+        return self._recoded_names.get(column_key(column), column)
 
     def recoding(self, column: str) -> Recoding:
         return self.recode.get(self.recoded_as(column), Recoding())

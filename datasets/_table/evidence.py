@@ -55,22 +55,22 @@ class Evidence:
         spaced = re.sub(r"(?<=[a-z])(?=I[Dd]$)", " ", name).replace("_", " ").replace("-", " ")
         self.key = " ".join(spaced.casefold().split())
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         return bool(self.words) and is_yes_or_no(self.words - {"-1"})
 
-    @property
+    @cached_property
     def is_signs(self) -> bool:
         return "-1" in self.words and self.words <= SIGNS
 
-    @property
+    @cached_property
     def is_numbers(self) -> bool:
         return bool(self.clear_words) and all(number(w) is not None for w in self.clear_words)
 
     @property
     def is_codes(self) -> bool:
         """Whether every value is a serial number, such as 17 or HAM_0002."""
-        return all(re.fullmatch(r"[\w-]*\d[\w-]*", word) for word in self.clear_words)
+        return all(re.fullmatch(r"(?=.*\d)[\w-]+", word) for word in self.clear_words)
 
     @property
     def is_file_names(self) -> bool:

@@ -15,9 +15,10 @@ from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._splits import SPLITS, carve_validation, split_by_group
 from benchmark.datasets._table import fixed_columns
 from benchmark.datasets._table.concepts import read_concepts
-from benchmark.datasets._table.description import Columns
+from benchmark.datasets._table.description import Columns, Description
 from benchmark.datasets._table.picture_columns import PictureFinder
 from benchmark.datasets._table.recoding import recode
+from benchmark.datasets._table.sheet import Sheet
 from benchmark.datasets._table.source import read_source
 
 _OF_CLASS_FOLDERS = Columns(image="image", label="label", split="split")
@@ -47,6 +48,18 @@ def _split_with_copies(
         kept = np.where([group in joined for group in all_tied], "", split)
         split = _draw(given, all_tied, labels, kept)
     return split, all_tied
+
+
+def _without_a_row(paths: Sequence[Path], whole: Sheet, description: Description) -> list[str]:
+    masks = [name for name, role in description.roles.items() if role.startswith("mask")]
+    named = {Path(text).name for name in masks for text in whole.coded(name).texts}
+    if len(paths) < len(whole):  # Rows that are left out have a note of their own.
+        named |= {Path(text).name for text in whole.coded(description.columns.image).texts}
+    unlisted = [
+        path.name for path in unlisted_pictures(paths) if named.isdisjoint([path.name, path.stem])
+    ]
+    text = f"passed over {counted(len(unlisted), 'picture')} without a row: {listing(unlisted)}"
+    return [text] if unlisted else []
 
 
 def load_table(path: Path, cache: Path) -> ConceptDataset:
@@ -90,9 +103,8 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         problems += survey.faults
         images = images.with_levels(survey)
     raise_problems(sheet.path, problems)
-    if images and not source.paths and (unlisted := unlisted_pictures(images.paths)):
-        names = listing([picture.name for picture in unlisted])
-        notes.append(f"passed over {counted(len(unlisted), 'picture')} without a row: {names}")
+    if images and not source.paths:
+        notes += _without_a_row(images.paths, source.sheet, description)
 
     drawn: tuple[str, ...] = ()
     read = source.read
@@ -126,6 +138,7 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         embeddings=embeddings,
         backbone=description.backbone,
         dci_depth=description.dci_depth,
+        missing=description.missing,
         source="; ".join(read),
         notes=tuple(notes),
     )

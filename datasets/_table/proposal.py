@@ -61,7 +61,8 @@ class Proposal:
     @property
     def description(self) -> Description:
         """What the user gave, and what was chosen."""
-        settings = self.given.model_dump(exclude_unset=True)
+        # Each role that was given is among those chosen, under the table's spelling.
+        settings = self.given.model_dump(exclude_unset=True, exclude={"roles"})
         for (*tables, last), (value, _) in self._chosen.items():
             place = settings
             for table in tables:

@@ -49,6 +49,7 @@ def test_the_split_is_known_by_its_values(name):
     ("name", "column"),
     [
         ("partition", [0] * 12 + [1] * 4 + [2] * 4),
+        ("set", ["train"] * 16 + ["holdout"] * 4),
         ("is_train", [True] * 16 + [False] * 4),
         ("test", [0] * 16 + [1] * 4),
     ],

@@ -95,7 +95,7 @@ def test_rounds_by_csv_with_corrections(lab):
     assert lab.stored == before | {(image, "colour"): None}
 
 
-@pytest.mark.parametrize("word", ["NA", "n/a", "<NA>", "#N/A", "NaN", "-"])
+@pytest.mark.parametrize("word", ["NA", "n/a", "<NA>", "#N/A", "NaN", "-", "-1"])
 def test_a_word_for_missing_is_no_answer(lab, word):
     one, two = list(lab.truth)[:2]
     write_csv("in.csv", [QUESTIONS, [one, "colour", word], [two, "colour", "Can't tell"]])

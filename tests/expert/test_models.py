@@ -17,7 +17,7 @@ from support import OTHERS, ROOT, plugin, reader, start
 import benchmark
 from benchmark._answers.journal import Journal
 from benchmark._plugins.helpers import text_hash
-from benchmark.datasets import InputError
+from benchmark.datasets import UNKNOWN, InputError
 
 
 def open_predictions(page):
@@ -134,12 +134,14 @@ def test_each_image_has_its_own_corrections(table):
         for_each,
         {0: for_each[0], 2: for_each[2]},
         {"Round": [True, None, False], "colour": np.array(["RED", "", ""])},
+        {"round": [1, UNKNOWN, 0], "colour": ["red", UNKNOWN, UNKNOWN]},
         pd.DataFrame({"round": [1, np.nan, 0], "colour": ["red", pd.NA, None]}),
     ):
         found = model.predict(embeddings, corrections=corrections)[expected.columns]
         pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
     for corrections, cause in (
         ({"round": ["yes"]}, "1 corrections of 'round' for 3 images"),
+        ({"round": ["yes", ["no", "no"], "no"]}, "is a list"),
         ({"colour": "pink"}, "choose from blue, green, red"),
         ({"colour": "red", "Colour": "blue"}, "corrected twice"),
         ({7: {"round": "no"}}, "not among the images"),
@@ -241,3 +243,27 @@ def test_a_local_backbone_may_move_if_its_weights_are_the_same(lab):
     torch.manual_seed(1)
     with pytest.raises(InputError, match="is not the here of the fit"):
         benchmark.load_model("model", backbone=tiny_models.resnet(Path("other")))
+
+
+def test_a_model_keeps_its_view_and_refuses_pictures_on_another_scale(tmp_path):
+    backbone = tmp_path / "clip"
+    tiny_models.clip(backbone)
+    random = np.random.RandomState(0)
+    rows = ["image,label,bright"]
+    Path("scans").mkdir()
+    for n in range(30):
+        samples = (random.randint(2_000, size=(24, 48)) + 2_000 * (n % 2)).astype(np.uint16)
+        Image.fromarray(samples).save(f"scans/{n}.png")
+        rows.append(f"{n}.png,{'ab'[n % 2]},{n % 2}")
+    Path("scans/labels.csv").write_text("\n".join(rows))
+    Image.fromarray(samples * 16).save("shifted.png")
+    predicted = []
+    for name in (str(backbone), f"{backbone}@crop"):
+        fitted = benchmark.fit("scans", method="lp-budget", backbone=name)
+        fitted.save("model")
+        model = benchmark.load_model("model")
+        predicted.append(model.predict("scans").filter(like="probability").to_numpy())
+        assert np.allclose(predicted[-1], fitted.predict("scans").filter(like="probability"))
+    assert not np.allclose(*predicted, atol=1e-7, rtol=0)
+    with pytest.raises(InputError, match=r"shifted\.png: its values .* fitted on 0 to 4095"):
+        model.predict("shifted.png")

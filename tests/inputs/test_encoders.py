@@ -17,7 +17,7 @@ from benchmark._backbones.encoders import pooled_tokens
 from benchmark._backbones.weights import split_name
 from benchmark._inputs import PRESETS, Features
 from benchmark._results import read_records
-from benchmark.datasets import InputError
+from benchmark.datasets import ImageFiles, InputError
 from benchmark.methods import Encoder
 
 TOKENS = dict.fromkeys(("siglip", "clip", "dinov3", "timm_vit"), (4, 4, 64)) | {
@@ -74,13 +74,21 @@ def test_tokens_are_averaged_down_to_eight_by_eight():
     assert np.isfinite(pooled_tokens(tokens * 1e6)).all()
 
 
-def test_the_seen_box_follows_the_crop(tiny, tmp_path):
-    squashed, cropped = (
-        Features(locate(tiny(kind)), Runtime(), tmp_path).seen_box(800, 400)
-        for kind in ("siglip", "open_clip")
+@pytest.mark.parametrize("kind", ["siglip", "clip", "dinov3", "resnet", "timm_vit", "open_clip"])
+def test_a_model_sees_the_whole_picture(kind, tiny, tmp_path):
+    seen = Features(locate(tiny(kind)), Runtime(), tmp_path).seen_box(800, 400)
+    assert seen == pytest.approx((0, 0, 1, 1), abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["clip", "timm_vit", "open_clip"])
+def test_the_crop_is_kept_on_request_and_cached_apart(kind, tiny, tmp_path):
+    whole, cropped = (
+        Features(locate(tiny(kind) + end), Runtime(), tmp_path) for end in ("", "@crop")
     )
-    assert squashed == pytest.approx((0, 0, 1, 1), abs=0.03)
-    assert cropped == pytest.approx((0.25, 0, 0.75, 1), abs=0.03)
+    assert cropped.seen_box(800, 400)[::2] == pytest.approx((0.25, 0.75), abs=0.06)
+    oblong = ImageFiles([tmp_path / "oblong.png"])
+    MINI.images.open(0).resize((128, 64)).save(oblong.paths[0])
+    assert not np.allclose(whole.of_images(oblong)[0], cropped.of_images(oblong)[0], atol=1e-3)
 
 
 @pytest.mark.parametrize("kind", ["dinov3", "siglip"])

@@ -2,6 +2,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn import metrics as sklearn
@@ -187,3 +188,31 @@ def test_macro_f1_is_scikit_learns_for_each_concept():
     expected = [sklearn.f1_score(true[:, c], decided[:, c], average="macro") for c in range(2)]
     truth, decisions = (np.column_stack([np.eye(4)[v[:, 0]], v[:, 1]]) for v in (true, decided))
     assert metrics.macro_f1(truth, decisions, [0, 0, 0, 0, 1]) == pytest.approx(np.mean(expected))
+
+
+@pytest.mark.parametrize(
+    "metric", [*ON_PROBABILITIES, *ON_SCORES, metrics.disentanglement, metrics.oracle_impurity]
+)
+def test_data_frames_are_matched_by_name(metric):
+    truth, probabilities = sample(0)
+    named = [pd.DataFrame(each, columns=list("abcd")) for each in (truth, probabilities)]
+    assert metric(named[0], named[1][list("dbac")]) == metric(truth, probabilities)
+    assert metric(named[0], pd.DataFrame(probabilities)) == metric(truth, probabilities)
+
+
+def test_each_concept_is_matched_by_name_or_refused():
+    truth = pd.DataFrame({"a": [0, 1], "b": [1, 0]})
+    assert metrics.per_concept(metrics.concept_f1, truth, truth[["b", "a"]]).tolist() == [1, 1]
+    with pytest.raises(ValueError, match="the column 'b' once"):
+        metrics.concept_roc_auc(truth, truth.rename(columns={"b": "c"}))
+
+
+@pytest.mark.parametrize("names", [["cat", "dog"], pd.Series(["0", "1"]), ["cat", None]])
+def test_labels_of_different_kinds_are_refused(names):
+    with pytest.raises(ValueError, match="text"):
+        metrics.task_f1(names, [0, 1])
+
+
+@pytest.mark.parametrize("metric", ON_PROBABILITIES)
+def test_a_probability_may_be_off_by_rounding(metric):
+    assert metric([0, 1, 1], [-1e-8, 0.6, 1.0000001]) == metric([0, 1, 1], [0, 0.6, 1])

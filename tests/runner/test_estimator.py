@@ -87,7 +87,7 @@ def test_a_plugin_with_its_own_corrections():
     [
         ({}, CONCEPTS[:10], "has 10 rows and X has 240"),
         ({}, np.full((240, 2), np.nan), "holds only NaN"),
-        ({}, np.resize([1, 0, -1], (240, 1)), "holds -1; write NaN for unknown"),
+        ({}, np.resize([1, 0, -1], (240, 1)), "holds -1, which may be no or unknown"),
         ({}, X[:, :2], "numbers that name no category"),
         ({}, np.full((240, 1), "red"), "has 1 distinct values"),
         ({"method": "labo"}, CONCEPTS, "labo needs text embeddings"),
@@ -105,7 +105,7 @@ def test_bad_input_names_its_cause(options, concepts, message):
     [
         (pd.DataFrame({"color": ["red"]}), "did you mean 'colour'"),
         (pd.DataFrame({"colour": ["pink"]}), "has no value pink"),
-        ([[-1, "red"]], "has no value -1"),
+        ([[2, "red"]], "has no value 2"),
         ([[1]], "has 1 columns, for 2 concepts"),
     ],
 )

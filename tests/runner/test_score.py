@@ -70,3 +70,17 @@ def test_another_budget_is_another_row_and_own_files_stay(cli, table, perfect):
     before = Path("results.csv").read_bytes()
     assert cli("score", "results.csv", "--dataset", table, "--out=.")[0] == 2
     assert Path("results.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("values", ["probabilities", "scores"])
+def test_a_binary_concept_may_have_a_column_for_each_value(cli, table, perfect, values):
+    both = perfect.drop(columns=["label", "round"])
+    both = both.assign(**{"Round=no": 1 - perfect["round"], "round=YES": perfect["round"]})
+    if values == "scores":
+        both = 4 * both - 2
+        both[["Round=no", "round=YES"]] += 9  # A softmax ignores it.
+    (both * 1.0000001).to_csv("theirs.csv")
+    code, printed = cli("score", "theirs.csv", "--dataset", table, "--values", values)
+    assert code == 0
+    assert "not used" not in printed
+    assert results().f1_concept[0] == 1

@@ -164,3 +164,11 @@ def test_a_shared_config_and_idle_flags_get_a_note(run):
     assert code == 0
     assert len(notes) == 4
     assert all(name in "".join(notes) for name in ("lp-all", "@cub", "--cnn", "--ray-address"))
+
+
+@pytest.mark.parametrize("flag", ["--set", "--sweep"])
+def test_a_setting_of_many_brackets(cli, table, flag):
+    value = "lp-budget.c=" + "[" * 5_000
+    code, printed = cli("run", "--dataset", table, "--method", "lp-budget", flag, value)
+    assert code == 2
+    assert "too many brackets" in printed

@@ -18,13 +18,13 @@ def write_large_table(folder):
     random, step = np.random.default_rng(0), 10_000
     shape = (ROWS, DIMENSIONS)
     embeddings = np.lib.format.open_memmap(folder / "embeddings.npy", "w+", np.float16, shape)
-    block = random.standard_normal((step, DIMENSIONS)).astype(np.float16)
     values = [",".join(map(str, row)) for row in random.integers(0, 2, (1_009, CONCEPTS)).tolist()]
     with (folder / "labels.csv").open("w") as table:
         table.write(",".join(["image", "label", *(f"c{n}" for n in range(CONCEPTS))]) + "\n")
         for start in range(0, ROWS, step):
-            block[:, 0] = start / ROWS
-            embeddings[start : start + step] = block
+            embeddings[start : start + step] = random.standard_normal(
+                (step, DIMENSIONS), np.float32
+            )
             rows = range(start, start + step)
             table.writelines(f"{n}.jpg,k{n % 200},{values[n % len(values)]}\n" for n in rows)
 
