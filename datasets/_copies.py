@@ -56,11 +56,13 @@ def _near_sets(
     from scipy.spatial import KDTree
 
     # A tree cannot divide equal points, so each is compared with the first of its kind instead.
-    distinct, first, kind = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    keys = points @ np.random.RandomState(0).rand(points.shape[1])
+    _, first, kind = np.unique(keys, return_index=True, return_inverse=True)
+    distinct = points[first]
     tree = KDTree(distinct, balanced_tree=False)
     links = [np.empty((2, 0), dtype=np.int64)]
     for start in range(0, len(points), _ROWS_AT_ONCE):
-        own = distinct[kind.ravel()[start : start + _ROWS_AT_ONCE]]
+        own = distinct[kind[start : start + _ROWS_AT_ONCE]]
         distances, nearest = tree.query(own, _NEIGHBOURS, p=np.inf, distance_upper_bound=radius)
         for found, others in zip(np.isfinite(distances).T, nearest.T, strict=True):
             pairs = np.stack([start + np.flatnonzero(found), first[others[found]]])

@@ -23,7 +23,7 @@ def notebook(source):
     return cell
 
 
-def test_release_1s_arguments_return_the_results():
+def test_run_returns_the_results():
     config = {"knn": {"sharpness": 5}, "lp-all": {"c": 1}}
     frame = benchmark.run(datasets=OTHERS, methods=[KNN, "prior"], config=config, **SMALL)
     assert frame.brier.tolist() == pytest.approx(results().brier.tolist())
