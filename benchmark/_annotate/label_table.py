@@ -75,7 +75,7 @@ def _description(dataset: ConceptDataset, pattern: str) -> str:
     def toml(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)
 
-    lines = [f"name = {toml(f'{dataset.name}-filled')}"]
+    lines = [f"name = {toml(f'{dataset.name}-filled')}", f"classes = {toml(dataset.classes)}"]
     lines += [
         f"images = {toml(pattern)}" if dataset.images else f"backbone = {toml(dataset.backbone)}"
     ]

@@ -7,10 +7,10 @@ import numpy as np
 
 from benchmark.datasets._names import listing
 from benchmark.datasets._schema import BINARY_VALUES
-from benchmark.datasets._table.cells import MAX_CATEGORIES, NO, YES, categories, token
+from benchmark.datasets._table.cells import MAX_CATEGORIES, NO, YES, categories, is_yes_or_no, token
 from benchmark.datasets._table.description import LEFT_OUT, Description
 from benchmark.datasets._table.evidence import Evidence
-from benchmark.datasets._table.proposal import Doubt, Key, Proposal, role_setting
+from benchmark.datasets._table.proposal import Doubt, Key, Proposal, Settings, role_setting
 from benchmark.datasets._table.recoding import split_tags
 
 _SURVEY_CODE = re.compile(r"9+|88+|77+")
@@ -76,7 +76,16 @@ def _unknown_codes(column: Evidence, description: Description, as_values: Key) -
 
 def label_doubts(label: Evidence, description: Description) -> Iterator[Doubt]:
     yield from _unknown_codes(label, description, ("classes",))
-    if set(label.tag_separators) & set("|;&,"):
+    as_they_are: Settings = {("classes",): list(categories(label.known))}
+    if label.is_numbers and label.scattered() and any("." in word for word in label.words):
+        text = f"{label.name!r} holds measurements, not classes. To cut them into classes"
+        cut = {_key(description, label, "thresholds"): [label.median()]}
+        yield Doubt(text, cut, is_likely=False)
+    elif is_yes_or_no(label.words) and len(label.words) > 2:
+        sides = {"yes": sorted(label.words & YES), "no": sorted(label.words & NO)}
+        text = f"{label.name!r} spells yes and no in several ways. If these are two classes"
+        yield Doubt(text, {_key(description, label, "merge"): sides}, as_they_are)
+    elif set(label.tag_separators) & set("|;&,"):
         separator = label.tag_separators[0]
         joined = sorted(cell for cell in label.known if separator in cell)
         earlier = description.recoding(label.name).leave_out
@@ -84,7 +93,7 @@ def label_doubts(label: Evidence, description: Description) -> Iterator[Doubt]:
             f"{label.name!r} holds several classes in one cell ({listing(joined, 1)}), "
             "and a picture can have only one. To do without those rows",
             {_key(description, label, "leave_out"): [*earlier, *joined]},
-            {("classes",): list(categories(label.known))},
+            as_they_are,
             is_likely=False,
         )
 
@@ -155,7 +164,7 @@ def _odd_values(column: Evidence, given: Description) -> Iterator[Doubt]:
         )
     elif len(words) == 1 and odd and not (words <= _TICKS and column.rows >= _FEWEST_TICKS):
         yield Doubt(
-            f"{column.name!r} has the one value {odd[0]!r}. If it is no concept",
+            f"{column.name!r} has the one value {odd[0]!r}, in any case. If it is no concept",
             role_setting(column.name, LEFT_OUT),
             {_key(given, column, "values"): [odd[0], "other"]},
             is_likely=False,

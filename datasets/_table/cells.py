@@ -34,8 +34,9 @@ def token(cell: str) -> str:
     if not word.strip("-–—"):
         return "-" * len(word)
     word = word.removesuffix(".") or word
-    if _DECIMAL.fullmatch(word) and (value := float(word.replace(",", "."))).is_integer():
-        return str(int(value))
+    if _DECIMAL.fullmatch(word):
+        word = word.replace(",", ".")
+        return str(int(float(word))) if float(word).is_integer() else word
     return word
 
 

@@ -1,7 +1,6 @@
 """Proposing a role for every column that the description leaves open."""
 
 import re
-import statistics
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,24 +10,24 @@ from benchmark._common import InputError
 from benchmark.datasets._names import counted, listing
 from benchmark.datasets._splits import SPLITS
 from benchmark.datasets._table.cell_doubts import concept_doubts, label_doubts, vague_words
-from benchmark.datasets._table.cells import MAX_CATEGORIES, YES, number, token
+from benchmark.datasets._table.cells import MAX_CATEGORIES, NO, token
 from benchmark.datasets._table.description import CONCEPT, LEFT_OUT, ConceptEntry
-from benchmark.datasets._table.evidence import Evidence
+from benchmark.datasets._table.evidence import FEWEST_GROUPS, Evidence
 from benchmark.datasets._table.fixed_columns import group_names
 from benchmark.datasets._table.picture_columns import PictureFinder
 from benchmark.datasets._table.proposal import Doubt, Key, Proposal, role_setting
 from benchmark.datasets._table.sheet import Sheet, column_key
-from benchmark.datasets._table.split_names import split_named
+from benchmark.datasets._table.split_names import likely_splits, split_in
 
 # A name alone decides nothing here: it raises a question, or orders the answers offered.
 _LABEL_NAME = re.compile(r"labels?|class(ification| name| id)?|category|target|y|dx|diagnosis")
 _SPLIT_NAME = re.compile(r"(data ?)?(set|subset|partition|split)( \w+)?")
+_FOLD_NAME = re.compile(r"(k ?|cv |strat )fold")
 _SPLIT_FLAG = re.compile(r"(is |in )?(train|training|val|valid|validation|test)( set| image| img)?")
 _EXCLUSION = re.compile(
     r"(do not|don.?t) (consider|use|include).*|(to )?(exclude|ignore|skip|discard|reject|delete)"
     r"(d|ed|ped)?( this)?( image| row)?|unusable|is duplicate"
 )
-_FEWEST_GROUPS = 10
 _FEWEST_NAMED_GROUPS = 4
 _MOST_NUMBERS_AS_VALUES = 20
 
@@ -38,6 +37,7 @@ class _Roles:
         self.sheet = sheet
         self.proposal = proposal
         self.given = proposal.given
+        self._header_words = set(map(token, sheet.header))
         self._seen: dict[str, Evidence] = {}
 
     def evidence(self, name: str) -> Evidence:
@@ -126,17 +126,15 @@ class _Roles:
         for column in self.free():
             settings = role_setting(column.name, "split")
             is_named = _SPLIT_NAME.fullmatch(column.key) and len(column.words) > 1
-            if is_named and len(column.words) <= len(SPLITS):
-                parts = ("train", "test") if len(column.words) == 2 else SPLITS
-                unused = [part for part in parts if part not in map(split_named, column.words)]
-                codes = sorted(word for word in column.words if not split_named(word))
-                merge = dict(zip(unused, codes, strict=False))
-                settings[("recode", self.given.recoded_as(column.name), "merge")] = merge
+            is_spelt = {"train", "test"} <= set(map(split_in, column.known))
+            if (is_named or is_spelt) and len(column.words) <= len(SPLITS):
+                key = "recode", self.given.recoded_as(column.name), "merge"
+                settings[key] = likely_splits(column.known)
             elif is_named and column.is_codes and not self.holder("fold"):
                 settings = role_setting(column.name, "fold")
             elif not (column.is_binary and _SPLIT_FLAG.fullmatch(column.key)):
                 continue
-            text = f"{column.name!r} is named like a split. If it is one"
+            text = f"{column.name!r} looks like a split. If it is one"
             otherwise = role_setting(column.name, CONCEPT)
             self.proposal.ask_role(column.name, Doubt(text, settings, otherwise, is_likely=False))
 
@@ -145,9 +143,9 @@ class _Roles:
             return False
         if column.is_named_as_id:
             return not (column.settles(label) and label.settles(column))
-        if len(column.words) < max(_FEWEST_GROUPS, 2 * len(label.words)) or column.tag_separators:
+        if len(column.words) < max(FEWEST_GROUPS, 2 * len(label.words)) or column.tag_separators:
             return False
-        is_constant = column.rows - len(column.words) >= _FEWEST_GROUPS and column.settles(label)
+        is_constant = column.rows - len(column.words) >= FEWEST_GROUPS and column.settles(label)
         if column.is_numbers:
             return column.is_codes and is_constant
         many = len(column.words) > _MOST_NUMBERS_AS_VALUES
@@ -158,31 +156,49 @@ class _Roles:
         found.sort(key=lambda column: len(column.words))
         if split := self.holder("split"):
             for column in found:
-                self._group_within_split(column, label, self.evidence(split))
+                self._group_within_split(column, self.evidence(split))
         elif found:
             # The coarsest keeps the others together too, as a patient does their lesions.
             column = found[0]
-            is_clear = len(column.words) >= _FEWEST_GROUPS and column.is_codes
+            is_id = column.is_named_as_id or (column.is_codes and not column.is_numbers)
+            is_clear = is_id and len(column.words) >= FEWEST_GROUPS
             if is_clear and column.settles(label) and all(c.settles(column) for c in found):
                 reason = f"the label is constant within each of its {len(column.words):,} values"
-                self.proposal.assign(column.name, "group", reason)
+                self._take_as_group(column.name, reason)
             else:
                 text = (
                     f"{column.name!r} has {len(column.words):,} values that repeat, as patients' "
                     "ids do. To keep the rows of each in one split"
                 )
-                other = role_setting(column.name, LEFT_OUT if column.is_codes else CONCEPT)
+                other = role_setting(column.name, LEFT_OUT if is_id else CONCEPT)
                 doubt = Doubt(text, role_setting(column.name, "group"), other)
                 self.proposal.ask_role(column.name, doubt)
 
-    def _group_within_split(self, column: Evidence, label: Evidence, split: Evidence) -> None:
-        if not column.is_codes:
-            return
-        if not column.settles(split):
+    def _group_within_split(self, column: Evidence, split: Evidence) -> None:
+        if column.is_named_as_id and not column.settles(split):
             reason = "it looks like a group, but has values in more than one split, which may leak"
             self.leave_out(column.name, reason)
-        elif len(column.words) >= _FEWEST_GROUPS and not self.holder("group"):
-            self.proposal.assign(column.name, "group", "each of its values keeps to one split")
+        elif (
+            column.settles(split)
+            and len(column.words) >= FEWEST_GROUPS
+            and not self.holder("group")
+        ):
+            self._take_as_group(column.name, "each of its values keeps to one split")
+
+    def _take_as_group(self, name: str, reason: str) -> None:
+        self.proposal.assign(name, "group", reason)
+        self.proposal.notes.append(f"the column {name!r} is taken as the group: {reason}")
+
+    def _repeats_label(self, column: Evidence) -> bool:
+        """As `class_name` does beside `label`, or a column for each class."""
+        if not (name := self.holder("label")):
+            return False
+        label = self.evidence(name)
+        is_named = _LABEL_NAME.fullmatch(column.key) and column.settles(label)
+        is_one_hot = column.is_binary and label.words <= self._header_words
+        return bool(
+            is_named or (is_one_hot and token(column.name) in label.words)
+        ) and label.settles(column)
 
     def ask_if_too_few_groups(self, column: Evidence) -> None:
         names = group_names(column.column, self.given.missing)
@@ -211,16 +227,14 @@ class _Roles:
             self.proposal.assign(column.name, role, "it names the files of masks")
 
     def _ask_measurement(self, column: Evidence) -> None:
-        known = {cell: number(cell) for cell in column.known}
-        numbers = [x for cell in column.column.cells() if (x := known.get(cell)) is not None]
         key: Key = "recode", self.given.recoded_as(column.name), "thresholds"
         text = f"{column.name!r} holds {len(column.words):,} different numbers. If it is no concept"
-        cut = {key: [statistics.median(numbers)]}
+        cut = {key: [column.median()]}
         self.proposal.ask_role(column.name, Doubt(text, role_setting(column.name, LEFT_OUT), cut))
 
     def _ask_exclusion(self, column: Evidence) -> None:
         key = "recode", self.given.recoded_as(column.name), "leave_out"
-        marked = sorted(cell for cell in column.known if token(cell) in YES) or ["1"]
+        marked = sorted(cell for cell in column.known if token(cell) not in NO | {"-1"}) or ["1"]
         text = f"{column.name!r} is named like a flag for bad rows. To do without them"
         doubt = Doubt(text, {key: marked}, role_setting(column.name, CONCEPT))
         self.proposal.ask_role(column.name, doubt)
@@ -231,15 +245,19 @@ class _Roles:
         count = len(column.words)
         if is_recoded:
             self.proposal.assign(column.name, CONCEPT, "dataset.toml recodes it")
-        elif recoding.leave_out and count < 2:
+        elif recoding.leave_out and (count < 2 or column.is_binary):
             self.proposal.assign(column.name, LEFT_OUT, "it only says which rows to leave out")
         elif reason := column.bookkeeping():
             self.leave_out(column.name, reason)
+        elif _FOLD_NAME.fullmatch(column.key) and column.is_numbers and count > 2:
+            self.leave_out(column.name, "it numbers folds")
+        elif column.words and self._repeats_label(column):
+            self.leave_out(column.name, "it repeats the label")
         elif column.names_splits:
             self.leave_out(column.name, "it is a further split")
         elif column.is_named_as_id and not column.is_binary:
             self.leave_out(column.name, "it is named as an id")
-        elif column.is_binary and _EXCLUSION.fullmatch(column.key):
+        elif (column.is_binary or count == 1) and _EXCLUSION.fullmatch(column.key):
             self._ask_exclusion(column)
         elif column.tag_separators:
             self.proposal.assign(column.name, CONCEPT, "its cells hold tags")

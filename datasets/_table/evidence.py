@@ -1,6 +1,7 @@
 """What a column's cells and name show about its purpose."""
 
 import re
+import statistics
 from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
@@ -15,12 +16,15 @@ from benchmark.datasets._table.split_names import split_named
 
 _ROW_NUMBER = re.compile(r"unnamed:? \d+(\.\d+)?|level \d|\.\.\.\d+|column ?\d+")
 _ID_NAME = re.compile(r"(.+ )?(id|uid|uuid)")
+_UNIT_NAME = re.compile(
+    r"(patient|subject|participant|person|case|study|lesion|slide|video)( no| nr| number)?"
+)
 _WORKER_NAME = re.compile(r"(annotator|labell?er|rater|reviewer|worker|annotation|job|task)( id)?")
 _BOOKKEEPING_NAME = re.compile(
     r"(.+ )?(idx|url|filename|filepath|timestamp|datetime|md5|sha\d+|checksum)"
     r"|#|index|row( number)?|nr|no\.?|file( name| path)?|(image|img) (name|path|file)"
     r"|date|(created|updated|modified|labell?ed|annotated) (at|on|by)"
-    r"|notes?|comments?|remarks?|k ?fold|batch|lead time|redcap .+"
+    r"|notes?|comments?|remarks?|batch|lead time|redcap .+"
 )
 _FILE = r".+\.(jpe?g|png|tiff?|dcm|heic|bmp|webp|gif|npy|nii(\.gz)?)"
 _DATE_OR_TIME = re.compile(
@@ -33,6 +37,7 @@ _MAY_BE_UNKNOWN = re.compile(
     r"|not (available|applicable|assessed|known|recorded|specified|sure)|can.?t tell"
 )
 _FORM_STATES = frozenset({"0", "1", "2", "incomplete", "unverified", "complete"})
+FEWEST_GROUPS = 10
 _FEWEST_ROWS_TO_JUDGE = 12
 _MOSTLY_DISTINCT = 0.8
 _MOST_TEXTS_TO_SPLIT = 5_000
@@ -82,7 +87,8 @@ class Evidence:
 
     @property
     def is_named_as_id(self) -> bool:
-        return bool(_ID_NAME.fullmatch(self.key))
+        is_numbered_unit = _UNIT_NAME.fullmatch(self.key) and len(self.words) >= FEWEST_GROUPS
+        return bool(_ID_NAME.fullmatch(self.key) or (is_numbered_unit and self.is_codes))
 
     @property
     def names_splits(self) -> bool:
@@ -97,6 +103,11 @@ class Evidence:
         return np.array([index[token(t)] if t in self.known else -1 for t in texts])[
             self.column.codes
         ]
+
+    def median(self) -> float:
+        """Of a column of numbers."""
+        known = {cell: number(cell) for cell in self.known}
+        return statistics.median(x for c in self.column.cells() if (x := known.get(c)) is not None)
 
     def settles(self, other: "Evidence") -> bool:
         """Whether the other column is constant among the rows that share a value of this one."""
@@ -150,8 +161,10 @@ class Evidence:
             return any(uses[part] > 1 for parts in joined for part in parts)
         is_reordered = len(set(map(frozenset, joined))) < len(set(map(tuple, joined)))
         recurring = [parts for parts in joined if all(uses[part] > 1 for part in parts)]
+        # In "light blue" and "dark red" each word keeps its place. Tags do not.
+        is_mobile = {parts[0] for parts in joined} & {parts[-1] for parts in joined}
         return (
             is_reordered
             or any(set(parts) <= self.words for parts in joined)
-            or (len(recurring) == len(joined) and len(set(map(len, recurring))) > 1)
+            or (len(recurring) == len(joined) and bool(is_mobile))
         )

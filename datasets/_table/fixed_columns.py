@@ -21,7 +21,7 @@ from benchmark.datasets._table.concepts import merged_spellings
 from benchmark.datasets._table.description import Description
 from benchmark.datasets._table.proposal import toml_line
 from benchmark.datasets._table.sheet import Line, Sheet, SheetColumn
-from benchmark.datasets._table.split_names import split_in, split_named
+from benchmark.datasets._table.split_names import likely_splits, split_in, split_named
 
 MAX_CLASSES = 5_000
 
@@ -142,13 +142,14 @@ def read_split(
         return None
     column = sheet.coded(name)
     split = np.array([_split_of(name, text) for text in column.texts], dtype="<U5")[column.codes]
-    first_rows = {column.codes[row]: row for row in np.flatnonzero(split == "")[::-1]}
-    problems += [
-        f"line {sheet.lines[row]}: the split {column.texts[code]!r} "
-        "is not train, val or test; correct it, or say in dataset.toml what it is, as in "
-        + toml_line(("recode", name, "merge"), {"test": column.texts[code]})
-        for code, row in first_rows.items()
-    ]
+    if len(rows := np.flatnonzero(split == "")):
+        first = int(rows[0])
+        guess = likely_splits(column.counts())
+        problems.append(
+            f"line {sheet.lines[first]}: the split {column.texts[column.codes[first]]!r} is not "
+            f"train, val or test ({counted(len(rows), 'such row')}); correct it, or say in "
+            f"dataset.toml what it is, as in {toml_line(('recode', name, 'merge'), guess)[:300]}"
+        )
     first_lines: dict[str, dict[str, Line]] = defaultdict(dict)
     for group, line, part in zip(groups or (), sheet.lines, split.tolist(), strict=False):
         if part:

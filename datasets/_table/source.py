@@ -15,6 +15,7 @@ from benchmark.datasets._table.recoding import recode
 from benchmark.datasets._table.sheet import Sheet
 
 _GUESSED_ENCODING = "cp1252"
+_SETTINGS_OF_TABLES = frozenset({"columns", "roles", "one_hot", "sheet"})
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,12 @@ def _sheet(
         return sheet, None
     tables = table_files.other_tables(files)
     # Class folders need a list of concepts, so without one a table is the only reading.
-    if has_concepts or not tables:
+    if of_tables := sorted(proposal.given.model_fields_set & _SETTINGS_OF_TABLES):
+        if not tables:
+            raise InputError(
+                f"{proposal.file}: sets `{of_tables[0]}`, but there is no table; add one"
+            )
+    elif has_concepts or not tables:
         try:
             return read_class_folders(files.folder, proposal)
         except NoClassFoldersError:

@@ -191,6 +191,7 @@ def check_code_page(file: Path, texts: Iterable[str], proposal: Proposal) -> Non
     text = f"{file.name} is not UTF-8, and as Windows-1252 it reads {shown}"
     if would_merge or garbled:
         text += '. With its code page (such as "gbk", "cp932", "cp1251" or "cp1250") filled in'
-        proposal.doubts.append(Doubt(text, {("encoding",): "cp1252"}, is_likely=False))
+        proposal.doubts.append(Doubt(text, {("encoding",): "cp1252"}))
+        proposal.raise_if_in_doubt(file.parent)
     elif names:
         proposal.notes.append(f'{text}; if that is garbled, set encoding = "cp1250" or the like')

@@ -50,6 +50,7 @@ def test_the_split_is_known_by_its_values(name):
     [
         ("partition", [0] * 12 + [1] * 4 + [2] * 4),
         ("set", ["train"] * 16 + ["holdout"] * 4),
+        ("Usage", ["Training"] * 16 + ["PublicTest", "PrivateTest"] * 2),
         ("is_train", [True] * 16 + [False] * 4),
         ("test", [0] * 16 + [1] * 4),
     ],
@@ -321,3 +322,25 @@ def test_a_line_of_a_concept_list_past_the_limit():
     (FOLDER / "concepts.txt").write_text("a\nb" + " " * 30_000 + "c")
     with pytest.raises(InputError, match=r"concepts\.txt, line 2: longer than"):
         read()
+
+
+def test_a_concept_of_many_numbers_is_not_taken_for_a_group():
+    digits = [n % 10 for n in range(60)]
+    write_columns(digit=digits)
+    assert len(read(settling_lines(refusal())[1]).schema) == 2
+    (FOLDER / "dataset.toml").unlink()
+    assert len(load_columns(digit=digits, split=SPLIT * 3).schema) == 2
+
+
+def test_columns_that_repeat_the_label_are_left_out():
+    pets = load_columns(cat=[1, 0] * 10, dog=[0, 1] * 10, class_name=["Felis", "Canis"] * 10)
+    assert pets.schema.activation_names == ("striped",)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["TRUE", "0", "1", "FALSE"] * 5, [n + 0.5 for n in range(20)], ["a", "b", "a|b", "a"] * 5],
+)
+def test_labels_that_may_be_no_classes(labels):
+    write_columns(label=labels)
+    assert len(read(settling_lines(refusal())[0]).classes) == 2
