@@ -138,9 +138,11 @@ class _Roles:
             otherwise = role_setting(column.name, CONCEPT)
             self.proposal.ask_role(column.name, Doubt(text, settings, otherwise, is_likely=False))
 
-    def _may_be_group(self, column: Evidence, label: Evidence) -> bool:
+    def _may_be_group(self, column: Evidence, label: Evidence | None) -> bool:
         if column.is_binary or column.bookkeeping() or not 1 < len(column.words) < column.rows:
             return False
+        if label is None:
+            return column.is_named_as_id
         if column.is_named_as_id:
             return not (column.settles(label) and label.settles(column))
         if len(column.words) < max(FEWEST_GROUPS, 2 * len(label.words)) or column.tag_separators:
@@ -151,7 +153,8 @@ class _Roles:
         many = len(column.words) > _MOST_NUMBERS_AS_VALUES
         return (column.is_codes and (is_constant or many)) or (is_constant and many)
 
-    def group(self, label: Evidence) -> None:
+    def group(self) -> None:
+        label = self.evidence(name) if (name := self.holder("label")) else None
         found = [c for c in self.free() if self._may_be_group(c, label)]
         found.sort(key=lambda column: len(column.words))
         if split := self.holder("split"):
@@ -162,7 +165,8 @@ class _Roles:
             column = found[0]
             is_id = column.is_named_as_id or (column.is_codes and not column.is_numbers)
             is_clear = is_id and len(column.words) >= FEWEST_GROUPS
-            if is_clear and column.settles(label) and all(c.settles(column) for c in found):
+            is_constant = label is not None and column.settles(label)
+            if is_clear and is_constant and all(c.settles(column) for c in found):
                 reason = f"the label is constant within each of its {len(column.words):,} values"
                 self._take_as_group(column.name, reason)
             else:
@@ -312,10 +316,10 @@ def propose_roles(
     if not roles.holder("split"):
         roles.split()
     roles.by_name("fold", "subgroup")
-    if not (label := roles.holder("label")):
+    if not roles.holder("label"):
         roles.ask_label()
-    elif not (group := roles.holder("group")):
-        roles.group(roles.evidence(label))
+    if not (group := roles.holder("group")):
+        roles.group()
     elif not roles.holder("split"):
         roles.ask_if_too_few_groups(roles.evidence(group))
     if proposal.given.entries is None:

@@ -7,7 +7,9 @@ import itertools
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ HEADER_WITHIN_LINES = 50
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_WORKBOOK_CELLS = 30_000_000
 _SEPARATORS = ",;\t|"
+_FILLERS = f"{_SEPARATORS} \n"
+_LONGEST_LINE = 1_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
 
 Record = tuple[int, list[str]]
@@ -36,7 +40,7 @@ class Records:
     saved_as: str
     """The encoding, or the workbook's sheet."""
     most_rows: int
-    """A bound that is known before the rows are read, or 0."""
+    """A bound that is known before the rows are read."""
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:
@@ -80,15 +84,29 @@ def _delimited_rows(
         raise InputError(f"{path}, line {last_line + 1}: {error}; check its quotes") from error
 
 
+def _count_filled_lines(path: Path, file: io.TextIOWrapper) -> int:
+    filled = 0
+    for number, line in enumerate(iter(partial(file.readline, _LONGEST_LINE), ""), start=1):
+        if len(line) == _LONGEST_LINE:
+            raise InputError(
+                f"{path}, line {number}: longer than the limit of {_LONGEST_LINE:,} characters"
+            )
+        filled += bool(line.strip(_FILLERS))
+    return filled
+
+
 def _delimited(path: Path, find_header: FindHeader, encoding: str | None) -> Records | None:
     file = open_text(path, encoding)
     with reading(path, "save it as 'CSV UTF-8'"):
+        filled_lines = _count_filled_lines(path, file)
+        file.seek(0)
         top = list(itertools.islice(file, HEADER_WITHIN_LINES))
-        filled_lines = sum(bool(line.strip(f"{_SEPARATORS} \n")) for line in file)
         found = []
         for separator in _SEPARATORS:
             reader = _reader(top, separator)
-            records = [(reader.line_num, cells) for cells in reader]
+            records: list[Record] = []
+            with suppress(csv.Error):  # Under a wrong separator, a line is one long field.
+                records.extend((reader.line_num, cells) for cells in reader)
             if (position := find_header([cells for _, cells in records])) is not None:
                 found.append((separator, records[position]))
     if not found:

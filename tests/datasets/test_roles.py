@@ -344,3 +344,10 @@ def test_columns_that_repeat_the_label_are_left_out():
 def test_labels_that_may_be_no_classes(labels):
     write_columns(label=labels)
     assert len(read(settling_lines(refusal())[0]).classes) == 2
+
+
+def test_a_proposal_without_a_label_still_keeps_the_group():
+    write_columns(dx=["a", "a", "b", "b"] * 15, lesion_id=[n // 2 for n in range(60)], label=None)
+    assert check("--write") == 0
+    written = (FOLDER / "dataset.toml").read_text()
+    assert len(set(read(written.replace("# columns.label", "columns.label")).groups)) == 30

@@ -380,3 +380,10 @@ def test_an_embedding_that_is_no_float32_is_named(value):
     np.save("pets/embeddings.npy", np.diag([1, 1, value, 1]))
     with pytest.raises(InputError, match="row 3 holds NaN or infinity"):
         load_table(Path("pets"), Path("cache"))
+
+
+def test_long_lines_are_read_up_to_the_limit():
+    wide = load_columns(**{f"{'c' * 1_000}{n}": [0, 1] * 2 for n in range(200)})
+    assert len(wide.schema) == 201
+    with pytest.raises(InputError, match="line 1: longer than the limit"):
+        load("a," * 600_000)
