@@ -246,8 +246,8 @@ def test_a_local_backbone_may_move_if_its_weights_are_the_same(lab):
 
 
 def test_a_model_keeps_its_view_and_refuses_pictures_on_another_scale(tmp_path):
-    backbone = tmp_path / "clip"
-    tiny_models.clip(backbone)
+    backbone = tmp_path / "vit"
+    tiny_models.timm_vit(backbone)
     random = np.random.RandomState(0)
     rows = ["image,label,bright"]
     Path("scans").mkdir()

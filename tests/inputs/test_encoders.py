@@ -80,7 +80,20 @@ def test_a_model_sees_the_whole_picture(kind, tiny, tmp_path):
     assert seen == pytest.approx((0, 0, 1, 1), abs=0.03)
 
 
-@pytest.mark.parametrize("kind", ["clip", "timm_vit", "open_clip"])
+@pytest.mark.parametrize("processor", ["CLIPImageProcessor", "ConvNextImageProcessor"])
+def test_a_processor_that_crops_is_shown_the_whole_picture(processor, tiny, tmp_path):
+    folder = shutil.copytree(tiny("dinov3"), tmp_path / "model")
+    sizes = {"size": {"shortest_edge": 32}, "crop_size": {"height": 32, "width": 32}}
+    getattr(transformers, processor)(**sizes).save_pretrained(folder)
+    whole, cropped = (
+        Features(locate(f"{folder}{end}"), Runtime(), tmp_path).seen_box(800, 400)
+        for end in ("", "@crop")
+    )
+    assert whole == pytest.approx((0, 0, 1, 1), abs=0.03)
+    assert cropped[::2] == pytest.approx((0.25, 0.75), abs=0.06)
+
+
+@pytest.mark.parametrize("kind", ["timm_vit", "open_clip"])
 def test_the_crop_is_kept_on_request_and_cached_apart(kind, tiny, tmp_path):
     whole, cropped = (
         Features(locate(tiny(kind) + end), Runtime(), tmp_path) for end in ("", "@crop")
