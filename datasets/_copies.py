@@ -20,6 +20,7 @@ _MEAN_TOLERANCE = 2.0
 _LARGEST_SHARE_OF_VARIATION = 0.06
 _COARSE_SIDE = 4
 _NEIGHBOURS = 8
+_PROJECTIONS = 8
 _ROWS_AT_ONCE = 4_096
 # Of an embedding's length. bfloat16 moves it by 0.002, and float32 by 0.00000003.
 _ROUNDING = 0.004
@@ -96,7 +97,7 @@ def near_embeddings(embeddings: Array) -> list[list[int]]:
     find the candidates, and their variance is the rows' mean squared distance from their mean.
     """
     width = embeddings.shape[1]
-    directions = np.random.RandomState(0).randn(width, _FEWEST_DIMENSIONS).astype(np.float32)
+    directions = np.random.RandomState(0).randn(width, _PROJECTIONS).astype(np.float32)
     with np.errstate(over="ignore", invalid="ignore"):
         points = np.concatenate([block @ directions for block in blocks(embeddings)], dtype=float)
     if not np.isfinite(points).all():

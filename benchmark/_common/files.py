@@ -60,8 +60,8 @@ def open_text(path: Path, encoding: str | None = None) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(content), encoding)
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    with open_text(path, encoding) as file, reading(path, "save it as UTF-8"):
+def read_text(path: Path) -> str:
+    with open_text(path) as file, reading(path, "save it as UTF-8"):
         return file.read()
 
 

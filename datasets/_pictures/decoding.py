@@ -135,9 +135,9 @@ def _from_samples(samples: Array, inverted: bool) -> Image.Image | Deep:
     return Deep(samples, inverted)
 
 
-def _without(samples: Array, no_data: float | None) -> Array:
+def _without(samples: Array, no_data: float) -> Array:
     """With NaN, which is black and sets no scale, for the value that marks an empty pixel."""
-    if no_data is None or samples.dtype == np.uint8:
+    if samples.dtype == np.uint8:
         return samples
     with np.errstate(over="ignore"):
         empty = samples == no_data

@@ -11,15 +11,20 @@ from benchmark.datasets._table.cells import MAX_CATEGORIES, NO, YES, categories,
 from benchmark.datasets._table.description import LEFT_OUT, Description
 from benchmark.datasets._table.evidence import Evidence
 from benchmark.datasets._table.proposal import Doubt, Key, Proposal, Settings, role_setting
-from benchmark.datasets._table.recoding import split_tags
+from benchmark.datasets._table.recoding import NO_TAG, split_tags
 
 _SURVEY_CODE = re.compile(r"9+|88+|77+")
 _TICKS = frozenset({"x", "✓", "✔"})
 _FEWEST_TICKS = 3
 
 
-def _key(description: Description, column: Evidence, setting: str) -> Key:
-    return "recode", description.recoded_as(column.name), setting
+def _as_unknown(column: Evidence, given: Description, words: Sequence[str]) -> Settings:
+    earlier = given.recoding(column.name).missing
+    return {given.recoding_key(column.name, "missing"): [*earlier, *words]}
+
+
+def _as_values(column: Evidence, given: Description, values: Sequence[str]) -> Settings:
+    return {given.recoding_key(column.name, "values"): list(values)}
 
 
 def _survey_code(column: Evidence) -> list[str]:
@@ -44,18 +49,16 @@ def vague_words(columns: Sequence[Evidence], description: Description) -> Iterat
             f"{listing(list(map(repr, words)))} in {listing([c.name for c in holders])} would be "
             "read as a value. If it means unknown (list a column's `values` where it does not)",
             {("missing",): [*description.missing, *words]},
-            {_key(description, first, "values"): values} if is_short else {},
+            _as_values(first, description, values) if is_short else {},
         )
 
 
 def _unknown_codes(column: Evidence, description: Description, as_values: Key) -> Iterator[Doubt]:
-    missing = _key(description, column, "missing")
-    earlier = description.recoding(column.name).missing
     values = list(categories(column.known))
     if codes := _survey_code(column):
         yield Doubt(
             f"{column.name!r} holds {codes[0]}, far from its other codes. If that means unknown",
-            {missing: [*earlier, *codes]},
+            _as_unknown(column, description, codes),
             {as_values: values} if len(values) <= MAX_CATEGORIES else {},
             is_likely=False,
         )
@@ -68,7 +71,7 @@ def _unknown_codes(column: Evidence, description: Description, as_values: Key) -
     ):
         yield Doubt(
             f"{column.name!r} holds NA among codes of two letters. If it means unknown",
-            {missing: [*earlier, "NA"]},
+            _as_unknown(column, description, ["NA"]),
             {as_values: [*values, "NA"]},
             is_likely=False,
         )
@@ -79,12 +82,12 @@ def label_doubts(label: Evidence, description: Description) -> Iterator[Doubt]:
     as_they_are: Settings = {("classes",): list(categories(label.known))}
     if label.is_numbers and label.scattered() and any("." in word for word in label.words):
         text = f"{label.name!r} holds measurements, not classes. To cut them into classes"
-        cut = {_key(description, label, "thresholds"): [label.median()]}
+        cut = {description.recoding_key(label.name, "thresholds"): [label.median()]}
         yield Doubt(text, cut, is_likely=False)
     elif is_yes_or_no(label.words) and len(label.words) > 2:
         sides = {"yes": sorted(label.words & YES), "no": sorted(label.words & NO)}
         text = f"{label.name!r} spells yes and no in several ways. If these are two classes"
-        yield Doubt(text, {_key(description, label, "merge"): sides}, as_they_are)
+        yield Doubt(text, {description.recoding_key(label.name, "merge"): sides}, as_they_are)
     elif set(label.tag_separators) & set("|;&,"):
         separator = label.tag_separators[0]
         joined = sorted(cell for cell in label.known if separator in cell)
@@ -92,7 +95,7 @@ def label_doubts(label: Evidence, description: Description) -> Iterator[Doubt]:
         yield Doubt(
             f"{label.name!r} holds several classes in one cell ({listing(joined, 1)}), "
             "and a picture can have only one. To do without those rows",
-            {_key(description, label, "leave_out"): [*earlier, *joined]},
+            {description.recoding_key(label.name, "leave_out"): [*earlier, *joined]},
             as_they_are,
             is_likely=False,
         )
@@ -105,11 +108,11 @@ def _minus_one(
     given = proposal.given
     recoding = given.recoding(column.name)
     merge = {new: list(olds) for new, olds in recoding.merge.items()}
-    as_no = {_key(given, column, "merge"): merge | {"no": [*merge.get("no", []), "-1"]}}
-    as_unknown = {_key(given, column, "missing"): [*recoding.missing, "-1"]}
+    as_no = {given.recoding_key(column.name, "merge"): merge | {"no": [*merge.get("no", []), "-1"]}}
+    as_unknown = _as_unknown(column, given, ["-1"])
     if not column.is_signs:
         if not values:
-            scale = {_key(given, column, "values"): list(categories(column.known))}
+            scale = _as_values(column, given, categories(column.known))
             text = f"{column.name!r} has both 0 and -1. If -1 means unknown"
             yield Doubt(text, as_unknown, scale, is_likely=False)
         return
@@ -131,7 +134,7 @@ def _blanks(column: Evidence, others: Sequence[Evidence], given: Description) ->
     blanks = sorted(cell for cell in column.counts if token(cell) in ("", "-"))
     if not (blanks and (is_tags or is_ticks) and column.rows >= _FEWEST_TICKS):
         return
-    if is_tags and column.words & {"no", "none", "[]"}:
+    if is_tags and column.words & {*NO_TAG, "[]"}:
         return
     answered = [other.codes >= 0 for other in others if len(other.words) > 1]
     if answered and not (np.any(answered, axis=0) & (column.codes < 0)).any():
@@ -140,8 +143,8 @@ def _blanks(column: Evidence, others: Sequence[Evidence], given: Description) ->
     merge |= {"none": blanks} if is_tags else {"yes": sorted(column.known), "no": blanks}
     yield Doubt(
         f'{column.name!r} has blanks, and never says no. If a blank means "no"',
-        {_key(given, column, "merge"): merge},
-        {_key(given, column, "missing"): [*recoding.missing, *blanks]},
+        {given.recoding_key(column.name, "merge"): merge},
+        _as_unknown(column, given, blanks),
         is_likely=False,
     )
 
@@ -154,19 +157,18 @@ def _odd_values(column: Evidence, given: Description) -> Iterator[Doubt]:
     # "no" beside "mild" and "severe" is a grade.
     has_yes = bool(words & {"yes", "true"})
     if odd and (has_yes or (is_mostly_zero_one and not column.is_numbers)):
-        missing = [*given.recoding(column.name).missing, *odd]
         yield Doubt(
             f"{column.name!r} mixes yes/no values with {odd[0]!r}. If that is no slip and means "
             "unknown",
-            {_key(given, column, "missing"): missing},
-            {_key(given, column, "values"): list(categories(column.known))},
+            _as_unknown(column, given, odd),
+            _as_values(column, given, categories(column.known)),
             is_likely=False,
         )
     elif len(words) == 1 and odd and not (words <= _TICKS and column.rows >= _FEWEST_TICKS):
         yield Doubt(
             f"{column.name!r} has the one value {odd[0]!r}, in any case. If it is no concept",
             role_setting(column.name, LEFT_OUT),
-            {_key(given, column, "values"): [odd[0], "other"]},
+            _as_values(column, given, [odd[0], "other"]),
             is_likely=False,
         )
 
@@ -185,16 +187,16 @@ def concept_doubts(
     yield from _blanks(column, others, given)
     if values:
         return
-    yield from _unknown_codes(column, given, _key(given, column, "values"))
+    yield from _unknown_codes(column, given, given.recoding_key(column.name, "values"))
     if recoding.tags:
         return
     if separators := column.tag_separators:
         example = max(sorted(column.known), key=lambda cell: len(split_tags(cell, separators)))
-        all_values = list(categories(column.known))
+        all_values = categories(column.known)
         yield Doubt(
             f"{column.name!r} holds cells such as {example[:80]!r}. To make each tag a concept",
-            {_key(given, column, "tags"): separators},
-            {_key(given, column, "values"): all_values}
+            {given.recoding_key(column.name, "tags"): separators},
+            _as_values(column, given, all_values)
             if len(all_values) <= MAX_CATEGORIES
             else role_setting(column.name, LEFT_OUT),
         )

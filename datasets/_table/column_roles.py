@@ -74,9 +74,7 @@ def _ask_label(table: TableRoles) -> None:
     if len(flags) > 1 and (np.sum([c.codes for c in flags], axis=0) == 1).all():
         names = [c.name for c in flags]
         text = f"each row has a 1 in exactly one of {listing(names)}. If these are the classes"
-        table.proposal.doubts.append(Doubt(text, {("one_hot",): names}))
-        for name in names:
-            table.proposal.record(name, "undecided", "")
+        table.proposal.ask_roles(names, Doubt(text, {("one_hot",): names}))
         return
     columns.sort(key=lambda c: (not LABEL_NAME.fullmatch(c.key), len(c.words)))
     names = [c.name for c in columns]

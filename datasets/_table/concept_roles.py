@@ -8,7 +8,7 @@ from benchmark.datasets._table.cell_doubts import concept_doubts, label_doubts, 
 from benchmark.datasets._table.cells import MAX_CATEGORIES, NO, token
 from benchmark.datasets._table.description import CONCEPT, LEFT_OUT, ConceptEntry
 from benchmark.datasets._table.evidence import Evidence
-from benchmark.datasets._table.proposal import Doubt, Key, role_setting
+from benchmark.datasets._table.proposal import Doubt, role_setting
 from benchmark.datasets._table.sheet import column_key
 from benchmark.datasets._table.table_roles import LABEL_NAME, MOST_NUMBERS_AS_VALUES, TableRoles
 
@@ -32,14 +32,14 @@ def _repeats_label(table: TableRoles, column: Evidence) -> bool:
 
 
 def _ask_measurement(table: TableRoles, column: Evidence) -> None:
-    key: Key = "recode", table.given.recoded_as(column.name), "thresholds"
+    key = table.given.recoding_key(column.name, "thresholds")
     text = f"{column.name!r} holds {len(column.words):,} different numbers. If it is no concept"
     cut = {key: [column.median()]}
     table.proposal.ask_role(column.name, Doubt(text, role_setting(column.name, LEFT_OUT), cut))
 
 
 def _ask_exclusion(table: TableRoles, column: Evidence) -> None:
-    key = "recode", table.given.recoded_as(column.name), "leave_out"
+    key = table.given.recoding_key(column.name, "leave_out")
     marked = sorted(cell for cell in column.known if token(cell) not in NO | {"-1"}) or ["1"]
     text = f"{column.name!r} is named like a flag for bad rows. To do without them"
     doubt = Doubt(text, {key: marked}, role_setting(column.name, CONCEPT))

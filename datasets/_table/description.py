@@ -139,12 +139,16 @@ class Description(_Strict):
     def _recoded_names(self) -> dict[str, str]:
         return {column_key(name): name for name in self.recode}
 
-    def recoded_as(self, column: str) -> str:
+    def _recoded_as(self, column: str) -> str:
         """The column's name as `recode` spells it."""
         return self._recoded_names.get(column_key(column), column)
 
+    def recoding_key(self, column: str, setting: str) -> tuple[str, ...]:
+        """The dotted key of a setting of the column's `Recoding`."""
+        return "recode", self._recoded_as(column), setting
+
     def recoding(self, column: str) -> Recoding:
-        return self.recode.get(self.recoded_as(column), Recoding())
+        return self.recode.get(self._recoded_as(column), Recoding())
 
 
 def read_description(path: Path | None) -> Description:

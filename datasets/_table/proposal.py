@@ -1,8 +1,9 @@
 """What inference adds to a description, why, and what only the user can settle."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from benchmark.datasets._table.sheet import column_key
 Key = tuple[str, ...]
 Settings = Mapping[Key, object]
 
+_UNDECIDED = "undecided"
 _HEADING = """\
 # Proposed by check-dataset. Lines marked CHECK are guesses; those marked CHOOSE need an answer.
 # A column's role may be "concept", "left out" or "mask". docs/datasets.md lists the settings.
@@ -87,7 +89,11 @@ class Proposal:
         return known[1] if known else None
 
     def ask_role(self, column: str, doubt: Doubt) -> None:
-        self.record(column, "undecided", "see below")
+        self.ask_roles([column], doubt)
+
+    def ask_roles(self, columns: Sequence[str], doubt: Doubt) -> None:
+        for column in columns:
+            self.record(column, _UNDECIDED, "")
         self.doubts.append(doubt)
 
     def role_lines(self) -> list[str]:
@@ -99,21 +105,24 @@ class Proposal:
         ]
         return lines + [
             f"{name}: {'id' if role == 'image' else role}, since {reason}"
-            if role != "undecided"
-            else f"{name}: undecided"
+            if role != _UNDECIDED
+            else f"{name}: {role}"
             for name, role, reason in self._roles.values()
         ]
 
-    def where_to_add(self, settings: Settings) -> str:
-        """TOML refuses a dotted key for a table that also has a header, so such a one is named."""
+    @cached_property
+    def _headers(self) -> set[Key]:
         text = read_text(self.file) if self.file else ""
-        headers = {
+        return {
             tuple(part.strip(" \"'") for part in header.split("."))
             for header in re.findall(r"(?m)^[ \t]*\[([^\[\]\n]+)\]", text)
         }
+
+    def _where_to_add(self, settings: Settings) -> str:
+        """TOML refuses a dotted key for a table that also has a header, so such a one is named."""
         lines = []
         for key, value in settings.items():
-            depth = max((n for n in range(len(key)) if key[:n] in headers), default=0)
+            depth = max((n for n in range(len(key)) if key[:n] in self._headers), default=0)
             under = f"  # under [{'.'.join(key[:depth])}]" if depth else ""
             lines.append(f"\n    {toml_line(key[depth:], value)}{under}")
         return "".join(lines)
@@ -121,8 +130,8 @@ class Proposal:
     def raise_if_in_doubt(self, subject: object) -> None:
         file = self.file.name if self.file else "dataset.toml"
         problems = [
-            f"{doubt.text}, put this at the top of {file}:{self.where_to_add(doubt.settings)}"
-            + (f"\n  or else:{self.where_to_add(doubt.otherwise)}" if doubt.otherwise else "")
+            f"{doubt.text}, put this at the top of {file}:{self._where_to_add(doubt.settings)}"
+            + (f"\n  or else:{self._where_to_add(doubt.otherwise)}" if doubt.otherwise else "")
             for doubt in self.doubts
         ]
         raise_problems(subject, problems)

@@ -14,7 +14,7 @@ from benchmark.datasets._table.description import Description, Recoding
 from benchmark.datasets._table.sheet import Line, Sheet, SheetColumn
 
 _UNKNOWN_TEXT = "<NA>"
-_NO_TAG = frozenset({"no", "none"})
+NO_TAG = frozenset({"no", "none"})
 # A list as pandas or Label Studio saves it.
 LIST = re.compile(r'(?:\{"\w+": ?)?\[(?P<items>.*)\]\}?')
 
@@ -23,7 +23,7 @@ def split_tags(cell: str, separators: Sequence[str]) -> list[str]:
     listed = LIST.fullmatch(cell)
     parts = re.split("|".join(map(re.escape, separators)), listed["items"] if listed else cell)
     tags = (part.strip(" '\"" if listed else None) for part in parts)
-    return [tag for tag in tags if tag and token(tag) not in _NO_TAG]
+    return [tag for tag in tags if tag and token(tag) not in NO_TAG]
 
 
 def merged(text: str, recoding: Recoding) -> str:

@@ -23,7 +23,7 @@ def _ask_coded_split(table: TableRoles) -> None:
         is_named = _SPLIT_NAME.fullmatch(column.key) and len(column.words) > 1
         is_spelt = {"train", "test"} <= set(map(split_in, column.known))
         if (is_named or is_spelt) and len(column.words) <= len(SPLITS):
-            key = "recode", table.given.recoded_as(column.name), "merge"
+            key = table.given.recoding_key(column.name, "merge")
             settings[key] = likely_splits(column.known)
         elif is_named and column.is_codes and not table.holder("fold"):
             settings = role_setting(column.name, "fold")
