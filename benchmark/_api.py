@@ -101,18 +101,20 @@ def run(**options: Unpack[RunOptions]) -> pd.DataFrame:
     return results_frame(read_records([resolved.out]))
 
 
-def fit(folder: str | Path, **options: Unpack[ProjectOptions]) -> Model:
+def fit(folder: str | Path, *, examples: bool = False, **options: Unpack[ProjectOptions]) -> Model:
     """Fit a model to a table dataset's labels and answers. `Model.save` stores it.
 
     Args:
         folder: The dataset, or its dataset.toml.
+        examples: Whether the model keeps the ids and paths of annotated pictures, to name the
+            most similar ones. By default it does not.
         answers: The folder of its answers. By default `folder`/cbm-answers.
         method, config: A name or a plugin's file ("vh-cbm-focus"), and its settings (none).
         acquisition: A rule, whose needs are then met too. By default the method's own.
         backbone, cnn, detector: Pretrained models. By default the light preset's.
         device, cache_dir: By default the first GPU or else the CPU, and the user's cache folder.
     """
-    return Model._fit(Project.open(Path(folder), **options))
+    return Model._fit(Project.open(Path(folder), **options), examples)
 
 
 def load_model(

@@ -5,8 +5,11 @@ from ._errors import InputError as InputError
 from ._health.check import check_embeddings as check_embeddings
 from ._health.check import check_health as check_health
 from ._health.report import HealthReport as HealthReport
+from ._names import counted as counted
 from ._names import file_named as file_named
 from ._names import fold as fold
+from ._names import listing as listing
+from ._names import path_key as path_key
 from ._names import printable as printable
 from ._official.download import download as download
 from ._pictures.folders import images_under as images_under
@@ -27,7 +30,12 @@ from ._table.cells import is_yes_or_no as is_yes_or_no
 from ._table.cells import known_cells as known_cells
 from ._table.cells import token as token
 from ._table.cells import value_index as value_index
+from ._table.concept_edit import plan_restatement as plan_restatement
 from ._table.loader import load_table as load_table
+from ._table.provenance import PICTURE_HASH as PICTURE_HASH
+from ._table.provenance import PROBABILITY as PROBABILITY
+from ._table.provenance import SOURCE as SOURCE
+from ._table.records import NoHeaderError as NoHeaderError
 from ._table.sheet import Sheet as Sheet
 from ._table.sheet import column_key as column_key
 from ._table.sheet import read_sheet as read_sheet

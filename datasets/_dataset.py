@@ -43,6 +43,8 @@ class ConceptDataset:
     dci_depth: int = 3
     second_annotation: Array | None = None
     """Another annotator's `concepts`, `UNKNOWN` for the images that they did not see."""
+    filled_in: Array | None = None
+    """(images, concepts) whether a model made the value, as in `annotate`'s table of labels."""
     missing: tuple[str, ...] = ()
     """The user's own words for unknown, which also hold in files of answers."""
     source: str = ""
@@ -112,6 +114,7 @@ class ConceptDataset:
             second_annotation=None
             if self.second_annotation is None
             else self.second_annotation[rows],
+            filled_in=None if self.filled_in is None else self.filled_in[rows],
             variant=", ".join(filter(None, [self.variant, variant])),
         )
 

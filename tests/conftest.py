@@ -44,15 +44,24 @@ def table(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def browser():
+def playwright():
     from playwright.sync_api import sync_playwright
 
-    path = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def browser(request, playwright):
+    names = [request.param, *["google-chrome"] * (request.param == "chromium")]
+    path = os.environ.get(request.param.upper()) or next(filter(None, map(shutil.which, names)), "")
     if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{request.param} is not on PATH")
+    if request.param == "firefox":
+        # Playwright's profile has updates and usage reports off.
+        return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=quiet)
+    return playwright.chromium.launch(executable_path=path, args=quiet)
 
 
 @pytest.fixture

@@ -26,12 +26,12 @@ class RoundPlanner:
         self._project = project
         self._plan: _Plan | None = None
         self._planning = threading.Lock()
-        self._prepared_for: tuple[int, int | None, RoundSettings] | None = None
+        self._prepared_for: tuple[int, str | None, RoundSettings] | None = None
 
     def prepare(self, settings: RoundSettings, during_audit: bool) -> None:
         """Start on the next round's plan: once during an audit, and after any change in a pause."""
         journal = self._project.answers.journal
-        wanted = len(journal.rounds), None if during_audit else journal.changes, settings
+        wanted = len(journal.rounds), None if during_audit else journal.version, settings
         if wanted != self._prepared_for and not self._planning.locked():
             self._prepared_for = wanted
             threading.Thread(target=self._plan_quietly, args=[settings], daemon=True).start()

@@ -4,10 +4,12 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from benchmark._annotate.suspects import suspicion
+from benchmark._annotate.writing import revision
 from benchmark._answers import Answers, Pair
 from benchmark._model import Project
 from benchmark.datasets import UNKNOWN
@@ -18,16 +20,38 @@ _MOST_TABLE_IMAGES = 800
 
 
 @dataclass(frozen=True)
-class ReviewItem:
-    image: str
-    row: int
-    concept: str
+class Standing:
+    """All that a person sees of a question before deciding it."""
+
     value: str | None
-    given: dict[str, str | None]
-    """By annotator."""
-    conflict: bool
+    source: str
+    given: list[tuple[str, str | None]]
+    """Each annotator, with their value."""
+    in_table: str | None
     checked: bool
     """Whether someone has corrected or confirmed it."""
+    revision: str
+
+    @classmethod
+    def of(cls, answers: Answers, pair: Pair) -> Self:
+        verdict = answers.verdict(pair)
+        standing = answers.journal.tally.standing(pair)
+        return cls(
+            value=verdict.value,
+            source=verdict.source,
+            given=[(answer.annotator, answer.value) for answer in standing],
+            in_table=answers.table_value(pair),
+            checked=bool(standing) and standing[-1].final,
+            revision=revision(answers, pair),
+        )
+
+
+@dataclass(frozen=True)
+class ReviewItem:
+    image: str
+    picture: str
+    concept: str
+    standing: Standing
     audit: bool
     suspicion: float | None
     expected: str | None
@@ -46,7 +70,7 @@ class Agreement:
 
 
 def review_items(project: Project) -> list[ReviewItem]:
-    answers, tally = project.answers, project.answers.journal.tally
+    answers = project.answers
     snapshot = answers.snapshot()
     dataset = snapshot.dataset
     answered = snapshot.answered.any(axis=1)
@@ -59,34 +83,36 @@ def review_items(project: Project) -> list[ReviewItem]:
     points = Standardiser.fit(embeddings).to_sphere(embeddings)
     judged = suspicion(points, dataset.labels[rows], dataset.concepts[rows], dataset.schema)
     place_of = {dataset.ids[row]: place for place, row in enumerate(rows)}
+    pictures = answers.journal.pictures.digests(place_of)
 
     def item(pair: Pair) -> ReviewItem:
         image, concept = pair
         row = answers.row_of[image]
         place = (place_of[image], answers.column_of[concept])
         chance = float(judged.probability[place])
-        latest = tally.history[pair][-1]
+        standing = Standing.of(answers, pair)
         expected = answers.concept(concept).values[judged.expected[place]]
         audit = bool(dataset.split[row] == "test")
-        shown = not (audit or math.isnan(chance) or expected == tally.values[pair])
+        shown = not (audit or math.isnan(chance) or expected == standing.value)
         return ReviewItem(
             image=image,
-            row=row,
+            picture=pictures.get(image, ""),
             concept=concept,
-            value=tally.values[pair],
-            given=tally.standing(pair),
-            conflict=pair in tally.conflicts,
-            checked=latest.final and len(tally.history[pair]) > 1,
+            standing=standing,
             audit=audit,
             suspicion=None if math.isnan(chance) else chance,
             expected=expected if shown else None,
-            step=latest.step,
+            step=tally.history[pair][-1].step,
         )
 
     with answers.journal.current():
         tally = answers.journal.tally
         items = [item(p) for p in tally.values if answers.knows(*p) and p[0] in place_of]
-    return sorted(items, key=lambda i: (not i.conflict, i.checked, -(i.suspicion or 0)))
+    return sorted(items, key=_urgency)
+
+
+def _urgency(item: ReviewItem) -> tuple[bool, bool, float]:
+    return item.standing.source != "conflict", item.standing.checked, -(item.suspicion or 0)
 
 
 def agreement(answers: Answers) -> list[Agreement]:

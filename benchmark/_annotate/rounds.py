@@ -114,8 +114,9 @@ def plan_round(project: Project, snapshot: AnswerTable, settings: RoundSettings)
             )
             prediction = project.predict(method, data.train.select(rows))
             values = project.schema.most_probable(prediction.decisions(project.schema))
+            taught = snapshot.taught
             for question, own in zip(guessed, values, strict=True):
-                question.guesses = _guesses(project, question, own)
+                question.guesses = _guesses(project, question, own, taught)
     return oracle.round
 
 
@@ -130,8 +131,12 @@ def _about(columns: Array, questions: Array, oracle: Oracle, images: int) -> Arr
     return chosen
 
 
-def _guesses(project: Project, question: Question, values: Array) -> dict[str, str]:
-    # Two people who both confirm a guess would agree for the wrong reason.
-    answers = project.answers
-    names = [] if question.twice else question.concepts
-    return {name: answers.concept(name).values[values[answers.column_of[name]]] for name in names}
+def _guesses(project: Project, question: Question, values: Array, taught: Array) -> dict[str, str]:
+    if question.twice:  # Two people who both confirm a guess would agree for the wrong reason.
+        return {}
+    columns = {name: project.answers.column_of[name] for name in question.concepts}
+    return {
+        name: project.schema.concepts[column].values[values[column]]
+        for name, column in columns.items()
+        if taught[column]
+    }

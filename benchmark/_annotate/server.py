@@ -4,7 +4,6 @@ import logging
 import mimetypes
 import secrets
 import webbrowser
-from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -15,13 +14,15 @@ from pydantic import BaseModel, Field, ValidationError
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import make_server
 
-from benchmark._annotate.guide import Guide
 from benchmark._annotate.quality.report import current_quality
-from benchmark._annotate.review import ReviewItem, review_items
-from benchmark._annotate.session import Caller, Session
+from benchmark._annotate.review import ReviewItem, Standing, review_items
+from benchmark._annotate.session import Session
+from benchmark._annotate.tabs import Caller
+from benchmark._annotate.writing import StaleError
+from benchmark._answers import Told
 from benchmark._common import InputError, one_line
 from benchmark._model import SHARED_ASSETS, describe, jpeg
-from benchmark.datasets import ImageFiles, Images
+from benchmark.datasets import ImageFiles, Images, fold
 
 _ASSETS = Path(__file__).with_name("assets")
 _HEADERS = {
@@ -32,8 +33,8 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _WRONG_ADDRESS = (
-    "This address is from an earlier start of annotate, or is mistyped. Earlier answers are "
-    "saved. Open the address that annotate printed when it last started."
+    "This address is from an earlier start of annotate, or is mistyped. Answers and marks are "
+    "kept. Open the address that annotate printed when it last started."
 )
 _SIDES = {"small": 480, "medium": 1_600, "full": 8_000}
 _REVIEW_PAGE = 48
@@ -44,9 +45,11 @@ class _Request(BaseModel):
     caller: Caller
 
 
-class _AnswerRequest(_Request):
-    answers: list[tuple[str, str, str | None]] = Field(min_length=1)
-    final: bool = False
+class _WriteRequest(_Request):
+    values: list[Told] = Field(min_length=1)
+    pictures: dict[str, str]
+    """The hash of the picture that the person saw under each name."""
+    revision: str = ""
 
 
 class _RoundRequest(_Request):
@@ -63,10 +66,11 @@ class _ReviewRequest(BaseModel):
     count: int = Field(_REVIEW_PAGE, ge=1)
 
     def wants(self, item: ReviewItem) -> bool:
+        names = (fold(name) for name, _ in item.standing.given)
         return (
             self.concept in (None, item.concept)
-            and (self.values is None or item.value in self.values)
-            and (self.annotator is None or self.annotator in item.given)
+            and (self.values is None or item.standing.value in self.values)
+            and (self.annotator is None or fold(self.annotator) in names)
             and self.search.casefold() in item.image.casefold()
         )
 
@@ -78,11 +82,9 @@ def _picture(images: Images | None, row: int) -> Response:
     return Response(jpeg(images.open(row), side), mimetype="image/jpeg")
 
 
-def _routes(session: Session, guides: Sequence[Guide]) -> Blueprint:
+def _routes(session: Session) -> Blueprint:
     routes = Blueprint("page", __name__)
-    project = session.project
-    journal, concepts = project.answers.journal, project.schema.concepts
-    reviewed: dict[int, list[ReviewItem]] = {}
+    reviewed: dict[str, list[ReviewItem]] = {}
 
     def view(caller: Caller, **more: Any) -> Response:
         return jsonify(asdict(session.view(caller)) | more)
@@ -90,41 +92,67 @@ def _routes(session: Session, guides: Sequence[Guide]) -> Blueprint:
     def posted_caller() -> Caller:
         return _Request.model_validate(request.get_json()).caller
 
+    def posted_write() -> _WriteRequest:
+        posted = _WriteRequest.model_validate(request.get_json())
+        session.check_pictures({own: posted.pictures.get(own, "") for own, _, _ in posted.values})
+        return posted
+
     @routes.get("/")
     def page() -> Response:
         return send_file(_ASSETS / "annotate.html")
 
     @routes.get("/concepts")
     def described_concepts() -> Response:
+        concepts = session.current().schema.concepts
         return jsonify(
             [
                 describe(concept) | {"description": guide.description, "examples": guide.values}
-                for concept, guide in zip(concepts, guides, strict=True)
+                for concept, guide in zip(concepts, session.guides, strict=True)
             ]
         )
 
-    @routes.get("/image/<int:row>")
-    def image(row: int) -> Response:
-        return _picture(project.answers.table.images, row)
+    @routes.get("/image/<picture>")
+    def image(picture: str) -> Response:
+        answers = session.current().answers
+        name = answers.journal.pictures.present_id("", picture)
+        if name not in answers.row_of:
+            abort(404)
+        session.check_pictures({name: picture})
+        return _picture(answers.table.images, answers.row_of[name])
 
     @routes.get("/example/<int:column>/<int:row>")
     def example(column: int, row: int) -> Response:
+        guides = session.guides
         return _picture(ImageFiles(guides[column].pictures) if column < len(guides) else None, row)
 
     @routes.post("/state")
     def state() -> Response:
         return view(posted_caller())
 
-    @routes.post("/answer")
-    def answer() -> Response:
-        posted = _AnswerRequest.model_validate(request.get_json())
-        session.answer(posted.caller, posted.answers, posted.final)
+    @routes.post("/<any(mark, answer):action>")
+    def tell(action: str) -> Response:
+        posted = posted_write()
+        with session.writer(posted.caller) as writer:
+            (writer.mark if action == "mark" else writer.answer)(posted.values)
         return view(posted.caller)
 
-    @routes.post("/undo")
-    def undo() -> Response:
-        caller = posted_caller()
-        return view(caller, undone=[asdict(item) for item in session.undo(caller)])
+    @routes.post("/decide")
+    def decide() -> Response:
+        posted = posted_write()
+        told = posted.values[0]
+        with session.writer(posted.caller) as writer:
+            is_stale = False
+            try:
+                writer.decide(told, posted.revision)
+            except StaleError:
+                is_stale = True
+            standing = asdict(Standing.of(writer.answers, told[:2]))
+        return view(posted.caller, standing=standing, is_stale=is_stale)
+
+    @routes.post("/<any(undo, redo):action>")
+    def reverse(action: str) -> Response:
+        after, reversal = (session.undo if action == "undo" else session.redo)(posted_caller())
+        return jsonify(asdict(after) | {"reversal": reversal and asdict(reversal)})
 
     @routes.post("/take-over")
     def take_over() -> Response:
@@ -144,35 +172,36 @@ def _routes(session: Session, guides: Sequence[Guide]) -> Blueprint:
 
     @routes.get("/quality")
     def quality() -> Response:
-        return jsonify(asdict(current_quality(project)))
+        return jsonify(asdict(current_quality(session.current(), session.fit_command)))
 
     @routes.post("/review")
     def review() -> Response:
         posted = _ReviewRequest.model_validate(request.get_json())
-        with journal.current():
-            changes = journal.changes
-        items = reviewed.get(changes)
+        project = session.current()
+        version = session.version
+        items = reviewed.get(version)
         if items is None:
             items = review_items(project)
             reviewed.clear()
-            reviewed[changes] = items
+            reviewed[version] = items
         wanted = [item for item in items if posted.wants(item)]
         if posted.order == "recent":
             wanted.sort(key=lambda item: -item.step)
+        names = {fold(name): name for item in items for name, _ in item.standing.given}
         return jsonify(
             items=[asdict(item) for item in wanted[: posted.count]],
             total=len(wanted),
-            annotators=sorted({name for item in items for name in item.given}),
+            annotators=sorted(names.values()),
         )
 
     return routes
 
 
-def make_app(session: Session, guides: Sequence[Guide], token: str) -> Flask:
+def make_app(session: Session, token: str) -> Flask:
     """Every path starts with the secret token, which another site or user cannot know."""
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text.
     app = Flask(__name__, static_folder=_ASSETS, static_url_path=f"/{token}")
-    app.register_blueprint(_routes(session, guides), url_prefix=f"/{token}")
+    app.register_blueprint(_routes(session), url_prefix=f"/{token}")
     for name in ("base.css", "dom.js"):  # The page of `predict` has them too.
         app.add_url_rule(f"/{token}/{name}", name, partial(send_file, SHARED_ASSETS / name))
     # A foreign name that resolves to this machine is refused, which stops DNS rebinding.
@@ -204,11 +233,11 @@ def make_app(session: Session, guides: Sequence[Guide], token: str) -> Flask:
     return app
 
 
-def serve(session: Session, guides: Sequence[Guide], port: int, browser: bool) -> None:
+def serve(session: Session, port: int, browser: bool) -> None:
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     token = secrets.token_urlsafe(16)
     try:
-        server = make_server("127.0.0.1", port, make_app(session, guides, token), threaded=True)
+        server = make_server("127.0.0.1", port, make_app(session, token), threaded=True)
     except (SystemExit, OverflowError) as error:
         raise InputError(
             f"port {port} cannot be used; choose another, or leave out --port"

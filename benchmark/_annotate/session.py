@@ -1,50 +1,43 @@
-"""The open tabs of the annotation page: which questions each one has, and what it may undo."""
+"""The annotation page's side of a project: what each tab shows, and what its requests do."""
 
-import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from pydantic import BaseModel, Field
-
+from benchmark._annotate.guide import read_guides
 from benchmark._annotate.planner import RoundPlanner
 from benchmark._annotate.rounds import RoundSettings
-from benchmark._answers import Answered, Pair, Question, Undone
-from benchmark._common import InputError
+from benchmark._annotate.tabs import Caller, OpenQuestion, Tabs, open_questions
+from benchmark._annotate.watch import FileWatch
+from benchmark._annotate.writing import Writer
+from benchmark._answers import Pair, Step
+from benchmark._common import InputError, content_hash
 from benchmark._model import Project
-
-GRID_IMAGES = 12
-# Browsers let a tab in the background call only once a minute.
-_SILENT_SECONDS = 90
-
-Mode = Literal["single", "grid", "away"]
-
-
-class Caller(BaseModel):
-    """What a tab says about itself in every request."""
-
-    tab: str = Field(max_length=64)
-    annotator: str = Field("", max_length=80)
-    mode: Mode = "single"
+from benchmark.datasets import ImageFiles, fold
 
 
 @dataclass(frozen=True)
 class Item:
     image: str
-    row: int
+    picture: str
+    """The hash of its content."""
     concept: str
     value: str | None
-    """The model's guess, in a grid."""
+    source: Literal["person", "model", "nobody"]
+    """Of `value`: this person's mark, or the model's guess."""
 
 
 @dataclass(frozen=True)
-class TakenBack(Item):
-    """`value` is the answer that was undone."""
+class Reversal:
+    """What an undo took back, or a redo gave again."""
 
+    kind: Literal["mark", "answer", "decision"]
+    items: list[Item]
     now: str | None
-    is_open: bool
-    """Whether no answer is left. Otherwise `now` holds."""
+    """The first question's value afterwards, if `is_answered`."""
+    is_answered: bool
 
 
 @dataclass(frozen=True)
@@ -53,224 +46,186 @@ class View:
 
     phase: Literal["asking", "waiting", "paused", "finished"]
     items: list[Item]
-    """The tab's questions: one image's concepts, or one concept's images."""
     is_second_opinion: bool
     round: int
     images: int
     images_left: int
     answers: int
+    marks: int
     conflicts: int
+    can_redo: bool
     others: list[str]
-    """The annotators of the other tabs that have questions."""
+    """The names of those who have the other open questions."""
     next_size: int
     next_concepts: list[str]
-    changes: int
+    edition: int
+    """Grows when the dataset's files are read again."""
+    version: str
+    """Changes with them, and with any round or answer."""
     notes: list[str]
 
 
-@dataclass
-class _Tab:
-    caller: Caller
-    heard_at: float = 0.0
-    held: list[Pair] = field(default_factory=list)
-    steps: list[tuple[str, list[Pair]]] = field(default_factory=list)
-    """What it has answered, and under which name."""
-
-
-@dataclass(frozen=True)
-class _Open:
-    round: int
-    question: Question
-    pairs: list[Pair]
-    is_second_opinion: bool
-
-
 class Session:
-    """The journal's lock guards the tabs too."""
+    def __init__(self, project: Project, settings: RoundSettings, fit_command: str) -> None:
+        self.fit_command = fit_command
+        self._settings = settings
+        self._tabs = Tabs()
+        self._lock = threading.RLock()
+        self._edition = 0
+        self._problem: InputError | None = None
+        self._use(project)
 
-    def __init__(self, project: Project, settings: RoundSettings) -> None:
-        self.project, self._settings = project, settings
-        self._answers, self._journal = project.answers, project.answers.journal
+    def _use(self, project: Project) -> None:
+        self.guides = read_guides(project.folder, project.answers)
+        self.project = project
+        self._watch = FileWatch(project)
         self._planner = RoundPlanner(project)
-        self._tabs = dict[str, _Tab]()
         self._exhausted = False
+        self._edition += 1
+        names = set(map(fold, project.answers.column_of))
+        if not names.issuperset(map(fold, self._settings.concepts)):
+            self._settings = replace(self._settings, concepts=())
 
     def prepare(self) -> None:
         """Encode the pictures, and give version-1 answers their pictures' hashes."""
-        self._journal.upgrade()
-        self.project.inputs(self._answers.snapshot().dataset)
+        self.project.answers.journal.upgrade()
+        self.project.inputs(self.project.answers.snapshot().dataset)
 
-    def _tab(self, caller: Caller) -> _Tab:
-        tab = self._tabs.setdefault(caller.tab, _Tab(caller))
-        if tab.caller != caller:
-            tab.caller, tab.held = caller, []
-        tab.heard_at = time.monotonic()
-        return tab
+    @property
+    def version(self) -> str:
+        return f"{self._edition}.{self.project.answers.journal.version}"
 
-    def _others(self, tab: _Tab) -> list[_Tab]:
-        recently = time.monotonic() - _SILENT_SECONDS
-        return [
-            each for each in self._tabs.values() if each is not tab and each.heard_at > recently
-        ]
+    def current(self, is_outdated: bool = False) -> Project:
+        """The project as its files are now. While they have a fault, that is raised."""
+        with self._lock:
+            journal = self.project.answers.journal
+            before = journal.version
+            with journal.current():
+                may_be_mended = self._problem is not None and journal.version != before
+            if self._watch.has_changed() or is_outdated or may_be_mended:
+                try:
+                    self._use(self.project.reopened())
+                    self._problem = None
+                except InputError as error:
+                    self._problem = InputError(f"The files have changed. {error}")
+            if self._problem:
+                raise self._problem
+            return self.project
 
-    def _wants_second(self, pair: Pair, annotator: str) -> bool:
-        history = self._journal.tally.history.get(pair, [])
-        names = {answer.annotator for answer in history}
-        # Without names, two people cannot be told from one.
-        is_other = bool(annotator) and len(names) == 1 and names.isdisjoint({"", annotator})
-        return is_other and not any(answer.final for answer in history)
-
-    def _open_for(self, annotator: str) -> Iterator[_Open]:
-        for number, asked in enumerate(self._journal.rounds, start=1):
-            for question in asked:
-                if unanswered := self._answers.unanswered(question):
-                    yield _Open(number, question, unanswered, is_second_opinion=False)
-                elif question.twice:
-                    pairs = self._answers.pairs(question)
-                    if again := [pair for pair in pairs if self._wants_second(pair, annotator)]:
-                        yield _Open(number, question, again, is_second_opinion=True)
-
-    def _hold(self, tab: _Tab, open_pairs: dict[Pair, _Open]) -> None:
-        """Keep the tab's questions while any is open, and then give it some that no other has."""
-        tab.held = [pair for pair in tab.held if pair in open_pairs]
-        if tab.held or tab.caller.mode == "away":
+    def check_pictures(self, shown: Mapping[str, str]) -> None:
+        """Refuse unless each file still holds the picture that has this hash."""
+        answers = self.current().answers
+        images = answers.table.images
+        if not isinstance(images, ImageFiles):
             return
-        taken = {pair for other in self._others(tab) for pair in other.held}
-        free = [pair for pair in open_pairs if pair not in taken]
-        if tab.caller.mode == "single":
-            tab.held = [pair for pair in free if pair[0] == free[0][0]]
-        elif free:
-            # A grid has guesses for all of its pictures or for none, and the audit comes last.
-            def kind(pair: Pair) -> tuple[bool, int, bool]:
-                question = open_pairs[pair].question
-                return question.audit, self._answers.column_of[pair[1]], not question.guesses
+        known = answers.journal.pictures.digests(shown)
+        for image, picture in shown.items():
+            if known.get(image) == picture:
+                if content_hash(images.paths[answers.row_of[image]]) == picture:
+                    continue
+                self.current(is_outdated=True)
+            raise InputError(f"The file {image} has changed, so nothing was saved. Look again.")
 
-            first = min(map(kind, free))
-            tab.held = [pair for pair in free if kind(pair) == first][:GRID_IMAGES]
+    @contextmanager
+    def writer(self, caller: Caller) -> Iterator[Writer]:
+        with self._lock:
+            answers = self.current().answers
+            with answers.journal.writing():
+                writer = Writer(answers, caller.person)
+                before = self._tabs.open.get(caller.tab)
+                if before and caller.annotator and not before.caller.annotator:
+                    Writer(answers, before.caller.person).hand_marks_to(writer)
+                self._tabs.of(caller)
+                yield writer
 
-    def view(self, caller: Caller) -> View:
-        with self._journal.current():
-            tab = self._tab(caller)
-            waiting = list(self._open_for(caller.annotator))
-            open_pairs = {pair: each for each in waiting for pair in each.pairs}
-            self._hold(tab, open_pairs)
+    def view(self, caller: Caller, around: Sequence[Pair] = ()) -> View:
+        with self.writer(caller) as writer:
+            answers = writer.answers
+            journal = answers.journal
+            tab = self._tabs.of(caller)
+            waiting = list(open_questions(writer))
+            questions = {pair: each for each in waiting for pair in each.pairs}
+            self._tabs.deal(tab, writer, questions, around)
             unanswered = [each for each in waiting if not each.is_second_opinion]
             if all(each.question.audit for each in unanswered):
                 self._planner.prepare(self._settings, during_audit=bool(unanswered))
-            shown = [open_pairs[pair] for pair in tab.held]
-            number = shown[0].round if shown else len(self._journal.rounds)
+            shown = [questions[pair] for pair in tab.held]
+            number = shown[0].round if shown else len(journal.rounds)
+            marks = writer.marks
+            holders = self._tabs.with_others(tab, answers)
             ended: Literal["paused", "finished"] = "finished" if self._exhausted else "paused"
             return View(
                 phase="asking" if shown else "waiting" if unanswered else ended,
-                items=[self._item(p, self._guess(tab, p, open_pairs[p])) for p in tab.held],
+                items=[self._offered(caller, p, questions[p], marks) for p in tab.held],
                 is_second_opinion=any(each.is_second_opinion for each in shown),
                 round=number,
-                images=len(self._journal.rounds[number - 1]) if number else 0,
-                images_left=Counter(each.round for each in waiting)[number],
-                answers=len(self._journal.answers),
-                conflicts=self._answers.conflicts,
-                others=sorted({each.caller.annotator for each in self._others(tab) if each.held}),
-                next_size=self._settings.images(is_first=not self._journal.answers),
+                images=len(journal.rounds[number - 1]) if number else 0,
+                images_left=len({each.question.image for each in waiting if each.round == number}),
+                answers=len(journal.answers),
+                marks=len(marks.keys() & questions.keys()),
+                conflicts=answers.conflicts,
+                can_redo=bool(journal.replay.actions(caller.person).undone),
+                others=sorted({name for pair, name in holders.items() if pair in questions}),
+                next_size=self._settings.images(is_first=not journal.answers),
                 next_concepts=self._settings.names(self.project.schema),
-                changes=self._journal.changes,
-                notes=self._answers.lost_notes(),
+                edition=self._edition,
+                version=self.version,
+                notes=answers.lost_notes(),
             )
-
-    def _guess(self, tab: _Tab, pair: Pair, source: _Open) -> str | None:
-        guess = source.question.guesses.get(pair[1]) if tab.caller.mode == "grid" else None
-        return guess if guess in self._answers.concept(pair[1]).values else None
 
     def _item(self, pair: Pair, value: str | None) -> Item:
-        return Item(pair[0], self._answers.row_of[pair[0]], pair[1], value)
+        picture = self.project.answers.journal.pictures.digests([pair[0]]).get(pair[0], "")
+        return Item(pair[0], picture, pair[1], value, "person")
 
-    def answer(
-        self, caller: Caller, answers: Sequence[tuple[str, str, str | None]], final: bool
-    ) -> None:
-        """Store all of the answers as one step, or none. Only a `final` one replaces another."""
-        for image, concept, value in answers:
-            if not self._answers.knows(image, concept):
-                raise InputError("no such image or concept")
-            if value not in (None, *self._answers.concept(concept).values):
-                raise InputError(f"{value!r} is no value of {concept!r}")
-        with self._journal.writing():
-            tab = self._tab(caller)
-            pairs = [(image, concept) for image, concept, _ in answers]
-            for image, concept in () if final else pairs:
-                if earlier := self._journal.tally.latest((image, concept), caller.annotator):
-                    given = earlier.value or "can't tell"
-                    raise InputError(
-                        f"Not saved: {concept} of {image} was answered already, with "
-                        f"“{given}”. You can change it under Review."
-                    )
-            self._journal.append(
-                Answered(
-                    answers=list(answers),
-                    annotator=caller.annotator,
-                    final=final,
-                    together=len(answers) > 1,
-                )
-            )
-            tab.steps.append((caller.annotator, pairs))
+    def _offered(
+        self, caller: Caller, pair: Pair, asked: OpenQuestion, marks: Mapping[Pair, str | None]
+    ) -> Item:
+        if pair in marks:
+            return self._item(pair, marks[pair])
+        guess = self.project.answers.guess(asked.round, asked.question, pair[1])
+        if guess and caller.mode == "grid":
+            return replace(self._item(pair, guess), source="model")
+        return replace(self._item(pair, None), source="nobody")
 
-    def _last_step(self, tab: _Tab) -> tuple[str, list[Pair]]:
-        """The tab's own, or else its annotator's latest that no other open tab gave."""
-        if tab.steps:
-            return tab.steps[-1]
-        annotator = tab.caller.annotator
-        theirs = {
-            pair
-            for other in self._others(tab)
-            for name, pairs in other.steps
-            for pair in pairs
-            if name == annotator
-        }
-        steps = reversed(self._journal.tally.steps(annotator).values())
-        return annotator, list(next((pairs for pairs in steps if theirs.isdisjoint(pairs)), []))
+    def undo(self, caller: Caller) -> tuple[View, Reversal | None]:
+        with self.writer(caller) as writer:
+            on_screen = self._tabs.of(caller).held if caller.mode == "grid" else []
+            step = writer.undo(on_screen)
+            return self.view(caller, list(step)), self._reversal(step)
 
-    def undo(self, caller: Caller) -> list[TakenBack]:
-        with self._journal.writing():
-            tab = self._tab(caller)
-            annotator, pairs = self._last_step(tab)
-            latest = {pair: self._journal.tally.latest(pair, annotator) for pair in pairs}
-            if not all(self._answers.knows(*pair) for pair in pairs):
-                raise InputError("Your last answer is about an image or concept that is gone.")
-            if pairs:
-                self._journal.append(Undone(pairs=pairs, annotator=annotator))
-            del tab.steps[-1:]
-            self._reopen(tab, pairs)
-            values = self._journal.answers
-            return [
-                TakenBack(
-                    **vars(self._item(p, answer.value)), now=values.get(p), is_open=p not in values
-                )
-                for p, answer in latest.items()
-                if answer
-            ]
+    def redo(self, caller: Caller) -> tuple[View, Reversal | None]:
+        with self.writer(caller) as writer:
+            step = writer.redo()
+            return self.view(caller, list(step)), self._reversal(step)
 
-    def _reopen(self, tab: _Tab, pairs: list[Pair]) -> None:
-        images, concepts = {image for image, _ in pairs}, {concept for _, concept in pairs}
-        if tab.caller.mode == "single" and len(images) == 1:
-            tab.held = pairs + [p for p in tab.held if p[0] in images and p not in pairs]
-        elif pairs:
-            tab.held = pairs if tab.caller.mode == "grid" and len(concepts) == 1 else []
+    def _reversal(self, step: Step) -> Reversal | None:
+        if not step:
+            return None
+        pair, first = next(iter(step.items()))
+        verdict = self.project.answers.verdict(pair)
+        return Reversal(
+            kind="mark" if first.is_mark else "decision" if first.final else "answer",
+            items=[self._item(pair, answer.value) for pair, answer in step.items()],
+            now=verdict.value,
+            is_answered=verdict.source in ("person", "table"),
+        )
 
     def take_over(self, caller: Caller) -> None:
-        """Free the other tabs' questions. If both answer one, neither answer is lost."""
-        with self._journal.current():
-            for other in self._others(self._tab(caller)):
-                other.held = []
+        with self.writer(caller) as writer:
+            self._tabs.take_over(self._tabs.of(caller), writer.answers)
 
     def leave(self, caller: Caller) -> None:
-        with self._journal.current():
-            self._tabs.pop(caller.tab, None)
+        with self._lock:
+            self._tabs.open.pop(caller.tab, None)
 
     def start_round(self, size: int | None = None, concepts: Sequence[str] | None = None) -> None:
         """What is not given stays as it was in the last round."""
+        project = self.current()
         settings = self._settings
-        if size not in (None, settings.images(is_first=not self._journal.answers)):
+        if size not in (None, settings.images(is_first=not project.answers.journal.answers)):
             settings = replace(settings, size=size)
         if concepts is not None:
-            is_all = len(set(concepts)) == len(self.project.schema)
+            is_all = len(set(concepts)) == len(project.schema)
             settings = replace(settings, concepts=() if is_all else tuple(concepts))
         started = self._planner.start_round(settings)
         if not started and settings.concepts:

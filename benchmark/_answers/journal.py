@@ -1,6 +1,6 @@
 """Questions and answers as an append-only log, which several processes may share."""
 
-import itertools
+import hashlib
 import json
 import os
 import threading
@@ -10,12 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from benchmark._answers.events import EVENTS, Answered, Asked, Edited, Event, Pair, Question
+from benchmark._answers.events import EVENTS, Edited, Event, Pair, Question, Renamed
 from benchmark._answers.pictures import PictureIndex
-from benchmark._answers.tally import Answer, Tally
-from benchmark._common import InputError, reading, write_text
+from benchmark._answers.replay import Replay
+from benchmark._answers.tally import Tally
+from benchmark._common import InputError, atomic_path, reading, write_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _line(event: Event) -> str:
@@ -23,30 +24,26 @@ def _line(event: Event) -> str:
     return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
-def _whole_lines(content: bytes) -> tuple[list[bytes], int]:
-    """The lines, and how many bytes they take."""
+def _whole_lines(content: bytes) -> tuple[list[bytes], bytes]:
+    """The lines, and a last one that a kill cut short or an editor spoilt."""
     *lines, last = content.split(b"\n")
     try:
         json.loads(last)
     except ValueError:
-        return lines, len(content) - len(last)  # Cut short by a kill, so it was never confirmed.
-    return [*lines, last], len(content)  # Whole, but saved by an editor without a final newline.
+        return lines, last if last.strip() else b""
+    return [*lines, last], b""  # Whole, but saved by an editor without a final newline.
 
 
 class Journal:
     """The log at `path`, replayed with every image under the id that it has in `pictures`."""
 
-    rounds: list[list[Question]]
-    tally: Tally
-    edited: set[str]
-    """Images whose file has other content than when it was asked about."""
-    _sound_bytes: int
+    replay: Replay
+    _cut_line: bytes
 
     def __init__(self, path: Path, pictures: PictureIndex | None = None) -> None:
         self.path = path
-        self._pictures = pictures or PictureIndex()
-        self.changes = 0
-        """Grows whenever anything here changes."""
+        self.pictures = pictures or PictureIndex()
+        self._replays = 0
         self._threads = threading.RLock()
         self._processes = FileLock(path.with_name(".answers.lock"))
         self._read()
@@ -54,6 +51,30 @@ class Journal:
     @property
     def answers(self) -> dict[Pair, str | None]:
         return self.tally.values
+
+    @property
+    def rounds(self) -> list[list[Question]]:
+        return self.replay.rounds
+
+    @property
+    def tally(self) -> Tally:
+        return self.replay.tally
+
+    @property
+    def version(self) -> str:
+        """Changes whenever a round or an answer does."""
+        return f"{self._replays}.{self.replay.changes}"
+
+    def damage_notes(self) -> list[str]:
+        remedy = "If it was edited and holds answers, mend it"
+        notes = [
+            f"A last line of {self.path.name} could not be read, and is kept in {path}. {remedy} "
+            f"and put it at the end of {self.path.name}. Delete that file to end this note."
+            for path in sorted(self.path.parent.glob("unreadable-*.txt"))
+        ]
+        if self._cut_line:
+            notes.append(f"The last line of {self.path} cannot be read, and is not used. {remedy}.")
+        return notes
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -76,39 +97,44 @@ class Journal:
         with self.writing():
             self.upgrade()
             with self.path.open("rb+") as file:
-                file.truncate(self._sound_bytes)
-                file.seek(self._sound_bytes - 1)
+                file.seek(-1, os.SEEK_END)
                 separator = b"" if file.read(1) == b"\n" else b"\n"
                 file.write(separator + "".join(map(_line, events)).encode())
                 file.flush()
                 os.fsync(file.fileno())
-                self._sound_bytes = file.tell()
             self._read_stamp = self._stamp()
             for event in events:
                 self._events.append(event)
-                if isinstance(event, Edited):
+                if isinstance(event, Edited | Renamed):
                     self._replay()
                 else:
-                    self._apply(event, {})
+                    self.replay.apply(event)
 
     def accept_edits(self) -> int:
-        """Let the answers about the `edited` images hold for their present content. How many."""
+        """Let the answers about edited images hold for their present content. How many."""
         with self.writing():
-            if edited := sorted(self.edited):
-                self.append(Edited(pictures=self._pictures.digests(edited)))
+            if edited := self.replay.edited:
+                self.append(Edited(pictures=self.pictures.digests(edited), earlier=edited))
         return len(edited)
 
     def upgrade(self) -> None:
-        """Start the file, or write a version-1 file again with its pictures' hashes."""
+        """Make the file one that lines can be added to: of this format, and whole."""
         with self.writing():
-            if self._version < FORMAT_VERSION:
+            if self._cut_line:
+                name = f"unreadable-{hashlib.sha256(self._cut_line).hexdigest()[:8]}.txt"
+                with atomic_path(self.path.with_name(name)) as scratch:
+                    scratch.write_bytes(self._cut_line)
+                os.truncate(self.path, self.path.stat().st_size - len(self._cut_line))
+                self._read()
+            if self._format < FORMAT_VERSION:
+                # Format 1 has no hashes of pictures.
                 lines = [_line(self._with_pictures(event)) for event in self._events]
                 header = json.dumps({"format_version": FORMAT_VERSION}) + "\n"
                 write_text(self.path, header + "".join(lines))
                 self._read()
 
     def _with_pictures(self, event: Event) -> Event:
-        pictures = self._pictures.digests(event.images) | event.pictures
+        pictures = self.pictures.digests(event.images) | event.pictures
         return event.model_copy(update={"pictures": pictures})
 
     def _stamp(self) -> tuple[int, ...]:
@@ -119,7 +145,7 @@ class Journal:
 
     def _read(self) -> None:
         stamp = self._stamp()
-        lines, sound_bytes = _whole_lines(self.path.read_bytes() if stamp else b"")
+        lines, cut_line = _whole_lines(self.path.read_bytes() if stamp else b"")
         version, events = 0, []
         for number, line in enumerate(lines, start=1):
             with reading(f"{self.path}, line {number}", "mend or delete that line"):
@@ -129,39 +155,12 @@ class Journal:
                     events.append(EVENTS.validate_json(line))
             if version > FORMAT_VERSION:
                 raise InputError(f"{self.path}: is from a later release; upgrade")
-        self._version, self._events = version, events
-        self._read_stamp, self._sound_bytes = stamp, sound_bytes
+        self._format = version
+        self._events = events
+        self._read_stamp = stamp
+        self._cut_line = cut_line
         self._replay()
 
     def _replay(self) -> None:
-        self.rounds = []
-        self.tally = Tally()
-        self.edited = set()
-        self._step_numbers = itertools.count()
-        self.changes += 1
-        edits = [(n, event) for n, event in enumerate(self._events) if isinstance(event, Edited)]
-        for position, event in enumerate(self._events):
-            later = {k: v for n, edit in edits if n >= position for k, v in edit.pictures.items()}
-            self._apply(event, later)
-
-    def _apply(self, event: Event, later_pictures: dict[str, str]) -> None:
-        digests = {name: later_pictures.get(name, own) for name, own in event.pictures.items()}
-        ids = {name: self._pictures.present_id(name, digests.get(name)) for name in event.images}
-        self.edited |= {name for name in digests if self._pictures.is_edited(name, digests[name])}
-        self.changes += 1
-        if isinstance(event, Asked):
-            questions = [q.model_copy(update={"image": ids[q.image]}) for q in event.questions]
-            self.rounds.append(questions)
-        elif isinstance(event, Answered):
-            shared_step = next(self._step_numbers)
-            for image, concept, value in event.answers:
-                step = shared_step if event.together else next(self._step_numbers)
-                answer = Answer(event.annotator, value, event.final, step)
-                self.tally.add((ids[image], concept), answer)
-        elif not isinstance(event, Edited):
-            if event.pairs is None:
-                pairs = list(next(reversed(self.tally.steps(event.annotator).values()), []))
-            else:
-                pairs = [(ids[image], concept) for image, concept in event.pairs]
-            for pair in pairs:
-                self.tally.take_back(pair, event.annotator)
+        self.replay = Replay(self._events, self.pictures)
+        self._replays += 1

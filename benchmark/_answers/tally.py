@@ -1,18 +1,40 @@
 """Who has answered what, and the one value that follows from it for each question."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from benchmark._answers.events import Pair
+from benchmark._answers.renaming import Lineage, descends
+from benchmark.datasets import fold
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Answer:
     annotator: str
     value: str | None
-    final: bool
     step: int
     """Answers that were given together share it. Later ones have higher steps."""
+    lineage: Lineage = ()
+    final: bool = False
+    overruled: str | None = None
+    imported: bool = False
+    is_mark: bool = False
+    """Chosen and not saved. It is in a person's `Actions`, and never in the `Tally`."""
+
+    def is_by(self, annotator: str) -> bool:
+        return fold(self.annotator) == fold(annotator)
+
+    def replaces(self, earlier: "Answer") -> bool:
+        """Answers to two concepts that were merged later knew nothing of each other."""
+        is_stronger = self.final or earlier.is_by(self.annotator)
+        return is_stronger and descends(earlier.lineage, self.lineage)
+
+
+def _not_replaced(answers: Iterable[Answer]) -> list[Answer]:
+    kept: list[Answer] = []
+    for answer in answers:
+        kept = [earlier for earlier in kept if not answer.replaces(earlier)] + [answer]
+    return kept
 
 
 class Tally:
@@ -21,51 +43,33 @@ class Tally:
         self.values: dict[Pair, str | None] = {}
         """For each question that has an answer. None is "can't tell", or an open conflict."""
         self.conflicts: set[Pair] = set()
-        self._steps: dict[str, dict[int, list[Pair]]] = defaultdict(dict)
 
     def add(self, pair: Pair, answer: Answer) -> None:
         self.history.setdefault(pair, []).append(answer)
-        self._steps[answer.annotator].setdefault(answer.step, []).append(pair)
         self._combine(pair)
 
-    def take_back(self, pair: Pair, annotator: str) -> None:
-        answer = self.latest(pair, annotator)
-        if answer is None:
-            return
+    def remove(self, pair: Pair, answer: Answer) -> None:
         self.history[pair].remove(answer)
-        steps = self._steps[annotator]
-        steps[answer.step].remove(pair)
-        if not steps[answer.step]:
-            del steps[answer.step]
         self._combine(pair)
 
-    def latest(self, pair: Pair, annotator: str) -> Answer | None:
-        own = [answer for answer in self.history.get(pair, ()) if answer.annotator == annotator]
-        return own[-1] if own else None
-
-    def steps(self, annotator: str) -> dict[int, list[Pair]]:
-        """What the annotator can take back, oldest first."""
-        return self._steps[annotator]
-
-    def standing(self, pair: Pair) -> dict[str, str | None]:
-        """Each annotator's latest value, from the last final answer on."""
-        values: dict[str, str | None] = {}
-        for answer in self.history.get(pair, ()):
-            if answer.final:
-                values.clear()
-            values[answer.annotator] = answer.value
-        return values
+    def standing(self, pair: Pair) -> list[Answer]:
+        """Each person's latest answer, from the last final one on."""
+        return _not_replaced(self.history.get(pair, ()))
 
     def independent(self, pair: Pair) -> dict[str, str | None]:
-        """Each annotator's value, leaving out corrections, which knew the others' answers."""
-        return {a.annotator: a.value for a in self.history.get(pair, ()) if not a.final}
+        """By folded name. Corrections knew the others' answers, and are left out."""
+        return {fold(a.annotator): a.value for a in self.history.get(pair, ()) if not a.final}
+
+    def story(self, pair: Pair) -> list[tuple[str, str | None, bool]]:
+        """Equal at two moments only if nobody's answer came or went for good in between."""
+        return [(fold(a.annotator), a.value, a.final) for a in self.history.get(pair, ())]
 
     def _combine(self, pair: Pair) -> None:
         self.conflicts.discard(pair)
         if not self.history[pair]:
             del self.history[pair], self.values[pair]
             return
-        told = set(self.standing(pair).values()) - {None}
+        told = {fold(a.value): a.value for a in self.standing(pair) if a.value is not None}
         if len(told) > 1:
             self.conflicts.add(pair)
-        self.values[pair] = told.pop() if len(told) == 1 else None
+        self.values[pair] = told.popitem()[1] if len(told) == 1 else None

@@ -14,6 +14,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("images", type=Path, nargs="+", metavar="IMAGE", help="files, folders, or embeddings.npy")
     repeatable(command, "--set", "corrections", "CONCEPT=VALUE", "a correction")
     add("--out", type=Path, metavar="DIR", help="for the CSV and the page (./predictions)")
+    add("--examples", action="store_true", help="put similar training pictures in the page")
     add("--method", metavar="FILE.py", help="your copy of the model's method plugin")
     add("--backbone", metavar="PATH", help="your copy of its encoder plugin or local backbone")
     add("--cnn", metavar="PATH", help="the same for its CNN")
@@ -26,6 +27,7 @@ def main(
     *,
     corrections: Sequence[str] = (),
     out: Path = Path("predictions"),
+    examples: bool = False,
     device: str = "auto",
     cache_dir: Path | None = None,
     **plugins: str,
@@ -38,7 +40,7 @@ def main(
     is_array = len(images) == 1 and images[0].suffix.lower() == ".npy"
     inputs = read_embeddings(images[0]) if is_array else images
     explanation = Model._load(model, **plugins)._explain(inputs, known, device, cache_dir)
-    frame, earlier = write_predictions(explanation, out)
+    frame, earlier = write_predictions(explanation, out, examples)
     shown = [name for name in frame.columns if ":" not in name and name != "most_similar"]
     print(frame[shown].to_string(index=False, max_rows=40, float_format="{:.3f}".format))
     if earlier:

@@ -13,6 +13,7 @@ from .escape import markdown as markdown
 from .escape import spreadsheet as spreadsheet
 from .escape import transliterated as transliterated
 from .files import MAX_TEXT_BYTES as MAX_TEXT_BYTES
+from .files import atomic_folder as atomic_folder
 from .files import atomic_path as atomic_path
 from .files import content_hash as content_hash
 from .files import digest as digest
@@ -21,6 +22,7 @@ from .files import file_digest as file_digest
 from .files import open_text as open_text
 from .files import read_text as read_text
 from .files import read_toml as read_toml
+from .files import refuse_unless_empty as refuse_unless_empty
 from .files import write_text as write_text
 from .ledger import is_remembered as is_remembered
 from .ledger import remember as remember

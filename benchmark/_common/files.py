@@ -6,6 +6,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import time
 import tomllib
 import uuid
@@ -87,7 +88,7 @@ def _remove_if_abandoned(path: Path) -> None:
     with suppress(OSError):
         died = writer["host"] == _host() and not psutil.pid_exists(int(writer["process"]))
         if died or time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-            path.unlink()
+            (shutil.rmtree if path.is_dir() else Path.unlink)(path)
 
 
 def remove_partials(folder: Path) -> None:
@@ -102,12 +103,16 @@ def _sweep_once(folder: Path) -> None:
         _remove_if_abandoned(path)
 
 
+def _scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{_host()}-{os.getpid()}-{uuid.uuid4().hex}.partial{path.suffix}")
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it is completely on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     _sweep_once(path.parent)
-    scratch = path.with_name(f".{_host()}-{os.getpid()}-{uuid.uuid4().hex}.partial{path.suffix}")
+    scratch = _scratch_beside(path)
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -115,6 +120,31 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def refuse_unless_empty(folder: Path) -> None:
+    """What a killed writer left does not count."""
+    if folder.is_dir():
+        _sweep_once(folder)
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder}: exists already; name a new folder")
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that takes the place of a new or empty one only once it is whole."""
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    _sweep_once(folder.parent)
+    scratch = _scratch_beside(folder)
+    scratch.mkdir()
+    try:
+        yield scratch
+        if folder.exists():
+            folder.rmdir()
+        scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:

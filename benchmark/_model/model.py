@@ -36,6 +36,7 @@ from benchmark.methods import (
     Method,
     Need,
     State,
+    Supervision,
     restore_state,
     saved_state,
 )
@@ -57,7 +58,7 @@ class Model:
     """Empty for a built-in method, which reads nothing but its state."""
 
     @classmethod
-    def _fit(cls, project: Project) -> Self:
+    def _fit(cls, project: Project, examples: bool = False) -> Self:
         snapshot = project.answers.snapshot()
         recipe = project.recipe
         dataset = snapshot.dataset
@@ -68,7 +69,8 @@ class Model:
                 f"{dataset.name}: no training image has a concept label; run `annotate`"
             )
         sample = data.train.select(sample_rows(data))
-        reference = Reference.fit(data, project.predict(fitted, sample))
+        reference = Reference.fit(data, project.predict(fitted, sample), examples)
+        takes_no_labels = recipe.method_class.supervision == Supervision.NONE
         entries = _plugin_entries(recipe.entry, project.models.weights)
         files = {k: PluginFile.fitted_with(f"{e.source}:{e.attribute}") for k, e in entries.items()}
         with running(recipe.name):
@@ -86,7 +88,10 @@ class Model:
                 levels=getattr(dataset.images, "levels", None),
                 concept_labels=int((data.annotations >= 0).sum()),
                 state=state.values,
-                examples=examples_of(dataset, data),
+                examples=examples_of(dataset, data) if examples else (),
+                untaught=()
+                if takes_no_labels
+                else tuple(np.flatnonzero(~snapshot.taught).tolist()),
             )
             restored = _restore(recipe.method_class, card, state.arrays)
             witness = Witness.of(fitted, sample)
@@ -196,6 +201,7 @@ class Model:
             classes=self._card.classes,
             reference=self._reference,
             examples=self._card.examples,
+            untaught=self._card.untaught,
             names=names,
             files=files,
             models=models,

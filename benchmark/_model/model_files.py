@@ -46,6 +46,8 @@ class Card(BaseModel):
     state: dict[str, Any] = {}
     """The JSON part of the method's state."""
     examples: tuple[Example, ...] = ()
+    untaught: tuple[int, ...] = ()
+    """The positions of the concepts that had no label. The model gives no value for them."""
 
 
 def refuse_to_overwrite(folder: Path) -> None:

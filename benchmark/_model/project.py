@@ -41,9 +41,20 @@ class ProjectOptions(TypedDict, total=False):
     cache_dir: str | Path | None
 
 
+def _checked(folder: Path, place: Path, cache: Path) -> tuple[Answers, list[str]]:
+    """The dataset with the answers in `place`, and the notes on both."""
+    answers = Answers(load_table(folder, cache), place)
+    health = check_health(answers.snapshot().dataset, cache, scored=False)
+    health.raise_if_refused()
+    return answers, [*(finding.text for finding in health.findings), *answers.notes()]
+
+
 class Project:
-    def __init__(self, answers: Answers, recipe: Recipe, models: Models) -> None:
-        self.answers, self.recipe, self.models = answers, recipe, models
+    def __init__(self, folder: Path, answers: Answers, recipe: Recipe, models: Models) -> None:
+        self.folder = folder
+        self.answers = answers
+        self.recipe = recipe
+        self.models = models
         self.schema = answers.table.schema
         self.computing = threading.RLock()
         """Held while a method runs: a fit seeds the global generators."""
@@ -59,10 +70,8 @@ class Project:
         cache = Path(options.get("cache_dir") or default_cache())
         method = str(options.get("method", DEFAULT_METHOD))
         recipe = Recipe.resolve(method, options.get("config") or {}, options.get("acquisition"))
-        given = Answers(load_table(folder, cache), place)
-        health = check_health(given.snapshot().dataset, cache, scored=False)
-        health.raise_if_refused()
-        for note in (*(finding.text for finding in health.findings), *given.notes()):
+        given, notes = _checked(folder, place, cache)
+        for note in notes:
             _log.warning("note: %s", note)
         named = {role: options.get(role) for role in ("backbone", "cnn", "detector")}
         detecting = DetectorSettings(PRESET["detector_size"], PRESET["detector_images"])
@@ -72,7 +81,14 @@ class Project:
             cache,
             detecting,
         )
-        return cls(given, recipe, models)
+        return cls(folder, given, recipe, models)
+
+    def reopened(self) -> Self:
+        """With the dataset's files as they are now."""
+        answers, _ = _checked(self.folder, self.answers.journal.path.parent, self.models.cache)
+        project = type(self)(self.folder, answers, self.recipe, self.models)
+        project.computing = self.computing
+        return project
 
     def inputs(self, dataset: ConceptDataset) -> tuple[TrainingData, Inputs]:
         """The training data, as yet without annotations, and the test inputs."""

@@ -73,7 +73,7 @@ class Reference:
     """In the order of `examples_of`."""
 
     @classmethod
-    def fit(cls, data: TrainingData, predicted: Prediction) -> Self:
+    def fit(cls, data: TrainingData, predicted: Prediction, examples: bool) -> Self:
         """`predicted` is for `sample_rows`."""
         scaler = Standardiser.fit(data.train.embeddings)
         points = scaler.to_sphere(data.train.embeddings[sample_rows(data)])
@@ -82,6 +82,7 @@ class Reference:
             usual = _distances(scaler.to_sphere(data.val.embeddings), points)
         else:
             usual = _distances(points, points, skip=1)
+        kept = _example_rows(data)[: None if examples else 0]
         return cls(
             mean=scaler.mean,
             scale=scaler.scale,
@@ -89,7 +90,7 @@ class Reference:
             furthest=np.quantile(usual, [_FAMILIAR_SHARE]),
             typical_scores=predicted.concept_scores.mean(axis=0),
             value_shares=predicted.decisions(data.schema).mean(axis=0),
-            example_points=scaler.to_sphere(data.train.embeddings[_example_rows(data)]),
+            example_points=scaler.to_sphere(data.train.embeddings[kept]),
         )
 
     def _on_sphere(self, embeddings: Array) -> Array:

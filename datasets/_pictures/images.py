@@ -82,7 +82,7 @@ class ImageFiles(Images):
 
     def faults(self) -> list[str]:
         """A message for every missing, oversized or undecodable file."""
-        return list(take_survey(self.paths).faults)
+        return list(take_survey(self.paths, self.by_header).faults)
 
     def outside_levels(self) -> list[str]:
         """`faults`, or else a message for each picture that `levels` would make blank."""

@@ -12,6 +12,7 @@ from benchmark.datasets._table.description import CONCEPT, LEFT_OUT, ConceptEntr
 from benchmark.datasets._table.evidence import Evidence
 from benchmark.datasets._table.picture_columns import PictureFinder
 from benchmark.datasets._table.proposal import Doubt, Proposal, role_setting
+from benchmark.datasets._table.provenance import is_provenance
 from benchmark.datasets._table.sheet import Sheet
 from benchmark.datasets._table.split_roles import (
     ask_if_too_few_groups,
@@ -100,6 +101,9 @@ def propose_roles(
     for name, entry in listed.items():
         if (column := entry.column or name) in sheet and not proposal.role_of(column):
             proposal.assign(sheet.spelling(column), CONCEPT, "it is listed as one")
+    for name in sheet.header:
+        if not proposal.role_of(name) and is_provenance(name, sheet):
+            proposal.assign(name, LEFT_OUT, "it says where a value or a picture came from")
     for evidence in table.free():
         _propose_mask(table, evidence)
     _propose_image(table, PictureFinder(pictures, proposal.given.masks) if pictures else None)

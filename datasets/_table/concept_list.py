@@ -138,3 +138,21 @@ def read_concept_list(path: Path, text: str, notes: list[str]) -> dict[str, Conc
             notes.append(f"{path.name}, {place}: {name!r} is on line {first} too, and counts once")
     raise_problems(path, problems)
     return entries
+
+
+def with_concept_restated(path: Path, text: str, name: str, line: str | None) -> str:
+    """`text` with `line`, or nothing, in place of a concept's lines. Comments stay."""
+    items = _items(path, text)
+    lines: list[str | None] = list(text.splitlines())
+    for item, own, values in _concept_lines(items, [], path.name):
+        if own != name:
+            continue
+        below = 0 if _parse(item.text)[1] else len(values or ())
+        for each in items[items.index(item) :][: 1 + below]:
+            typed = lines[each.number - 1] or ""
+            comment = found[0] if (found := _COMMENT.search(typed)) else ""
+            content = typed.lstrip()
+            lead = typed[: len(typed) - len(_BULLET.sub("", content))]
+            lines[each.number - 1] = lead + line + comment if line else comment.strip() or None
+            line = None
+    return "".join(f"{each}\n" for each in lines if each is not None)

@@ -13,7 +13,7 @@ from benchmark.datasets._names import counted, listing, printable
 from benchmark.datasets._pictures.folders import unlisted_pictures
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._splits import SPLITS, carve_validation, split_by_group
-from benchmark.datasets._table import fixed_columns
+from benchmark.datasets._table import fixed_columns, provenance
 from benchmark.datasets._table.concepts import read_concepts
 from benchmark.datasets._table.description import Columns, Description
 from benchmark.datasets._table.picture_columns import PictureFinder
@@ -100,11 +100,13 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
             [paths[row] for row in rows] if paths else finder.files(description.images, ids)
         )
         survey = images.survey(cache)
-        problems += survey.faults
+        problems += survey.faults or provenance.other_pictures(sheet, ids, images)
         images = images.with_levels(survey)
     raise_problems(sheet.path, problems)
     if images and not source.paths:
         notes += _without_a_row(images.paths, source.sheet, description)
+
+    filled_in = provenance.read_fill_ins(sheet, schema, concepts, notes)
 
     drawn: tuple[str, ...] = ()
     read = source.read
@@ -138,6 +140,7 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         embeddings=embeddings,
         backbone=description.backbone,
         dci_depth=description.dci_depth,
+        filled_in=filled_in,
         missing=description.missing,
         source="; ".join(read),
         notes=tuple(notes),

@@ -10,7 +10,6 @@ import pandas as pd
 from support import HOSTILE, OTHERS, start, write_photos
 from werkzeug.serving import make_server
 
-from benchmark._annotate.guide import read_guides
 from benchmark._annotate.rounds import RoundSettings
 from benchmark._annotate.server import make_app
 from benchmark._annotate.session import Session
@@ -41,6 +40,9 @@ class Lab:
         assert f"Saved {len(sheet)} " in self.annotate("--import", name)[1]
         return sheet
 
+    def true(self, image, concept):
+        return self.truth[image][concept]
+
     def wrong(self, image, concept):
         return {"yes": "no", "no": "yes", "red": "blue"}.get(self.truth[image][concept], "red")
 
@@ -48,27 +50,62 @@ class Lab:
     def stored(self):
         return Journal(JOURNAL).answers
 
+    @property
+    def labels(self):
+        """What `fit` would use, by the pictures' present names."""
+        dataset = self.project().answers.snapshot().dataset
+        return {
+            (image, concept.name): concept.values[index]
+            for image, row in zip(dataset.ids, dataset.concepts, strict=True)
+            for concept, index in zip(dataset.schema.concepts, row, strict=True)
+            if index >= 0
+        }
+
     def project(self, **options):
         return Project.open(Path("photos"), backbone=OTHERS, **options)
 
     def app(self, **rounds):
-        return app_of(self.project(), Path("photos"), **rounds)
+        return app_of(self.project(), **rounds)
 
 
-def app_of(project, folder, **rounds):
-    session = Session(project, RoundSettings(**rounds))
+def app_of(project, **rounds):
+    session = Session(project, RoundSettings(**rounds), "cbm-benchmark fit photos")
     session.prepare()
-    return make_app(session, read_guides(folder, project.schema), "secret")
+    return make_app(session, "secret")
+
+
+def written(items, value_of):
+    """The body of a write. `value_of` is a function of image and concept, or one value for all."""
+    value = value_of if callable(value_of) else lambda *_: value_of
+    return {
+        "values": [[i["image"], i["concept"], value(i["image"], i["concept"])] for i in items],
+        "pictures": {item["image"]: item["picture"] for item in items},
+    }
+
+
+def standing(pair, path=JOURNAL):
+    return {answer.annotator: answer.value for answer in Journal(path).tally.standing(pair)}
+
+
+def renumber(lab):
+    """Each picture takes the name of the next in its class. Returns the new names by the old."""
+    new = {}
+    for folder in ("warm", "cool"):
+        names = [name for name in lab.truth if name.startswith(folder)]
+        new |= dict(zip(names, [*names[1:], names[0]], strict=True))
+    contents = {name: Path("photos", name).read_bytes() for name in new}
+    for name, content in contents.items():
+        Path("photos", new[name]).write_bytes(content)
+    lab.truth = {new[name]: values for name, values in lab.truth.items()}
+    return new
 
 
 class Tab:
     """A browser tab, as the server sees it."""
 
     def __init__(self, app, tab, annotator="", mode="single"):
-        self.client, self.caller = (
-            app.test_client(),
-            {"tab": tab, "annotator": annotator, "mode": mode},
-        )
+        self.client = app.test_client()
+        self.caller = {"tab": tab, "browser": tab, "annotator": annotator, "mode": mode}
 
     def post(self, route, **body):
         return self.client.post(f"/secret/{route}", json={"caller": self.caller, **body})
@@ -84,8 +121,11 @@ class Tab:
     def answer(self, value_of, view=None):
         """All the questions that the tab holds."""
         items = (view or self.send("state"))["items"]
-        answers = [[i["image"], i["concept"], value_of(i["image"], i["concept"])] for i in items]
-        return self.send("answer", answers=answers)
+        return self.send("answer", **written(items, value_of))
+
+    def decide(self, item, value):
+        """`item` is of Review."""
+        return self.send("decide", **written([item], value), revision=item["standing"]["revision"])
 
     def finish_round(self, value_of):
         view = self.send("round")
@@ -104,6 +144,7 @@ def serving(app):
         yield f"http://127.0.0.1:{server.port}/secret/"
     finally:
         server.shutdown()
+        server.server_close()
 
 
 @contextmanager

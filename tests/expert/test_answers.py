@@ -3,16 +3,14 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from expert_support import JOURNAL, OWN, QUESTIONS, TOPPED, Tab
+from expert_support import JOURNAL, OWN, TOPPED, Tab, renumber, standing, written
 from PIL import Image
 from support import OTHERS, results, write_csv
 
-from benchmark._answers.events import Answered, Undone
+from benchmark._answers.events import Answered, Asked, Question, Undone
 from benchmark._answers.journal import Journal
-from benchmark.datasets import load_table
 
 
 def test_a_line_torn_by_a_kill_loses_nothing_confirmed(tmp_path):
@@ -36,9 +34,10 @@ def test_editing_the_file_while_the_page_is_open(lab):
     JOURNAL.write_text("\r\n".join(lines[:-2]), encoding="utf-8-sig")
     assert tab.answer(lab.wrong)["answers"] == len(lab.stored) == 4
 
+    items = tab.send("state")["items"]
     broken = JOURNAL.read_bytes().replace(b'"answers": [', b'"answers": ', 1)
     JOURNAL.write_bytes(broken)
-    refusal = tab.post("answer", answers=[[next(iter(lab.truth)), "colour", "red"]], final=True)
+    refusal = tab.post("answer", **written(items, None))
     assert "line 3" in refusal.text
     assert JOURNAL.read_bytes() == broken
 
@@ -49,23 +48,24 @@ def test_two_tabs_without_names_lose_nothing_and_undo_their_own(lab):
     asked = one.send("round")["items"][0]
     pair = asked["image"], asked["concept"]
     two.send("take-over")
-    one.send("answer", answers=[[*pair, "red"]])
-    refusal = two.post("answer", answers=[[*pair, "blue"]])
+    one.send("answer", **written([asked], "red"))
+    refusal = two.post("answer", **written([asked], "blue"))
     assert refusal.status_code == 400
-    assert "answered already, with “red”" in refusal.text
-    assert two.send("undo")["undone"] == []
+    assert "is “red”, answered by someone" in refusal.text
+    assert two.send("undo")["reversal"] is None
     assert lab.stored == {pair: "red"}
 
 
 def test_other_sites_cannot_read_or_answer(lab):
-    client, image = lab.app().test_client(), next(iter(lab.truth))
-    sound = {"caller": {"tab": "a"}, "answers": [[image, "colour", "red"]]}
+    tab = Tab(lab.app(), "a")
+    client, item = tab.client, tab.send("round")["items"][0]
+    sound = {"caller": tab.caller} | written([item], "red")
     refused = [
         client.post("/guess/answer", json=sound),
         client.post("/secret/answer", json=sound, headers={"Origin": "http://other.example"}),
         client.post("/secret/answer", data=json.dumps(sound)),
-        client.post("/secret/answer", json=sound | {"answers": [[image, "colour", "mauve"]]}),
-        client.get("/secret/image/0", headers={"Host": "other.example"}),
+        client.post("/secret/answer", json=sound | written([item], "mauve")),
+        client.get(f"/secret/image/{item['picture']}", headers={"Host": "other.example"}),
         client.get("/secret/image/999"),
         client.get("/secret/example/9/0"),
         client.get("/"),
@@ -75,74 +75,6 @@ def test_other_sites_cannot_read_or_answer(lab):
     # Through an SSH tunnel, the port is another.
     tunnel = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
     assert client.post("/secret/answer", json=sound, headers=tunnel).status_code == 200
-
-
-def test_rounds_by_csv_with_corrections(lab):
-    first, second = lab.answer_round("1.csv"), lab.answer_round("2.csv")
-    assert (len(first), len(second)) == (2 * (40 + 10), 2 * (60 + 15))
-    assert lab.annotate("--export", "1.csv")[0] == 2
-    assert len(pd.read_csv("1.csv", sep=";")) == 100
-    image, before = first.image[0], lab.stored
-    rows = [[image, "colour", "?"], ["x.png", "colour", "red"], [image, "color", "red"]]
-    write_csv("wrong.csv", [QUESTIONS, *rows])
-    code, printed = lab.annotate("--import", "wrong.csv")
-    assert code == 2
-    assert "line 3" in printed
-    assert "did you mean 'colour'" in printed
-    assert lab.stored == before
-    write_csv("correction.csv", [QUESTIONS, [image, "Colour", "?"]])
-    assert "Saved 1 " in lab.annotate("--import", "correction.csv")[1]
-    assert lab.stored == before | {(image, "colour"): None}
-
-
-@pytest.mark.parametrize("word", ["NA", "n/a", "<NA>", "#N/A", "NaN", "-", "-1"])
-def test_a_word_for_missing_is_no_answer(lab, word):
-    one, two = list(lab.truth)[:2]
-    write_csv("in.csv", [QUESTIONS, [one, "colour", word], [two, "colour", "Can't tell"]])
-    assert f"such as {word!r} on line 2, hold no answer" in lab.annotate("--import", "in.csv")[1]
-    assert lab.stored == {(two, "colour"): None}
-
-
-def test_label_studios_exports(lab):
-    one, two = list(lab.truth)[:2]
-    uploaded = f"/data/upload/3/0a1b2c3d-{Path(one).name}"
-    local = f"/data/local-files/?d=study/photos/{two.replace('/', '%2F')}"
-
-    def annotation(user, value, **more):
-        choice = {"from_name": "Colour", "type": "choices", "value": {"choices": [value]}}
-        remark = {"from_name": "remarks", "type": "textarea", "value": {"text": ["blurred"]}}
-        return {"completed_by": user, "result": [choice, remark], **more}
-
-    full = [
-        {"id": 1, "data": {"image": uploaded}, "annotations": [annotation(1, "red")]},
-        {"id": 2, "data": {"photo": local}, "annotations": [annotation(1, "green")]},
-    ]
-    full[0]["annotations"].append(annotation(2, "blue", was_cancelled=True))
-    full[1]["annotations"].append(annotation({"id": 2}, "blue"))
-    flat = [
-        {"id": 1, "image": uploaded, "annotator": 1, "Colour": "red", "remarks": "blurred"},
-        {"id": 2, "image": local, "annotator": 1, "Colour": "green"},
-        {"id": 2, "image": local, "annotator": 2, "Colour": "blue"},
-    ]
-    Path("full.json").write_text(json.dumps(full))
-    Path("flat.json").write_text(json.dumps(flat))
-    pd.DataFrame(flat).astype({"annotator": float}).to_csv("flat.csv", index=False)
-    for name in ("full.json", "flat.json", "flat.csv"):
-        JOURNAL.unlink(missing_ok=True)
-        printed = lab.annotate("--import", name)[1]
-        assert "Saved 3 " in printed
-        assert "'remarks' is no concept" in printed
-        assert "disagree: 1." in printed
-        assert lab.stored[one, "colour"] == "red"
-        assert Journal(JOURNAL).tally.standing((two, "colour")) == {"1": "green", "2": "blue"}
-        assert "Saved 0 " in lab.annotate("--import", name)[1]
-
-    Image.new("RGB", (16, 16)).save(
-        f"photos/{'warm' if 'cool' in one else 'cool'}/{Path(one).name}"
-    )
-    assert "give its folder too" in lab.annotate("--import", "full.json")[1]
-    Path("cut.json").write_text(json.dumps(full)[:-9])
-    assert "cut.json: cannot be read" in lab.annotate("--import", "cut.json")[1]
 
 
 def test_answers_follow_their_pictures(lab):
@@ -179,22 +111,6 @@ def test_run_uses_the_answers(lab, run):
     assert row.f1_concept > 0.8
 
 
-def test_the_label_table_tells_people_from_the_model_and_loads_again(lab, tmp_path):
-    lab.answer_round("1.csv")
-    assert "100 given labels and 340 of the model's" in lab.annotate("--export-labels", "all")[1]
-    table = pd.read_csv("all/labels.csv").set_index("image")
-    by_people = table.index[table[f"source:{TOPPED}"] == "person"]
-    assert set(by_people) == {image for image, _ in lab.stored}
-    assert set(table["source:colour"]) == {"person", "model"}
-    assert table["probability:colour"].between(0.34, 1).all()
-
-    again = load_table(Path("all"), tmp_path / "cache")
-    assert again.schema == lab.project().schema
-    colours = np.array(again.schema.concepts[0].values)[again.concepts[:, 0]]
-    assert colours.tolist() == [lab.truth[image]["colour"] for image in again.ids]
-    assert lab.annotate("--export-labels", "all")[0] == 2
-
-
 @pytest.mark.parametrize(
     ("guide", "cause"),
     [
@@ -210,3 +126,153 @@ def test_a_faulty_guide_is_named(lab, guide, cause):
     assert code == 2
     assert "Guide.TOML" in printed
     assert cause in printed
+
+
+def test_a_spoilt_last_line_is_kept_aside_and_said(lab):
+    lab.answer_round("1.csv")
+    *earlier, last = JOURNAL.read_bytes().splitlines()
+    spoilt = last.replace(b'"answers": [', b'"answers": ')
+    JOURNAL.write_bytes(b"\n".join([*earlier, spoilt]))
+    assert "last line of photos/cbm-answers/answers.jsonl cannot" in lab.annotate("--status")[1]
+    tab = Tab(lab.app(), "a")
+    (note,) = tab.answer(lab.true)["notes"]
+    (kept,) = JOURNAL.parent.glob("unreadable-*")
+    assert str(kept) in note
+    assert kept.read_bytes() == spoilt
+
+
+def two_opinions(lab, first="Ann", second="Bob"):
+    """Two tabs that have answered one question differently, and that question."""
+    app = lab.app(overlap=0)
+    one, two = Tab(app, "one", first), Tab(app, "two", second)
+    item = one.send("round")["items"][0]
+    one.send("answer", **written([item], "red"))
+    return one, two, item, two.post("answer", **written([item], "blue"))
+
+
+def test_a_name_is_one_person_in_any_letter_case(lab):
+    _, two, item, reply = two_opinions(lab, "Anna Smith", " anna  smith")
+    assert "is “red”, answered by Anna Smith" in reply.text
+    assert two.send("undo")["reversal"]["items"][0]["image"] == item["image"]
+    assert not lab.stored
+
+
+def test_a_write_from_a_stale_view_is_refused_with_the_newer_decision(lab):
+    ann, bob, item, _ = two_opinions(lab)
+    pair = item["image"], item["concept"]
+    (seen,) = ann.send("review")["items"]
+    assert not bob.decide(seen, "blue")["is_stale"]
+    refusal = ann.decide(seen, "red")
+    assert refusal["is_stale"]
+    assert refusal["standing"]["given"] == [["Bob", "blue"]]
+    late = Tab(ann.client.application, "three", "Cy").post("answer", **written([item], "green"))
+    assert "“blue”, decided by Bob" in late.text
+    assert standing(pair) == {"Bob": "blue"}
+
+    ann.decide(seen | refusal, "red")
+    ann.send("undo")
+    bob.decide(bob.send("review")["items"][0], "green")
+    assert "“green”, decided by Bob" in ann.post("redo").text
+    assert standing(pair) == {"Bob": "green"}
+
+
+def test_marks_are_no_answers_and_wait_for_their_person(lab):
+    app = lab.app(overlap=0)
+    ann, bob = Tab(app, "one", mode="grid"), Tab(app, "two", "Bob", "grid")
+    sheet = ann.send("round")["items"]
+    ann.send("mark", **written(sheet[:3], "green"))
+    ann.caller["annotator"] = "Ann"
+    assert ann.send("state")["marks"] == 3
+    assert not lab.stored
+
+    new = renumber(lab)
+    app = lab.app()
+    ann, bob = Tab(app, "three", "ann", "grid"), Tab(app, "four", "Bob", "grid")
+    marked = {new[item["image"]] for item in sheet[:3]}
+    assert marked.isdisjoint(item["image"] for item in bob.send("state")["items"])
+    shown = ann.send("state")["items"]
+    assert {item["image"] for item in shown if item["value"] == "green"} == marked
+
+
+def with_a_table(lab, colours):
+    rows = [[image, image.split("/")[0], colours.get(image, "")] for image in lab.truth]
+    write_csv("photos/labels.csv", [["image", "label", "colour"], *rows])
+
+
+def test_the_table_fills_a_cannot_tell_and_conflicts_with_an_answer(lab):
+    with_a_table(lab, {})
+    tab = Tab(lab.app(), "a", mode="grid")
+    unsure, agreed, opposed, still_open = tab.send("round")["items"][:4]
+    tab.send("answer", **written([unsure], None))
+    tab.send("answer", **written([agreed, opposed], "red"))
+    images = [item["image"] for item in (unsure, agreed, opposed, still_open)]
+    with_a_table(lab, dict(zip(images, ["green", "red", "blue", "blue"], strict=True)))
+    tab = Tab(lab.app(), "a", mode="grid")
+    view = tab.send("state")
+    assert view["conflicts"] == 1
+    assert still_open not in view["items"]
+    assert [lab.labels.get((image, "colour")) for image in images] == ["green", "red", None, "blue"]
+
+    conflict = tab.send("review")["items"][0]
+    assert (conflict["image"], conflict["standing"]["in_table"]) == (images[2], "blue")
+    assert tab.decide(conflict, "red")["conflicts"] == 0
+    lab.annotate("--export-labels", "all")
+    exported = pd.read_csv("all/labels.csv", index_col="image").loc[images]
+    assert exported.colour.tolist() == ["green", "red", "red", "blue"]
+    assert exported["source:colour"].tolist() == ["table", "person", "person", "table"]
+    assert tab.send("undo")["conflicts"] == 1
+    assert tab.send("redo")["conflicts"] == 0
+
+    with_a_table(lab, {images[2]: "green"})
+    assert lab.project().answers.conflicts == 1
+
+
+def test_a_concept_without_answers_has_no_guess_anywhere(lab):
+    lab.answer_round("1.csv")
+    with Path("photos/concepts.txt").open("a") as file:
+        file.write("shiny\n")
+    lab.annotate("--export-labels", "all")
+    assert pd.read_csv("all/labels.csv").filter(like="shiny").isna().all(axis=None)
+    lab.cli("fit", *OWN)
+    lab.cli("predict", "model", "photos/warm")
+    predicted = pd.read_csv("predictions/predictions.csv")
+    assert predicted.filter(regex="(value|probability|uncertainty):shiny").isna().all(axis=None)
+    assert predicted["value:colour"].notna().all()
+
+    lab.annotate("--export", "2.csv", "--overlap", 0, "--acquisition", "random")
+    questions = [question for question in Journal(JOURNAL).rounds[1] if not question.audit]
+    assert any("shiny" in question.concepts for question in questions)
+    assert {name for question in questions for name in question.guesses} == {"colour", TOPPED}
+
+
+def test_a_guess_that_an_earlier_journal_holds_for_such_a_concept_is_not_offered(lab):
+    image = next(iter(lab.truth))
+    question = Question(image=image, concepts=["colour"], guesses={"colour": "red"})
+    Journal(JOURNAL).append(Asked(questions=[question]))
+    (item,) = Tab(lab.app(), "a", mode="grid").send("state")["items"]
+    assert (item["value"], item["source"]) == (None, "nobody")
+
+
+def test_a_confirmed_guess_never_counts_in_the_audit(lab):
+    def write_table(test):
+        rows = [[i, i.split("/")[0], "test" if i in test else "train"] for i in lab.truth]
+        write_csv("photos/labels.csv", [["image", "label", "split"], *rows])
+
+    test = set(list(lab.truth)[:50])
+    write_table(test)
+    tab = Tab(lab.app(overlap=0), "a", mode="grid")
+    tab.finish_round(lab.true)
+    tab.finish_round(lab.true)
+    first, second = Journal(JOURNAL).rounds
+    guessed = {q.image for q in second if q.guesses} - {q.image for q in first}
+    write_table(test | set(sorted(guessed)[:10]))
+    assert "From 25 audit pictures" in lab.annotate("--status")[1]
+
+
+def test_accepting_an_edit_gives_no_picture_the_answers_of_another(lab):
+    first, second = lab.answer_round("1.csv").image.unique()[:2]
+    before = lab.labels
+    Path("photos", second).replace(Path("photos", first))
+    assert "about 0 edited" in lab.annotate("--accept-edited", "--status")[1]
+    assert lab.labels[first, "colour"] == before[second, "colour"]
+    assert lab.project().answers.conflicts == 0

@@ -28,7 +28,7 @@ def open_predictions(page):
 def test_a_saved_model_predicts_and_explains_in_another_process(lab):
     assert "run `annotate`" in lab.cli("fit", *OWN)[1]
     annotated = set(lab.answer_round("1.csv").image)
-    model = benchmark.fit("photos", backbone=str(OTHERS))
+    model = benchmark.fit("photos", backbone=str(OTHERS), examples=True)
     model.save("model")
     assert sorted(path.suffix for path in Path("model").iterdir()) == [".json", ".safetensors"]
     Image.fromarray(np.indices((16, 16, 3)).sum(0).astype(np.uint8) // 4 % 2 * 255).save("=odd.png")
@@ -50,14 +50,14 @@ def test_a_saved_model_predicts_and_explains_in_another_process(lab):
 
 def test_a_click_on_the_page_gives_what_set_gives(lab, page):
     lab.answer_round("1.csv")
-    lab.cli("fit", *OWN)
+    lab.cli("fit", *OWN, "--examples")
     cool = next(f"photos/{image}" for image in lab.truth if "cool" in image)
     exact = benchmark.load_model("model").predict(cool, corrections={"colour": "red"}).iloc[0]
     assert (exact.label_before_correction, exact.label) == ("cool", "warm")
 
     assert lab.cli("predict", "model", cool, "--set", f"{TOPPED}=yes")[0] == 0
     assert open_predictions(page).locator("td").all_inner_texts()[0:3:2] == [TOPPED, "set by you"]
-    assert "moved to" in lab.cli("predict", "model", cool)[1]
+    assert "moved to" in lab.cli("predict", "model", cool, "--examples")[1]
     assert "label_before_correction" in Path("predictions/earlier-1/predictions.csv").read_text()
 
     card = open_predictions(page)
@@ -71,6 +71,50 @@ def test_a_click_on_the_page_gives_what_set_gives(lab, page):
     expect(card.locator("h2")).to_have_text("cool")
 
 
+def test_at_a_near_tie_the_page_names_the_label_that_set_gives(lab, page):
+    lab.answer_round("1.csv")
+    body = """def intervene(self, inputs, known):
+    lead = np.where(known[:, :1] >= 0, 1e-6, -1e-6)
+    return 0.5 + np.hstack([-lead, lead])
+def predict(self, inputs):
+    task = self.intervene(inputs, np.full((len(inputs), 2), -1))
+    return replace(super().predict(inputs), task_probabilities=task)"""
+    lab.cli("fit", *OWN, "--method", plugin("tied", body, "LpBudget", "linear_probe"))
+    image, values = next(iter(lab.truth.items()))
+    lab.cli("predict", "model", f"photos/{image}", "--set", f"colour={values['colour']}")
+    assert pd.read_csv("predictions/predictions.csv").label[0] == "warm"
+    lab.cli("predict", "model", f"photos/{image}")
+    card = open_predictions(page)
+    expect(card.locator("h2")).to_have_text("cool")
+    expect(card).to_contain_text(f"of training pictures have “{values['colour']}”")
+    card.get_by_role("button", name=values["colour"]).click()
+    expect(card.locator("h2")).to_have_text("warm")
+
+
+def test_nothing_of_the_training_pictures_leaves_unless_asked(lab):
+    for number, path in enumerate(sorted(Path("photos").glob("*/*.png"))):
+        new = path.rename(path.with_stem(f"patient-{number}"))
+        lab.truth[f"{new.parent.name}/{new.name}"] = lab.truth.pop(f"{new.parent.name}/{path.name}")
+    lab.answer_round("1.csv")
+    Image.new("RGB", (16, 16), "red").save("new.png")
+
+    def leaks(*folders):
+        files = [file for folder in folders for file in Path(folder).glob("*.*")]
+        assert len(files) == 2 * len(folders)
+        text = b"".join(file.read_bytes() for file in files)
+        return b"patient-" in text or b"photos" in text, text.count(b'"picture": "')
+
+    lab.cli("fit", *OWN)
+    lab.cli("predict", "model", "new.png")
+    assert leaks("model", "predictions") == (False, 1)
+    assert "fit it with --examples" in lab.cli("predict", "model", "new.png", "--examples")[1]
+    lab.cli("fit", *OWN, "--examples")
+    lab.cli("predict", "model", "new.png", "--out", "plain")
+    assert "patient-" not in Path("plain/predictions.html").read_text()
+    lab.cli("predict", "model", "new.png", "--examples", "--out", "asked")
+    assert leaks("asked") == (True, 4)
+
+
 def test_the_page_shows_where_a_concept_was_looked_for(lab, page):
     lab.answer_round("1.csv")
     body = "def heat_maps(self, inputs): return np.array([[[[1], [1]], [[1], [0]]]] * len(inputs))"
@@ -78,13 +122,14 @@ def test_the_page_shows_where_a_concept_was_looked_for(lab, page):
     lab.cli("predict", "model", f"photos/{next(iter(lab.truth))}")
     card = open_predictions(page)
     expect(card.locator("canvas")).to_be_hidden()
-    for concept, darkness in (("colour", [0, 0]), (TOPPED, [0, 204])):
+    orange, blue = [255, 110, 0], [0, 60, 255]
+    for concept, colours in (("colour", orange * 2), (TOPPED, orange + blue)):
         card.get_by_role("cell", name=concept, exact=True).hover()
         expect(card).to_contain_text(f"where it looked for {concept}")
         pixels = card.locator("canvas").evaluate(
             "c => [...c.getContext('2d').getImageData(0, 0, 1, 2).data]"
         )
-        assert pixels[3::4] == darkness
+        np.testing.assert_allclose(pixels[:3] + pixels[4:7], colours, atol=3)
 
 
 def test_a_plugin_with_an_mlp_head_drives_annotate_and_is_saved(lab, tmp_path):

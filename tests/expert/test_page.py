@@ -1,55 +1,30 @@
 """The annotation page in a browser."""
 
+import time
 from pathlib import Path
 
 import pytest
-from expert_support import JOURNAL, OWN, QUESTIONS, TOPPED, Tab, annotating, serving
+from expert_support import JOURNAL, OWN, TOPPED, Tab, annotating, serving, standing
+from page_support import (
+    answer,
+    press,
+    question,
+    save_sheet,
+    saved,
+    settle,
+    sheet,
+    start_round,
+    visit,
+)
 from playwright.sync_api import expect
-from support import write_csv
+from support import edit
 
 from benchmark._answers.journal import Journal
-
-expect.set_options(timeout=60_000)
-KEYS = {"yes": "y", "no": "n", "red": "1", "green": "2", "blue": "3", None: "?"}
-
-
-def visit(page, address, name=""):
-    page.goto(address)
-    expect(page.locator("#progress")).to_contain_text("saved")
-    if name:
-        page.get_by_label("Your name").fill(name)
-        page.keyboard.press("Enter")
-
-
-def start_round(page):
-    page.get_by_role("button", name="Start round").click()
-    page.wait_for_selector("#single:visible")
-
-
-def question(page):
-    page.wait_for_selector("#single:visible")
-    return tuple(page.get_attribute("#single", f"data-{part}") for part in ("image", "concept"))
-
-
-def saved(page, count):
-    page.wait_for_selector(f'#progress[data-answers="{count}"]')
-
-
-def answer(page, value_of):
-    """One question, by key. Returns it."""
-    asked = image, concept = question(page)
-    page.keyboard.type(KEYS[value_of(image, concept)])
-    page.wait_for_function(
-        "([image, concept]) => single.hidden"
-        " || single.dataset.image !== image || single.dataset.concept !== concept",
-        arg=asked,
-    )
-    return asked
 
 
 @pytest.fixture
 def true(lab):
-    return lambda image, concept: lab.truth[image][concept]
+    return lab.true
 
 
 def test_a_kill_loses_nothing_and_the_old_tab_says_what_to_do(lab, true, page):
@@ -90,7 +65,7 @@ def test_two_people_at_once(lab, true, page):
         ann.keyboard.type("u")
         expect(ann.locator("#latest")).to_contain_text(f"Undone: “{true(*by_ann)}” for colour")
         ann.keyboard.type("u")
-        expect(ann.locator("#latest")).to_have_text("You have no answer to undo.")
+        expect(ann.locator("#latest")).to_have_text("You have nothing to undo.")
         assert list(lab.stored) == [by_bob]
 
         while ann.is_visible("#single"):
@@ -183,8 +158,8 @@ def test_the_grid_confirms_guesses_and_a_round_ends_with_a_pause(lab, true, page
         expect(page.locator("#grid-help")).to_contain_text("guesses are filled in")
         images = page.eval_on_selector_all("#tiles .tile", "all => all.map(t => t.dataset.image)")
         guesses = page.locator("#tiles [aria-pressed=true]").all_inner_texts()
-        page.keyboard.type("?")
-        page.keyboard.press("Enter")
+        press(page, "?")
+        save_sheet(page)
         saved(page, 100 + len(images))
         assert [lab.stored[image, TOPPED] for image in images] == [None, *guesses[1:]]
 
@@ -200,14 +175,120 @@ def test_the_grid_confirms_guesses_and_a_round_ends_with_a_pause(lab, true, page
         expect(page.locator("#progress")).to_contain_text(f"2 of {len(images) + 2} pictures left")
 
 
-def test_undoing_an_imported_correction_is_shown(lab, true, page):
-    image = lab.answer_round("1.csv").image[0]
-    write_csv("correction.csv", [QUESTIONS, [image, "colour", lab.wrong(image, "colour")]])
-    lab.annotate("--import", "correction.csv")
+def test_no_key_depends_on_the_last_click(lab, page):
     with serving(lab.app()) as address:
         visit(page, address)
-        page.keyboard.type("u")
-        said = (
-            f"“{lab.wrong(image, 'colour')}” for colour of {image}. It is “{true(image, 'colour')}”"
-        )
-        expect(page.locator("#latest")).to_contain_text(said)
+        press(page, "g", "Enter", *"111", "Enter", *"22", "Enter")
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator("#latest")).to_have_text("Undone: 2 answers about colour.")
+        assert [value for _, value in sheet(page).values()][:3] == ["green", "green", None]
+        press(page, "3", "Enter")
+        assert list(lab.stored.values()) == [*["red"] * 3, "green", "green", "blue"]
+
+        for close in (lambda: press(page, "Escape"), page.locator("#zoom-close").click):
+            before = len(lab.stored)
+            page.locator("#tiles .picture").first.click()
+            close()
+            press(page, "1", "Enter")
+            assert len(lab.stored) == before + 1
+            expect(page.locator("#zoom")).to_be_hidden()
+
+        press(page, "1", "2", "Backspace")
+        expect(page.locator("#latest")).to_contain_text("Undone: your mark “green” for colour of")
+        press(page, "3")
+        assert [value for _, value in sheet(page).values()][:3] == ["red", "blue", None]
+        assert len(lab.stored) == 8
+        digit = "button => getComputedStyle(button, '::before').content"
+        assert page.locator("#tiles .values button").first.evaluate(digit) != "none"
+
+
+def test_a_guess_is_saved_only_once_it_has_been_on_screen(lab, true, page):
+    app = lab.app(overlap=0)
+    script = Tab(app, "script")
+    script.finish_round(true)
+    script.send("round")
+    script.send("leave")
+    with serving(app) as address:
+        page.set_viewport_size({"width": 500, "height": 700})
+        visit(page, address)
+        press(page, "g", "?", "Enter")
+        expect(page.locator("#latest")).to_contain_text("look at these pictures too")
+        assert len(lab.stored) == 100
+        save_sheet(page)
+        assert len(lab.stored) == 112
+
+        page.set_viewport_size({"width": 1300, "height": 1200})
+        press(page, "?")
+        page.clock.install()
+        page.clock.pause_at(time.time() + 60)
+        press(page, "Enter", "Enter")
+        expect(page.locator("#latest")).to_contain_text("only just appeared")
+        assert len(lab.stored) == 124
+
+
+def test_undo_in_a_scrolled_review_is_seen_and_can_be_redone(lab, true, page):
+    app = lab.app()
+    Tab(app, "script", "Ann").finish_round(true)
+    with serving(app) as address:
+        visit(page, address, "Ann")
+        press(page, "r")
+        page.locator("#answers .tile").nth(30).scroll_into_view_if_needed()
+        before = lab.stored
+        press(page, "Backspace")
+        expect(page.locator("#latest")).to_contain_text("Undone: 2 answers")
+        expect(page.locator("#latest")).to_be_in_viewport(ratio=1)
+        page.get_by_role("button", name="Redo").click()
+        expect(page.locator("#latest")).to_contain_text("Redone: 2 answers")
+        assert lab.stored == before
+
+
+def test_a_name_outlasts_the_port_and_a_shared_browser_asks(lab, true, page):
+    with serving(lab.app()) as address:
+        visit(page, address, "Ann")
+        start_round(page)
+        by_ann = answer(page, true)
+    with serving(lab.app()) as address:
+        visit(page, address)
+        expect(page.get_by_label("Your name")).to_have_value("Ann")
+        visit(page, address, "Bob")
+        by_bob = answer(page, true)
+    with serving(lab.app()) as address:
+        visit(page, address)
+        press(page, "u")
+        assert set(lab.stored) == {by_ann, by_bob}
+        page.get_by_role("button", name="Ann").click()
+        settle(page)
+        press(page, "u")
+        assert list(lab.stored) == [by_bob]
+
+
+def test_a_stale_decision_is_refused_on_the_page(lab, true, page):
+    app = lab.app(size=1, audit_share=0)
+    bob = Tab(app, "script", "Bob")
+    bob.finish_round(true)
+    with serving(app) as address:
+        visit(page, address, "Ann")
+        press(page, "r")
+        tile = page.locator("#answers .tile[data-concept=colour]")
+        expect(tile).to_contain_text("By Bob")
+        (item,) = bob.send("review", concept="colour")["items"]
+        bob.decide(item, "green")
+        tile.get_by_role("button", name="blue").click()
+        expect(page.locator("#error")).to_contain_text("Bob: green")
+        assert standing((item["image"], "colour")) == {"Bob": "green"}
+        tile.get_by_role("button", name="blue").click()
+        expect(tile).to_contain_text("Checked by Ann")
+
+
+def test_the_page_notices_a_renaming_and_a_broken_file(lab, page):
+    with serving(lab.app()) as address:
+        visit(page, address)
+        press(page, "g", "Enter", "1")
+        lab.annotate("--rename", "colour=red", "rose")
+        expect(page.locator("#tiles [aria-pressed=true]")).to_have_text("rose")
+        edit("photos/concepts.txt", "green", "blue")
+        expect(page.locator("#error")).to_contain_text("lists a value twice")
+        edit("photos/concepts.txt", "blue", "green")
+        expect(page.locator("#error")).to_be_hidden()
+        press(page, "Enter")
+        assert list(lab.stored.values()) == ["rose"]

@@ -64,7 +64,7 @@ class Job:
 def job(wbcatt, tmp_path_factory):
     folder, job = tmp_path_factory.mktemp("cells"), Job()
     project = unlabelled(wbcatt, folder)
-    tab, true = Tab(app_of(project, folder), "script"), reading_from(project, wbcatt.concepts)
+    tab, true = Tab(app_of(project), "script"), reading_from(project, wbcatt.concepts)
     seconds, plan_round = {}, planner.plan_round
 
     def timed(name, action, *arguments):
@@ -129,7 +129,7 @@ def test_the_intervals_cover_the_quality_on_the_whole_test_split(wbcatt, job):
 @pytest.mark.parametrize("kind", ["5% random slips", "the second annotator's confusions"])
 def test_planted_errors_come_first_in_the_review(wbcatt, tmp_path, kind):
     project, truth, shares = unlabelled(wbcatt, tmp_path), wbcatt.concepts, []
-    tab, answers = Tab(app_of(project, tmp_path, size=100), "script"), project.answers
+    tab, answers = Tab(app_of(project, size=100), "script"), project.answers
     tab.send("round")
     questions = answers.journal.path.read_bytes()
     for seed in range(5):
@@ -142,7 +142,9 @@ def test_planted_errors_come_first_in_the_review(wbcatt, tmp_path, kind):
         tab.caller["mode"] = "away"
         tab.send("answer", answers=[[*pair, value_of(*pair)] for pair in pairs])
         items = tab.send("review", count=len(pairs))["items"]
-        wrong = np.array([item["value"] != true(item["image"], item["concept"]) for item in items])
+        wrong = np.array(
+            [item["standing"]["value"] != true(item["image"], item["concept"]) for item in items]
+        )
         shares.append(wrong[: len(items) // 10].sum() / wrong.sum())
     print(f"{kind}, {wrong.mean():.1%} of {len(items)}: {np.round(shares, 2)} in the first tenth")
     assert np.mean(shares) > (0.7 if "slips" in kind else 0.3)

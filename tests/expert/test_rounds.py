@@ -26,7 +26,7 @@ def test_a_person_is_asked_what_the_simulated_expert_is_asked(table, tmp_path, m
         column = project.answers.column_of[name]
         return full.schema.concepts[column].values[full.concepts[full.ids.index(image), column]]
 
-    tab = Tab(app_of(project, table), "script", mode="grid")
+    tab = Tab(app_of(project), "script", mode="grid")
     tab.finish_round(true)
     tab.finish_round(true)
 
@@ -92,6 +92,8 @@ def test_the_audit_is_honest_about_thin_evidence():
     truth = np.resize([1.0, 0], 60)
     assert value_quality("c", truth[:8], truth[:8]).f1 is None
     assert value_quality("c", truth[:10], truth[:10]).f1_interval[0] < 0.8
+    found_six_of_seven = value_quality("c", 1.0 * (np.arange(40) < 7), np.arange(40) < 6)
+    assert found_six_of_seven.f1 == 12 / 13
     vague, sharp = np.full((30, 1), 0.16), np.linspace(0.01, 0.02, 30)[:, None]
     assert "a real gain" in trend(vague, sharp, "It")
     assert "no clear gain" in trend(sharp, sharp, "It")

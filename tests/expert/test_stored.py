@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from expert_support import standing
 from support import ROOT
 
 import benchmark
+from benchmark._answers.actions import Person
 from benchmark._answers.events import Answered
 from benchmark._answers.journal import Journal
 from benchmark._common.errors import InputError
@@ -19,7 +21,7 @@ MODELS = sorted(STORED.glob("*/models/*"))
 ON_PICTURES = sorted(STORED.glob("*/on-pictures/models/*"))
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_answers_open_and_take_further_ones(version):
     path = Path(shutil.copy(STORED / version / "answers.jsonl", "."))
     before = Journal(path)
@@ -32,9 +34,18 @@ def test_answers_open_and_take_further_ones(version):
 
 def test_version_2_answers_keep_names_and_guesses():
     journal = Journal(STORED / "2/answers.jsonl")
-    assert journal.tally.standing(("a.png", "round")) == {"Ann": "yes", "Bob": "no"}
+    assert standing(("a.png", "round"), journal.path) == {"Ann": "yes", "Bob": "no"}
     assert journal.tally.conflicts == {("a.png", "round")}
     assert journal.rounds[0][0].guesses == {"colour": "red", "round": "no"}
+
+
+def test_version_3_answers_keep_marks_renamings_and_what_can_be_redone():
+    replay = Journal(STORED / "3/answers.jsonl").replay
+    ann = replay.actions(Person("ANN"))
+    assert {pair: mark.value for pair, mark in ann.marks.items()} == {("b.png", "colour"): "blue"}
+    assert [list(each.step) for each in ann.undone] == [[("b.png", "round")]]
+    assert replay.rounds[0][0].guesses == {"colour": "red"}
+    assert replay.tally.standing(("a.png", "colour"))[0].overruled == "green"
 
 
 def name_of(folder):

@@ -1,59 +1,67 @@
 // Between two rounds: the advice, and the next round's size and concepts.
-import { concepts } from "./concepts.js";
-import { inTurn, send, view } from "./connection.js";
+import { inTurn, send } from "./connection.js";
 import { element, make } from "./dom.js";
 import { qualityNow } from "./quality.js";
+import { state } from "./state.js";
 
 const WELCOME = "Press Enter to begin. If several people answer, each should first give a name at the top.";
-const boxes = [...concepts.keys()].map((name) => make("input", { type: "checkbox", value: name, onchange: count }));
-const ticked = () => boxes.filter((box) => box.checked).map((box) => box.value);
-let shownAt = null;
+const boxes = () => [...element("concept-boxes").querySelectorAll("input")];
+const ticked = () => boxes().filter((box) => box.checked).map((box) => box.value);
 
 function count() {
-  const chosen = ticked().length;
-  element("chosen-concepts").textContent = `Concepts to ask about: ${chosen === boxes.length ? "all" : `${chosen} of ${boxes.length}`}`;
+  const [chosen, all] = [ticked().length, boxes().length];
+  element("chosen-concepts").textContent = `Concepts to ask about: ${chosen === all ? "all" : `${chosen} of ${all}`}`;
   element("start").disabled = !chosen;
 }
 
-function start(names) {
-  const label = element("start").textContent;
-  Object.assign(element("start"), { disabled: true, textContent: "Choosing the questions…" });
-  const round = view.round;
-  const begin = () => view.round === round && send("round", { size: element("size").valueAsNumber, concepts: names });
-  inTurn(begin).then(() => Object.assign(element("start"), { disabled: false, textContent: label }));
+export function startRound(concepts = ticked()) {
+  if (!concepts.length || !element("paused").reportValidity()) return;
+  const [round, size] = [state.view.round, element("size").valueAsNumber];
+  element("starting").hidden = false;
+  inTurn(() => state.view.round === round && send("round", { size, concepts })).then(() => (element("starting").hidden = true));
 }
 
-async function advise(changes) {
+function labelStart(isAdvised) {
+  const { round } = state.view;
+  element("start").classList.toggle("primary", isAdvised);
+  element("start").replaceChildren(make("kbd", {}, round ? "S" : "Enter"), `Start round ${round + 1}${isAdvised ? "" : " anyway"}`);
+}
+
+async function advise(version) {
   element("paused-advice").textContent = "Measuring the model…";
-  const { advice } = await qualityNow().catch((error) => ({ advice: { text: error.message, concepts: [] } }));
-  if (changes !== shownAt) return;
+  const { advice } = await qualityNow().catch((error) => ({ advice: { text: error.message, concepts: null } }));
+  if (version !== state.pause.version) return;
   element("paused-advice").textContent = advice.text;
-  element("start-advised").hidden = [0, boxes.length].includes(advice.concepts.length);
-  element("start-advised").onclick = () => start(advice.concepts);
+  element("paused-next").textContent = advice.next_step ?? "";
+  labelStart(advice.concepts?.length !== 0);
+  element("start-advised").hidden = [0, boxes().length].includes(advice.concepts?.length ?? 0);
+  element("start-advised").onclick = () => startRound(advice.concepts);
 }
 
-export function showPause() {
-  if (shownAt === view.changes) return;
-  if (shownAt === null) {
+export function showPause(isNew) {
+  const { view } = state;
+  if (isNew) {
     element("size").value = view.next_size;
-    for (const box of boxes) box.checked = view.next_concepts.includes(box.value);
+    element("concept-boxes").replaceChildren(...[...state.concepts.keys()].map((name) =>
+      make("label", {}, make("input", { type: "checkbox", value: name, checked: view.next_concepts.includes(name), onchange: count }), ` ${name}`)));
     count();
-    if (!document.activeElement.matches("input")) element("start").focus();
-  }
-  shownAt = view.changes;
+  } else if (state.pause.version === view.version) return;
+  state.pause.version = view.version;
   element("paused-title").textContent = view.round ? `Round ${view.round} is finished` : "Ready to start";
-  element("start").textContent = `Start round ${view.round + 1}`;
+  element("paused-next").textContent = "";
   element("start-advised").hidden = true;
-  if (view.round) advise(shownAt);
+  labelStart(true);
+  if (view.round) advise(view.version);
   else element("paused-advice").textContent = WELCOME;
 }
 
-export function hidePause() {
-  shownAt = null;
+export function showFinished(isNew) {
+  if (!isNew && state.pause.version === state.view.version) return;
+  state.pause.version = state.view.version;
+  qualityNow().then(({ advice }) => advice.next_step, (error) => error.message).then((text) => (element("finished-next").textContent = text));
 }
 
-element("concept-boxes").append(...boxes.map((box) => make("label", {}, box, ` ${box.value}`)));
 element("paused").onsubmit = (event) => {
   event.preventDefault();
-  start(ticked());
+  startRound();
 };

@@ -1,20 +1,20 @@
 // The advice, and the counts behind it.
-import { call, complain, view } from "./connection.js";
+import { call, complain } from "./connection.js";
 import { element, make, percent } from "./dom.js";
-
-let latest = { changes: null };
-let shownAt = null;
-let isMeasuring = false;
+import { state } from "./state.js";
 
 export function qualityNow() {
-  if (latest.changes !== view.changes) {
+  const { quality, view } = state;
+  if (quality.version !== view.version) {
     const forget = (error) => {
-      latest = { changes: null };
+      quality.version = null;
       throw error;
     };
-    latest = { changes: view.changes, quality: call("quality").catch(forget) };
+    // One fit at a time: the next waits for the last.
+    const reply = Promise.allSettled([quality.reply]).then(() => call("quality")).catch(forget);
+    Object.assign(quality, { version: view.version, reply });
   }
-  return latest.quality;
+  return quality.reply;
 }
 
 function table(title, explanation, header, rows) {
@@ -31,6 +31,7 @@ function valueRow({ name, present, absent, found, false_alarms: alarms, f1, f1_i
 
 function draw({ advice, summary, trend, concepts, agreement }) {
   element("advice").textContent = advice.text;
+  element("next-step").textContent = advice.next_step;
   element("summary").textContent = summary;
   element("trend").textContent = trend;
   element("tables").replaceChildren(
@@ -48,7 +49,7 @@ function draw({ advice, summary, trend, concepts, agreement }) {
     ),
     ...table(
       "Each value",
-      "A model can be right on most pictures and still miss a rare value. F1 weighs both errors, and is 1 at best.",
+      "A model can be right on most pictures and still miss a rare value. F1 is 2 × found / (2 × found + missed + claimed), and 1 at best.",
       ["Value", "Found where present", "Claimed where absent", "F1 (95% interval)"],
       concepts.flatMap((each) => each.values.map(valueRow)),
     ),
@@ -57,8 +58,10 @@ function draw({ advice, summary, trend, concepts, agreement }) {
 
 // Not awaited by its caller: a fit takes a while, and the page goes on listening.
 export async function showQuality() {
-  if (shownAt === view.changes || isMeasuring) return;
-  [shownAt, isMeasuring] = [view.changes, true];
+  const { quality, view } = state;
+  if (quality.drawnVersion === view.version || quality.isMeasuring) return;
+  Object.assign(quality, { drawnVersion: view.version, isMeasuring: true });
+  element("next-step").textContent = "";
   element("advice").textContent = "Measuring the model…";
   element("figures").classList.add("stale");
   try {
@@ -68,5 +71,5 @@ export async function showQuality() {
     element("advice").textContent = "";
     complain(error);
   }
-  isMeasuring = false;
+  quality.isMeasuring = false;
 }

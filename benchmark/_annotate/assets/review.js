@@ -1,14 +1,13 @@
 // Every answer, to be changed in place.
-import { asQuestion, choices, concepts, spoken, valueButtons } from "./concepts.js";
-import { call, caller, complain, inTurn, send } from "./connection.js";
+import { asQuestion, choices, spoken, valueButtons } from "./concepts.js";
+import { call, complain, inTurn, write } from "./connection.js";
 import { counted, element, make, number } from "./dom.js";
+import { state } from "./state.js";
 import { zoomable } from "./zoom.js";
 
 const PAGE = 48;
 const DOUBTFUL = 0.2;
 const filter = (name) => element(`filter-${name}`);
-let wanted = PAGE;
-let requests = 0;
 
 // Values are kept as JSON, so that "all", "can't tell" and any name stay apart.
 function offer(select, all, entries) {
@@ -19,50 +18,61 @@ function offer(select, all, entries) {
 
 const chosen = (name) => (filter(name).value ? JSON.parse(filter(name).value) : null);
 
-function remark(item) {
-  const given = Object.entries(item.given);
-  if (item.conflict) return `To decide. ${given.map(([name, value]) => `${name || "No name"}: ${spoken(value)}`).join("; ")}`;
-  const names = given.map(([name]) => name).filter(Boolean).join(" and ");
-  if (item.checked) return names ? `Checked by ${names}.` : "Checked.";
-  const doubt = item.expected && item.suspicion > DOUBTFUL ? `Similar pictures suggest ${item.expected}.` : "";
+function opinions({ given, in_table: inTable }) {
+  const all = given.map(([name, value]) => `${name || "No name"}: ${spoken(value)}`);
+  return [...all, ...(inTable === null ? [] : [`Label table: ${inTable}`])].join("; ");
+}
+
+function remark({ standing, expected, suspicion }) {
+  if (standing.source === "conflict") return `To decide. ${opinions(standing)}`;
+  if (standing.source === "table") return opinions(standing);
+  const names = standing.given.map(([name]) => name).filter(Boolean).join(" and ");
+  if (standing.checked) return names ? `Checked by ${names}.` : "Checked.";
+  const doubt = expected && suspicion > DOUBTFUL ? `Similar pictures suggest ${expected}.` : "";
   return [names && `By ${names}.`, doubt].filter(Boolean).join(" ");
 }
 
-function tile(item, picture = zoomable(`image/${item.row}`, item.image)) {
-  const concept = concepts.get(item.concept);
-  const decide = (value) => inTurn(async () => {
-    await send("answer", { answers: [[item.image, item.concept, value]], final: true });
+function tile(item, picture = zoomable(`image/${item.picture}`, item.image)) {
+  const concept = state.concepts.get(item.concept);
+  const { source, value, revision } = item.standing;
+  const decide = (chosen) => inTurn(async () => {
+    const reply = node.isConnected && await write("decide", [{ ...item, value: chosen }], { revision });
+    if (!reply) return;
     // The list keeps its order until it is opened again, so that nothing jumps under the pointer.
-    node.replaceWith(tile({ ...item, value, conflict: false, checked: true, given: { [caller.annotator]: value } }, picture));
+    node.replaceWith(tile({ ...item, standing: reply.standing }, picture));
+    if (!reply.is_stale) return;
+    const now = opinions(reply.standing) || "It has no answer";
+    complain(new Error(`Not saved: ${concept.wording} of ${item.image} has changed since you opened Review. ${now}. Click again to overrule that.`));
   });
   const node = make(
     "div",
-    { className: item.conflict ? "tile conflict" : "tile" },
+    { className: source === "conflict" ? "tile conflict" : "tile" },
     picture,
     make("p", { className: "note" }, item.image),
     make("p", {}, make("strong", {}, asQuestion(concept))),
-    valueButtons(concept, item.conflict ? undefined : item.value, decide),
-    make("p", { className: item.conflict ? "note problem" : "note" }, remark(item)),
+    valueButtons(concept, source === "person" || source === "table" ? value : undefined, decide),
+    make("p", { className: source === "conflict" ? "note problem" : "note" }, remark(item)),
   );
   Object.assign(node.dataset, { image: item.image, concept: item.concept });
   return node;
 }
 
 async function load() {
-  const concept = concepts.get(chosen("concept"));
+  offer(filter("concept"), "all", [...state.concepts.keys()].map((name) => [name, name]));
+  const concept = state.concepts.get(chosen("concept"));
   offer(filter("value"), "any", concept ? choices(concept).map(([, value]) => [spoken(value), [value]]) : []);
   filter("value").disabled = !concept;
   element("answers").ariaBusy = true;
-  const request = (requests += 1);
+  const request = (state.review.requests += 1);
   const { items, total, annotators } = await call("review", {
     concept: chosen("concept"),
     values: chosen("value"),
     annotator: chosen("annotator"),
     search: filter("search").value,
     order: filter("order").value,
-    count: wanted,
+    count: state.review.count,
   });
-  if (request !== requests) return;
+  if (request !== state.review.requests) return;
   offer(filter("annotator"), "anyone", annotators.map((name) => [name || "no name", name]));
   const how = "Click a value to change an answer, or the marked one to confirm it.";
   element("review-count").textContent = total ? `${number(items.length)} of ${counted(total, "answer")}. ${how}` : "No such answers.";
@@ -72,11 +82,12 @@ async function load() {
 }
 
 export function openReview(count = PAGE) {
-  wanted = count;
+  state.review.count = count;
   return load().catch(complain);
 }
 
-offer(filter("concept"), "all", [...concepts.keys()].map((name) => [name, name]));
 element("filters").oninput = () => openReview();
+// A list that kept the focus would take the page's keys for its own.
+element("filters").onchange = (event) => event.target.matches("select") && !state.isTabbing && event.target.blur();
 element("filters").onsubmit = (event) => event.preventDefault();
-element("more").onclick = () => openReview(wanted + PAGE);
+element("more").onclick = () => openReview(state.review.count + PAGE);

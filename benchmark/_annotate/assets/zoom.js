@@ -1,14 +1,15 @@
 // Any picture at full size, in a dialog.
 import { element, make } from "./dom.js";
+import { state } from "./state.js";
 
 const STEP = 1.4;
 const CLOSEST = 30;
 const [dialog, frame, picture] = ["zoom", "zoom-frame", "zoomed"].map(element);
-let place = { scale: 1, x: 0, y: 0 };
+const place = state.zoom;
 
 function move(scale, x, y) {
   const within = (offset, side) => Math.min(0, Math.max(offset, side * (1 - scale)));
-  place = { scale, x: within(x, frame.clientWidth), y: within(y, frame.clientHeight) };
+  Object.assign(place, { scale, x: within(x, frame.clientWidth), y: within(y, frame.clientHeight) });
   picture.style.transform = `translate(${place.x}px, ${place.y}px) scale(${scale})`;
 }
 
@@ -31,16 +32,13 @@ export function zoomable(path, alt) {
 }
 
 export const isZoomed = () => dialog.open;
+export const closer = () => zoomBy(STEP);
+export const further = () => zoomBy(1 / STEP);
+export const closeZoom = () => dialog.close();
 
-export function zoomKey(key) {
-  const action = { "+": () => zoomBy(STEP), "=": () => zoomBy(STEP), "-": () => zoomBy(1 / STEP), Z: () => dialog.close() }[key];
-  action?.();
-  return Boolean(action);
-}
-
-element("zoom-in").onclick = () => zoomBy(STEP);
-element("zoom-out").onclick = () => zoomBy(1 / STEP);
-element("zoom-close").onclick = () => dialog.close();
+element("zoom-in").onclick = closer;
+element("zoom-out").onclick = further;
+element("zoom-close").onclick = closeZoom;
 frame.onpointermove = (event) => event.buttons && move(place.scale, place.x + event.movementX, place.y + event.movementY);
 frame.onwheel = (event) => {
   event.preventDefault();

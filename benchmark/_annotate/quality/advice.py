@@ -1,13 +1,14 @@
 """Whether more answers are worth giving, in plain words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from benchmark._annotate.quality.audit import ConceptQuality
 from benchmark._common import Array
 from benchmark._protocol import Protocol
+from benchmark.datasets import counted
 from benchmark.metrics import bootstrap_interval
 
 _WORTHWHILE_GAIN = 0.05
@@ -15,6 +16,7 @@ _WORTHWHILE_GAIN = 0.05
 _GOOD_SHARE_RIGHT = 0.95
 _GOOD_F1 = 0.85
 _MOST_NAMED = 6
+_STOP = "Stop and fit"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,23 @@ class Advice:
     concepts: tuple[str, ...] = ()
     """Those to go on with. Empty for "stop and fit"."""
     answers: int = 0
+    next_step: str = ""
+
+    def with_next_step(self, conflicts: int, fit_command: str) -> "Advice":
+        """`fit_command` is empty where the advice is printed by `fit` itself."""
+        steps = [f"decide {counted(conflicts, 'conflict')} under Review"] if conflicts else []
+        text = self.text
+        if not self.concepts:
+            steps += [f"run {fit_command}"] if fit_command else []
+            if conflicts:
+                text = text.replace(_STOP, "Decide the conflicts, then stop and fit")
+        return replace(
+            self, text=text, next_step=f"Next, {', and then '.join(steps)}" if steps else ""
+        )
+
+
+def stop(reason: str) -> Advice:
+    return Advice(f"{_STOP}: {reason}.")
 
 
 def trend(before: Array, after: Array, change: str) -> str:
@@ -37,7 +56,9 @@ def trend(before: Array, after: Array, change: str) -> str:
 
 
 def _is_good(concept: ConceptQuality) -> bool:
-    values_good = all(value.f1 is None or value.f1 >= _GOOD_F1 for value in concept.values)
+    values_good = all(
+        v.f1 is None or min(v.f1, v.f1_of_absence) >= _GOOD_F1 for v in concept.values
+    )
     return values_good and concept.right >= _GOOD_SHARE_RIGHT * max(concept.audited, 1)
 
 
@@ -61,13 +82,13 @@ def advise(
     """
     weak = np.array([not _is_good(concept) for concept in concepts]) & (left > 0)
     if not weak.any():
-        return Advice("Stop and fit: every concept is good on the audit, or fully labelled.")
+        return stop("every concept is good on the audit, or fully labelled")
     # One concept's gain is too noisy to stop on, so the weak ones are judged together.
     before = np.nansum(at_half[:, weak], axis=1)
     gains = before - np.nansum(now[:, weak], axis=1)
     error = gains.std(ddof=1) / np.sqrt(len(gains))
     if gains.mean() + error <= _WORTHWHILE_GAIN * before.mean():
-        return Advice("Stop and fit: doubling the answers no longer made the model much better.")
+        return stop("doubling the answers no longer made the model much better")
     gaining, reason = weak, "it is too early to tell whether more answers help"
     if gains.mean() - error > 0:
         gaining = weak & (np.nansum(now, axis=0) < np.nansum(at_half, axis=0))

@@ -7,7 +7,6 @@ from scipy.special import betaincinv
 
 from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Schema
-from benchmark.metrics import two_sided_f1
 
 FEWEST_OF_EACH = 5
 _TAILS = (0.025, 0.975)
@@ -26,8 +25,13 @@ class ValueQuality:
     found: int
     false_alarms: int
     f1: float | None
-    """None with too few images to tell."""
+    """2 · found / (2 · found + missed + false alarms). None with too few images to tell."""
     f1_interval: Interval | None
+
+    @property
+    def f1_of_absence(self) -> float:
+        rightly_absent = self.absent - self.false_alarms
+        return float(_f1(rightly_absent, self.present - self.found + self.false_alarms))
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class ConceptQuality:
     interval: Interval
     """For the share of all images on which the model is right."""
     values: tuple[ValueQuality, ...]
+
+
+def _f1(hits: Array | int, errors: Array | int) -> Array:
+    return np.asarray(2 * hits / (2 * hits + errors))
 
 
 def share_interval(right: int, total: int) -> Interval:
@@ -55,9 +63,9 @@ def value_quality(name: str, truth: Array, decisions: Array) -> ValueQuality:
     present, absent = true_yes + false_no, true_no + false_yes
     if min(present, absent) < FEWEST_OF_EACH:
         return ValueQuality(name, present, absent, true_yes, false_yes, None, None)
-    f1 = float(two_sided_f1(true_yes, true_no, false_yes + false_no))
+    f1 = float(_f1(true_yes, false_yes + false_no))
     draws = np.random.RandomState(0).dirichlet(counts + 0.5, _POSTERIOR_DRAWS).T
-    low, high = np.quantile(two_sided_f1(draws[3], draws[0], draws[1] + draws[2]), _TAILS).tolist()
+    low, high = np.quantile(_f1(draws[3], draws[1] + draws[2]), _TAILS).tolist()
     interval = min(low, f1), max(high, f1)
     return ValueQuality(name, present, absent, true_yes, false_yes, f1, interval)
 

@@ -1,12 +1,12 @@
 """How good the model is so far, and whether to go on. The page and the commands share this."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from tabulate import tabulate
 
-from benchmark._annotate.quality.advice import Advice, advise, go_on, trend
+from benchmark._annotate.quality.advice import Advice, advise, go_on, stop, trend
 from benchmark._annotate.quality.audit import (
     FEWEST_OF_EACH,
     ConceptQuality,
@@ -33,7 +33,7 @@ class Quality:
     agreement: tuple[Agreement, ...] = ()
 
     def as_text(self) -> str:
-        parts = [self.advice.text, self.summary, self.trend]
+        parts = [self.advice.text, self.advice.next_step, self.summary, self.trend]
         if self.concepts:
             counts = [
                 [c.name, f"{c.right} of {c.audited}", "{:.0%} to {:.0%}".format(*c.interval)]
@@ -80,17 +80,28 @@ def _half_of(snapshot: AnswerTable, annotations: Array, finished: Sequence[int])
     return halved
 
 
-def current_quality(project: Project) -> Quality:
+def current_quality(project: Project, fit_command: str = "") -> Quality:
+    """With the next step, which may be `fit_command`."""
+    quality = _measured(project)
+    with project.answers.journal.current():
+        conflicts = project.answers.conflicts
+    return replace(quality, advice=quality.advice.with_next_step(conflicts, fit_command))
+
+
+def _measured(project: Project) -> Quality:
     """The counts are of the model that `fit` would save now. The trend is of finished rounds."""
     snapshot = project.answers.snapshot()
     schema, dataset = project.schema, snapshot.dataset
     agreed = tuple(agreement(project.answers))
-    test_labels = dataset.concepts[dataset.rows("test")]
+    # A split of the user's own can move an image into test after the model's guess was offered.
+    test = dataset.rows("test")
+    counts = ~snapshot.guessed[test] & snapshot.taught
+    test_labels = np.where(counts, dataset.concepts[test], UNKNOWN)
     audited = np.flatnonzero((test_labels != UNKNOWN).any(axis=1))
     labels = test_labels[audited]
     inputs = project.inputs(dataset)[1].select(audited)
     left = ((snapshot.annotations == UNKNOWN) & ~snapshot.answered[snapshot.train]).sum(axis=0)
-    advice = Advice("Stop and fit: every training picture is labelled.")
+    advice = stop("every training picture is labelled")
     if left.any():
         names = [concept.name for concept, own in zip(schema.concepts, left, strict=True) if own]
         one_round = int(np.minimum(left, Protocol().step).sum())

@@ -22,7 +22,7 @@ def logs(probabilities: Array) -> Array:
     return np.asarray(np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY)))
 
 
-def _per_value(concept: Concept, activations: Array) -> Array:
+def per_value(concept: Concept, activations: Array) -> Array:
     """(..., activations) of one concept to (..., values): a binary one gains its "no"."""
     if concept.is_binary:
         return np.concatenate([1 - activations, activations], axis=-1)
@@ -35,7 +35,7 @@ def value_probabilities(schema: Schema, prediction: Prediction, values: Array) -
     rows = np.arange(len(values))
     if prediction.concept_probabilities is not None:
         for column, (concept, own) in enumerate(zip(schema.concepts, schema.slices, strict=True)):
-            by_value = _per_value(concept, prediction.concept_probabilities[:, own])
+            by_value = per_value(concept, prediction.concept_probabilities[:, own])
             chances[:, column] = by_value[rows, values[:, column]]
     return chances
 
@@ -48,6 +48,8 @@ class Explanation:
     classes: tuple[str, ...]
     reference: Reference
     examples: tuple[Example, ...]
+    untaught: tuple[int, ...]
+    """The concepts that had no label."""
     names: list[str]
     files: ImageFiles | None
     models: Models | None
@@ -104,8 +106,16 @@ class Explanation:
         return self.schema.most_probable(self.prediction.decisions(self.schema))
 
     @cached_property
+    def has_value(self) -> Array:
+        """(images, concepts). A concept that had no label has none, unless it is corrected."""
+        return np.asarray(
+            ~np.isin(range(len(self.schema)), self.untaught) | (self.known != UNKNOWN)
+        )
+
+    @cached_property
     def value_probabilities(self) -> Array:
-        return value_probabilities(self.schema, self.prediction, self.values)
+        chances = value_probabilities(self.schema, self.prediction, self.values)
+        return np.where(self.has_value, chances, np.nan)
 
     def if_corrected(self, column: int) -> Iterator[Array]:
         """For each value of one concept, the (images, classes) probabilities if it were true."""
@@ -139,7 +149,7 @@ class Explanation:
             logits.append(log_probabilities[rows, labels] - log_probabilities.mean(axis=1))
         by_value = np.stack(logits, axis=1)
         own = self.schema.slices[column]
-        shares = _per_value(self.schema.concepts[column], self.reference.value_shares[own])
+        shares = per_value(self.schema.concepts[column], self.reference.value_shares[own])
         return np.asarray(by_value[rows, self.values[:, column]] - by_value @ shares)
 
     def _score_std(self) -> Array:
@@ -164,17 +174,20 @@ class Explanation:
             before = self.uncorrected.task_probabilities.argmax(axis=1)
             columns["label_before_correction"] = classes[before]
         for column, concept in enumerate(self.schema.concepts):
-            columns[f"value:{concept.name}"] = np.array(concept.values)[self.values[:, column]]
+            values = np.array(concept.values)[self.values[:, column]]
+            columns[f"value:{concept.name}"] = np.where(self.has_value[:, column], values, "")
             columns[f"uncertainty:{concept.name}"] = 1 - self.value_probabilities[:, column]
             columns[f"contribution:{concept.name}"] = self.contributions[:, column]
         probabilities = self.prediction.concept_probabilities
         spread = self._score_std()
         for column, name in enumerate(self.schema.activation_names):
             chances = np.nan if probabilities is None else probabilities[:, column]
-            columns[f"probability:{name}"] = chances
-            columns[f"logit_std:{name}"] = spread[:, column]
+            has_value = self.has_value[:, self.schema.owners[column]]
+            columns[f"probability:{name}"] = np.where(has_value, chances, np.nan)
+            columns[f"logit_std:{name}"] = np.where(has_value, spread[:, column], np.nan)
         columns["runner_up"] = classes[ranks[:, 1]]
         columns["runner_up_probability"] = task[rows, ranks[:, 1]]
+        columns["most_similar"] = ""
         if self.examples:
             nearest = self.reference.nearest_examples(self.inputs.embeddings, 1)
             columns["most_similar"] = [self.examples[place].image for place in nearest[:, 0]]

@@ -26,12 +26,16 @@ def table_text(frame: pd.DataFrame) -> str:
     return spreadsheet([frame.columns, *cells.itertuples(index=False)])
 
 
-def write_predictions(explanation: Explanation, folder: Path) -> tuple[pd.DataFrame, Path | None]:
+def write_predictions(
+    explanation: Explanation, folder: Path, examples: bool
+) -> tuple[pd.DataFrame, Path | None]:
     """Returns the table, and the folder to which any earlier predictions were moved."""
     refuse_foreign(folder)
+    if examples and not explanation.examples:
+        raise InputError("this model names no training pictures; fit it with --examples")
     with running(explanation.method_name):
         frame = explanation.as_frame()
-        page = page_text(explanation)
+        page = page_text(explanation, examples)
     earlier = _move_aside(folder) if (folder / PAGE).exists() else None
     write_text(folder / PAGE, page)  # First, because it marks the table as ours.
     write_text(folder / TABLE, table_text(frame))

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmark._common import Array
 from benchmark._model.explain.display import SHARED_ASSETS, describe, jpeg
-from benchmark._model.explain.explanation import Explanation, logs
+from benchmark._model.explain.explanation import Explanation, logs, per_value
 from benchmark._model.reference import Example
 from benchmark.datasets import ImageFiles
 
@@ -20,9 +20,10 @@ _SIMILAR = 3
 _SIDE, _EXAMPLE_SIDE = 360, 120
 
 
-def page_text(explanation: Explanation) -> str:
+def page_text(explanation: Explanation, examples: bool) -> str:
+    """Only with `examples` does it hold any training picture or its name."""
     shown = explanation.first(_MOST_IMAGES)
-    nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR)
+    nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR * examples)
     unfamiliar = shown.reference.unfamiliar(shown.inputs.embeddings)
     outcomes = _outcomes(shown)
     heat = _heat(shown)
@@ -32,7 +33,7 @@ def page_text(explanation: Explanation) -> str:
             "name": name,
             "unfamiliar": bool(unfamiliar[row]),
             "before": int(shown.uncorrected.task_probabilities[row].argmax()),
-            "values": shown.values[row].tolist(),
+            "values": np.where(shown.has_value[row], shown.values[row], -1).tolist(),
             "known": (shown.known[row] >= 0).tolist(),
             "certainties": _numbers(shown.value_probabilities[row]),
             "contributions": _numbers(shown.contributions[row]),
@@ -44,7 +45,7 @@ def page_text(explanation: Explanation) -> str:
     ]
     data = {
         "classes": shown.classes,
-        "concepts": [describe(concept) for concept in shown.schema.concepts],
+        "concepts": [describe(c) | _usual(shown, n) for n, c in enumerate(shown.schema.concepts)],
         "correctable": shown.takes_corrections,
         "bypasses": shown.method.bypasses_concepts,
         "heatShape": None if heat is None else heat.shape[2:],
@@ -55,6 +56,14 @@ def page_text(explanation: Explanation) -> str:
     return environment.get_template("predictions.html").render(
         data=data, total=len(explanation.names)
     )
+
+
+def _usual(shown: Explanation, column: int) -> dict[str, list[float]]:
+    """The share of training pictures that are given each value, if the model has kept them."""
+    shares = shown.reference.value_shares[shown.schema.slices[column]]
+    if column in shown.untaught or not len(shares):
+        return {}
+    return {"shares": per_value(shown.schema.concepts[column], shares).round(3).tolist()}
 
 
 def _encoded(content: bytes) -> str:
@@ -74,10 +83,13 @@ def _outcomes(shown: Explanation) -> list[dict[str, Any]]:
     corrected = [each for column in columns for each in shown.if_corrected(column)]
     outcomes = []
     for cases in np.stack([shown.prediction.task_probabilities, *corrected], axis=1):
-        rivals = np.unique(np.argsort(-cases, axis=1, kind="stable")[:, :2])
+        leaders = np.argsort(-cases, axis=1, kind="stable")[:, :2]
+        rivals = np.unique(leaders)
         rest = np.delete(cases, rivals, axis=1).sum(axis=1)
-        table = logs(np.column_stack([cases[:, rivals], rest]).astype(np.float64)).round(3)
-        outcomes.append({"rivals": rivals.tolist(), "outcomes": table.tolist()})
+        table = logs(np.column_stack([cases[:, rivals], rest]).astype(np.float64)).round(4)
+        # Rounding could turn a near tie, so each case names its first two classes.
+        places = np.searchsorted(rivals, leaders).tolist()
+        outcomes.append({"rivals": rivals.tolist(), "outcomes": table.tolist(), "leaders": places})
     return outcomes
 
 

@@ -2,6 +2,7 @@
 const data = JSON.parse(element("data").textContent);
 const FIRST_CONCEPTS = 6;
 const BAR_EM = 5;
+const [COLD, HOT] = [[0, 60, 255], [255, 110, 0]];
 const source = (picture) => `data:image/jpeg;base64,${picture}`;
 const chance = (share) => (share > 0.995 ? "over 99%" : share < 0.005 ? "under 1%" : percent(share));
 
@@ -23,7 +24,10 @@ function ranking(image, corrections) {
   }
   const odds = logits.map((logit) => Math.exp(logit - Math.max(...logits)));
   const total = odds.reduce((sum, each) => sum + each);
-  return image.rivals.map((label, place) => [data.classes[label], odds[place] / total]).sort((a, b) => b[1] - a[1]);
+  const [only] = corrections;
+  const exact = corrections.size > 1 ? null : image.leaders[only ? data.concepts[only[0]].firstOutcome + only[1] : 0];
+  const places = exact ?? [...image.rivals.keys()].sort((a, b) => odds[b] - odds[a]);
+  return places.map((place) => [data.classes[image.rivals[place]], odds[place] / total]);
 }
 
 function verdict(image, corrections) {
@@ -44,15 +48,21 @@ function effect(image, column) {
   const share = Math.abs(own) / Math.max(...image.contributions.map(Math.abs), 1e-9);
   const bar = make("span", { className: own < 0 ? "against" : "" });
   bar.style.width = `${BAR_EM * share}em`;
-  return make("td", { className: "effect", title: own.toFixed(2) }, bar, share < 0.05 ? "hardly any" : own < 0 ? "against" : "for");
+  const { shares, values } = data.concepts[column];
+  const value = image.values[column];
+  const usual = shares && make("div", { className: "note" }, `${chance(shares[value])} of training pictures have “${values[value]}”`);
+  return make("td", { className: "effect", title: own.toFixed(2) }, bar, share < 0.05 ? "hardly any" : own < 0 ? "against" : "for", usual);
 }
 
-// Darkens what the concept's model did not look at.
+// In colour, since on a grey scan any change of brightness looks like tissue.
 function drawHeat(canvas, image, column) {
   const [rows, columns] = data.heatShape;
   const weights = atob(image.heat).slice(column * rows * columns);
   const pixels = new ImageData(columns, rows);
-  for (let cell = 0; cell < rows * columns; cell += 1) pixels.data[4 * cell + 3] = 0.8 * (255 - weights.charCodeAt(cell));
+  for (let cell = 0; cell < rows * columns; cell += 1) {
+    const weight = weights.charCodeAt(cell) / 255;
+    pixels.data.set([...COLD.map((cold, channel) => cold + weight * (HOT[channel] - cold)), 255 * (0.3 + 0.3 * weight)], 4 * cell);
+  }
   const [left, top, right, bottom] = image.seen.map((share) => 100 * share);
   Object.assign(canvas, { width: columns, height: rows, hidden: false }).getContext("2d").putImageData(pixels, 0, 0);
   Object.assign(canvas.style, { left: `${left}%`, top: `${top}%`, width: `${right - left}%`, height: `${bottom - top}%` });
@@ -76,7 +86,7 @@ function card(image) {
   function locate(column) {
     if (column === null) canvas.hidden = true;
     else drawHeat(canvas, image, column);
-    caption.textContent = column === null ? hint : `Bright: where it looked for ${data.concepts[column].name}.`;
+    caption.textContent = column === null ? hint : `Orange: where it looked for ${data.concepts[column].name}.`;
   }
 
   function row(column) {
@@ -88,12 +98,13 @@ function card(image) {
       buttons.forEach((button, value) => (button.ariaPressed = value === (corrections.get(column) ?? image.values[column])));
       node.classList.toggle("corrected", isCorrected);
       const own = image.certainties[column];
-      certainty.textContent = isCorrected ? "set by you" : own === null ? "" : chance(own);
+      certainty.textContent = isCorrected ? "set by you" : image.values[column] < 0 ? "no answers to learn from" : own === null ? "" : chance(own);
       node.lastChild.style.visibility = corrections.has(column) ? "hidden" : "";
     }
     buttons.forEach((button, value) => {
       button.onclick = () => {
-        if (value === (corrections.get(column) ?? image.values[column]) || value === image.values[column]) corrections.delete(column);
+        // A click on the model's own value makes it certain, as --set does.
+        if (value === corrections.get(column) || (image.known[column] && value === image.values[column])) corrections.delete(column);
         else corrections.set(column, value);
         draw();
         heading.replaceChildren(...verdict(image, corrections));
@@ -115,7 +126,7 @@ function card(image) {
   };
   body.append(...order.slice(0, FIRST_CONCEPTS).map(row));
   heading.append(...verdict(image, corrections));
-  const header = ["Concept", "Value", "How likely", `Evidence for ${ranking(image, corrections)[0][0]}`];
+  const header = ["Concept", "Value", "How likely", `Evidence for ${ranking(image, corrections)[0][0]}, beside a typical training picture`];
   const table = make("table", {}, make("thead", {}, make("tr", {}, ...header.map((text) => make("th", {}, text)))), body);
   const photo = image.picture && make("div", { className: "photo" }, make("img", { src: source(image.picture), alt: "" }), canvas);
   return make(

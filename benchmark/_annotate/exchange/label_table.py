@@ -7,17 +7,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmark._common import Array, InputError, atomic_path, write_text
+from benchmark._common import Array, InputError, atomic_folder, refuse_unless_empty, write_text
 from benchmark._model import Project, table_text, value_probabilities
-from benchmark.datasets import UNKNOWN, ConceptDataset, ImageFiles
+from benchmark.datasets import (
+    PICTURE_HASH,
+    PROBABILITY,
+    SOURCE,
+    UNKNOWN,
+    ConceptDataset,
+    ImageFiles,
+)
 
 _OWN_COLUMNS = ("image", "label", "split", "group")
 
 
 def export_labels(project: Project, folder: Path) -> tuple[int, int]:
     """Write a table dataset. Returns how many labels were given, and how many the model made."""
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise InputError(f"{folder}: exists already; name a new folder")
+    refuse_unless_empty(folder)
     snapshot = project.answers.snapshot()
     dataset = snapshot.dataset
     schema = project.schema
@@ -25,21 +31,26 @@ def export_labels(project: Project, folder: Path) -> tuple[int, int]:
     if method is None:
         raise InputError(f"{dataset.name}: no training image has a concept label; answer first")
     given = dataset.concepts != UNKNOWN
+    filled_in = ~given & snapshot.taught
     values = dataset.concepts.copy()
     chances = np.empty(given.shape)
     for rows, inputs in project.inputs_by_split(dataset):
         prediction = project.predict(method, inputs)
         guessed = schema.most_probable(prediction.decisions(schema))
-        values[rows] = np.where(given[rows], values[rows], guessed)
+        values[rows] = np.where(filled_in[rows], guessed, values[rows])
         chances[rows] = value_probabilities(schema, prediction, values[rows])
-    sources = np.where(given, np.where(snapshot.answered, "person", "table"), "model")
+    chances[:, ~snapshot.taught] = np.nan
+    sources = np.select([snapshot.from_people, given, filled_in], ["person", "table", "model"], "")
     pattern, images = _image_cells(dataset)
-    write_text(folder / "labels.csv", table_text(_frame(dataset, images, values, sources, chances)))
-    write_text(folder / "dataset.toml", _description(dataset, pattern))
-    if dataset.embeddings is not None:
-        with atomic_path(folder / "embeddings.npy") as scratch:
-            np.save(scratch, dataset.embeddings)
-    return int(given.sum()), int((~given).sum())
+    frame = _frame(dataset, images, values, sources, chances)
+    if hashes := project.answers.journal.pictures.digests(dataset.ids):
+        frame[PICTURE_HASH] = list(hashes.values())
+    with atomic_folder(folder) as scratch:
+        write_text(scratch / "labels.csv", table_text(frame))
+        write_text(scratch / "dataset.toml", _description(dataset, pattern))
+        if dataset.embeddings is not None:
+            np.save(scratch / "embeddings.npy", dataset.embeddings)
+    return int(given.sum()), int(filled_in.sum())
 
 
 def _column(concept: str) -> str:
@@ -54,9 +65,9 @@ def _frame(
     if dataset.groups is not None:
         columns["group"] = dataset.groups
     for column, concept in enumerate(dataset.schema.concepts):
-        columns[_column(concept.name)] = np.array(concept.values)[values[:, column]]
-        columns[f"source:{concept.name}"] = sources[:, column]
-        columns[f"probability:{concept.name}"] = chances[:, column]
+        columns[_column(concept.name)] = np.array([*concept.values, ""])[values[:, column]]
+        columns[SOURCE + concept.name] = sources[:, column]
+        columns[PROBABILITY + concept.name] = chances[:, column]
     return pd.DataFrame(columns)
 
 
