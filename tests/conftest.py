@@ -10,6 +10,12 @@ from benchmark._cli import main
 os.environ["HF_HUB_OFFLINE"] = "1"
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
+
+
 @pytest.fixture(autouse=True)
 def _own_directory_and_cache(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -51,13 +57,15 @@ def playwright():
         yield started
 
 
-@pytest.fixture(scope="session", params=["chromium", "firefox"])
-def browser(request, playwright):
-    names = [request.param, *["google-chrome"] * (request.param == "chromium")]
-    path = os.environ.get(request.param.upper()) or next(filter(None, map(shutil.which, names)), "")
+@pytest.fixture(scope="session")
+def browser(playwright):
+    """Chromium, or the browser that CBM_BROWSER names, as `tox -e firefox` does."""
+    name = os.environ.get("CBM_BROWSER", "chromium")
+    programs = {"chromium": ["chromium", "google-chrome"], "firefox": ["firefox"]}[name]
+    path = os.environ.get(name.upper()) or next(filter(None, map(shutil.which, programs)), "")
     if not path:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{request.param} is not on PATH")
-    if request.param == "firefox":
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+    if name == "firefox":
         # Playwright's profile has updates and usage reports off.
         return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

@@ -44,6 +44,7 @@ jobs:
           - { os: macos-latest, python: "3.13", env: newest }
           - { os: windows-latest, python: "3.13", env: newest }
           - { os: ubuntu-latest, python: "3.11", env: lowest }
+          - { os: ubuntu-latest, python: "3.11", env: firefox }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 40
     steps:
