@@ -11,6 +11,7 @@ from benchmark.datasets import Schema
 from benchmark.methods._concepts.layout import ConceptLayout
 from benchmark.methods._concepts.losses import targets_and_mask
 from benchmark.methods._concepts.prevalence import prior_logits
+from benchmark.methods._training.scaling import ROUNDING
 from benchmark.methods._training.tensors import array, tensor
 
 # scikit-learn's C, for inputs of length 1.
@@ -22,6 +23,9 @@ _MOST_STEPS = 100
 _SEARCH_TOLERANCE, _FIT_TOLERANCE = 1e-2, 1e-3
 _LONGEST_STEP = 8.0
 """In logits. Further than this, the curvature at a step's start says little."""
+_SAFE_STEP = 1.0
+"""A Newton step that moves no logit further than this always lowers the log loss."""
+_MOST_HALVINGS = 10
 _TINY = 1e-12
 
 
@@ -66,7 +70,8 @@ class Probes:
         lowest = math.inf
         for c in C_GRID:
             weights = self._solve(c, self._known * ~held_out, weights, _SEARCH_TOLERANCE)
-            loss = float(self._loss(self._outputs(weights) + self._prior, self._known * held_out))
+            logits = self._outputs(weights) + self._prior
+            loss = float(self._losses(logits, self._known * held_out).sum())
             if loss >= lowest:
                 break
             best, lowest = c, loss
@@ -93,9 +98,10 @@ class Probes:
         products = weights.flatten(1).T @ self._inputs.T
         return products.T.contiguous().view(-1, *weights.shape[1:])
 
-    def _loss(self, logits: Tensor, mask: Tensor) -> Tensor:
+    def _losses(self, logits: Tensor, mask: Tensor) -> Tensor:
+        """(folds, concepts), summed over the rows."""
         losses = self._layout.log_losses(logits, self._targets)
-        return (losses * self._layout.totals(mask).clamp(max=1)).sum()
+        return (losses * self._layout.totals(mask).clamp(max=1)).sum(dim=0)
 
     def _derivatives(self, logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The loss's gradient in a concept's logits, and a and b of its Hessian diag(a) − bbᵀ."""
@@ -136,12 +142,43 @@ class Probes:
             bend = (inner(a * change, change) - shared).relu()
             bend = bend + inner(precision * direction, direction)
             largest = change.abs().amax(dim=0, keepdim=True)
-            limit = _LONGEST_STEP * (inner(largest, largest) + _TINY).rsqrt()
+            reach = (inner(largest, largest) + _TINY).sqrt()
+            limit = _LONGEST_STEP / reach
             step = (-inner(gradient, direction) / (bend + _TINY)).clamp(-limit, limit)
+            if (step.abs() * reach).max() > _SAFE_STEP:
+                step = self._descending(step, (weights, logits), (direction, change), mask, precision)
             weights = weights + step * direction
             logits = logits.addcmul_(step, change)
             last_gradient, last_decrease = gradient, decrease
+        if not (weights.isfinite().all() and self._losses(logits, mask).isfinite().all()):
+            raise FloatingPointError(f"the probes' loss is not finite at C = {c:g}")
         return weights
+
+    def _descending(
+        self,
+        step: Tensor,
+        start: tuple[Tensor, Tensor],
+        direction: tuple[Tensor, Tensor],
+        mask: Tensor,
+        precision: Tensor,
+    ) -> Tensor:
+        """`step`, halved for each fold and concept until it does not raise the objective.
+
+        `start` and `direction` each hold weights, and the logits that go with them.
+        """
+
+        def objective(length: Tensor) -> Tensor:
+            weights, logits = (a.addcmul(length, b) for a, b in zip(start, direction, strict=True))
+            penalty = self._inner(precision * weights, weights) / 2
+            return self._layout.spread(self._losses(logits, mask)) + penalty
+
+        highest = objective(torch.zeros_like(step)) * (1 + ROUNDING)
+        for _ in range(_MOST_HALVINGS):
+            overshoots = objective(step) > highest
+            if not overshoots.any():
+                break
+            step = torch.where(overshoots, step / 2, step)
+        return step
 
     def _inner(self, left: Tensor, right: Tensor) -> Tensor:
         """(folds, activations): each concept's inner product, copied for its activations."""

@@ -32,8 +32,9 @@ class _SquaredHinge(Probes):
     def _shortfalls(self, logits: Tensor, mask: Tensor) -> Tensor:
         return (_MARGIN - (2 * self._targets - 1) * logits).relu() * mask
 
-    def _loss(self, logits: Tensor, mask: Tensor) -> Tensor:
-        return self._shortfalls(logits, mask).square().sum() / (2 * _MARGIN**2)
+    def _losses(self, logits: Tensor, mask: Tensor) -> Tensor:
+        squares = self._shortfalls(logits, mask).square().sum(dim=0)
+        return self._layout.totals(squares) / (2 * _MARGIN**2)
 
     def _derivatives(self, logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         shortfalls = self._shortfalls(logits, mask)
