@@ -46,6 +46,8 @@ class About:
     """Whether `run --quick` includes it."""
     family: str = ""
     """Shared by methods that differ in their acquisition rule alone."""
+    also_with: tuple[str, ...] = ()
+    """Further acquisition rules with which `run --all` gives it a row."""
     settings_of: str = ""
     """Another method's name. What `--set` gives that one, this one gets too."""
 

@@ -11,6 +11,7 @@ from benchmark.datasets import Schema
 from benchmark.methods._concepts.layout import concept_probabilities
 from benchmark.methods._concepts.platt import fit_platt
 from benchmark.methods._contract import Inputs, Prediction, Supervision, TrainingData
+from benchmark.methods._heads.common import has_paper_head
 from benchmark.methods._method import Method, about
 from benchmark.methods._state import State
 from benchmark.methods._training.scaling import Standardiser, unit_rows
@@ -76,8 +77,9 @@ class Calibrated(Method):
         rows = data.annotated_rows
         standard = self._base._score_scaler(self._base._scores(data.train.select(rows)))
         self._slope, self._intercept = fit_platt(standard, data.annotations[rows], data.schema)
-        # The head is the base's, so a correction writes what it would there.
-        self.head, self.correction_scores = self._base.head, self._base.correction_scores
+        self.head = self._base.head
+        if has_paper_head(self.config):
+            self.correction_scores = self._base.correction_scores
 
     def predict(self, inputs: Inputs) -> Prediction:
         plain = self._base.predict(inputs)

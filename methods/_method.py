@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from collections.abc import Set as AbstractSet
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
 
@@ -21,6 +22,7 @@ from benchmark.methods._contract import (
     Supervision,
     TrainingData,
 )
+from benchmark.methods._heads.common import Bottlenecks, CommonHead, has_paper_head
 from benchmark.methods._state import State, pack, unpack
 from benchmark.metrics import least_confidence
 
@@ -30,7 +32,9 @@ SAME_PROBABILITY = 1e-3
 """Task probabilities that differ by less are one answer, up to rounding."""
 CORRECTION_SCORES = "true scores"
 """Their name among a saved state's arrays."""
+_COMMON_HEAD = "common head"
 _SCALE_ROWS = 1_000
+_HEAD_ROWS = 6_000
 _Config = TypeVar("_Config", covariant=True)
 
 
@@ -70,7 +74,9 @@ class Method(ABC):
     head: Head | None = None
     """If the task probabilities are `head.probabilities(concept_scores)`, set it in `fit`."""
     correction_scores: TrueScores | None = None
-    """What a correction hands to `head` for a true 0 or 1. It is learned after `fit`, if unset."""
+    """The scores of a true 0 and 1. If `fit` sets them, a correction just hands them to `head`."""
+    common_head: CommonHead | None = None
+    """What labels a corrected image otherwise. `learn_corrections` sets it."""
 
     def __init__(self, config: object = None) -> None:
         vars(self)["config"] = self.Config() if config is None else config
@@ -92,7 +98,7 @@ class Method(ABC):
     def intervene(self, inputs: Inputs, known: Array) -> Array:
         """(images, classes) task probabilities, given that `known` is true.
 
-        By default, `head` reads the concept scores with `correction_scores` in the known places.
+        By default the common head gives them, for any method that has a linear `head`.
 
         Args:
             inputs: The images.
@@ -111,7 +117,29 @@ class Method(ABC):
                 "the method's `head` does not give its task probabilities; define `intervene`"
             )
         head, true = linear
+        if (common := self.common_head) is not None:
+            return partial(common.probabilities, head, _bottlenecks(prediction, common.schema))
         return lambda known: head.probabilities(true.correct(prediction.concept_scores, known))
+
+    def correction_order(self, inputs: Inputs) -> Callable[[Array], Array]:
+        """From what is `known` so far to (images, concepts) priorities, for the policy `own`."""
+        raise NotImplementedError("the method has no order of its own")
+
+    def score_std(self, inputs: Inputs) -> Array:
+        """(images, activations) posterior standard deviations of the concepts' logits."""
+        raise NotImplementedError("the method has no posterior")
+
+    def learn_corrections(self, data: TrainingData) -> None:
+        """After `fit`, prepare the default `intervene`. It spends no label, and runs only once."""
+        if self.head is None or self.correction_scores is not None:
+            return
+        self.learn_correction_scores(data)
+        if has_paper_head(self.config) or type(self).intervene is not Method.intervene:
+            return
+        sample = _sample_for_head(data)
+        train = _bottlenecks(self.predict(sample.train), data.schema)
+        val = _bottlenecks(self.predict(sample.val), data.schema) if len(data.val) else train[:0]
+        self.common_head = CommonHead.fit(self.head, train, val, sample)
 
     def learn_correction_scores(self, data: TrainingData) -> None:
         """Set `correction_scores` to those at which the true value has probability 0.99 or more.
@@ -151,9 +179,8 @@ class Method(ABC):
         By default the instance's attributes, if they are arrays, a `Head`, a `Schema`, JSON values
         or containers of these.
         """
-        return pack(
-            {k: v for k, v in vars(self).items() if k not in ("config", "correction_scores")}
-        )
+        kept_apart = ("config", "correction_scores", "common_head")
+        return pack({k: v for k, v in vars(self).items() if k not in kept_apart})
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
         """Become, on the CPU, the method that gave `state`, fitted to `schema` and `classes`."""
@@ -177,6 +204,29 @@ class Method(ABC):
         return TrueScores.infer(schema, scores, probabilities)
 
 
+def _bottlenecks(prediction: Prediction, schema: Schema) -> Bottlenecks:
+    arrays = prediction.as_arrays()
+    given = arrays.concept_probabilities
+    return Bottlenecks(arrays.concept_scores, arrays.decisions(schema) if given is None else given)
+
+
+def _sample_for_head(data: TrainingData) -> TrainingData:
+    """Large splits cut to a seeded sample, in which annotated images come first."""
+    random = np.random.RandomState(data.seed)
+    if len(data.train) > _HEAD_ROWS:
+        order = random.permutation(len(data.train))
+        is_unannotated = (data.annotations[order] < 0).all(axis=1)
+        rows = np.sort(order[np.argsort(is_unannotated, kind="stable")][:_HEAD_ROWS])
+        train = data.train.select(rows)
+        data = replace(
+            data, train=train, labels=data.labels[rows], annotations=data.annotations[rows]
+        )
+    if len(data.val) > _HEAD_ROWS:
+        rows = np.sort(random.permutation(len(data.val))[:_HEAD_ROWS])
+        data = replace(data, val=data.val.select(rows), val_labels=data.val_labels[rows])
+    return data
+
+
 def about(method: type[Method]) -> About:
     """Its own declaration, since a method that builds on a control is no control."""
     return method.about if "about" in vars(method) else About()
@@ -186,7 +236,7 @@ def correction_scores(method: Method) -> TrueScores:
     if method.correction_scores is None:
         raise InputError(
             f"{type(method).__name__} was fitted by hand, and so cannot be corrected yet; end its "
-            "`fit` with: self.learn_correction_scores(data)"
+            "`fit` with: self.learn_corrections(data)"
         )
     return method.correction_scores
 
@@ -201,16 +251,21 @@ def linear_head(
 
 
 def saved_state(method: Method) -> State:
-    """`get_state`, with the correction scores."""
+    """`get_state`, with what `learn_corrections` has added."""
     state = method.get_state()
     true = method.correction_scores
-    own = {} if true is None else {CORRECTION_SCORES: np.stack([true.absent, true.present])}
-    return State(state.arrays | own, state.values)
+    scores = {} if true is None else {CORRECTION_SCORES: np.stack([true.absent, true.present])}
+    head = State() if method.common_head is None else pack({_COMMON_HEAD: method.common_head})
+    return State(state.arrays | scores | head.arrays, state.values | head.values)
 
 
 def restore_state(method: Method, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
     """The inverse of `saved_state`, into a new instance."""
-    arrays = dict(state.arrays)
+    arrays = {k: v for k, v in state.arrays.items() if not k.startswith(_COMMON_HEAD)}
+    values = dict(state.values)
     if CORRECTION_SCORES in arrays:
         method.correction_scores = TrueScores(schema, *arrays.pop(CORRECTION_SCORES))
-    method.set_state(State(arrays, state.values), schema, classes)
+    if _COMMON_HEAD in values:
+        packed = State(state.arrays, {_COMMON_HEAD: values.pop(_COMMON_HEAD)})
+        method.common_head = unpack(packed)[_COMMON_HEAD]
+    method.set_state(State(arrays, values), schema, classes)

@@ -32,7 +32,7 @@ from benchmark.methods._training.tensors import array, tensor
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "light": {"epochs": 12, "learning_rate": 0.004, "last_budget_only": True},
-    "paper": {"size": 224, "learning_rate": 1e-4},
+    "paper": {"size": 224, "learning_rate": 1e-4, "head": "paper"},
 }
 _HEAD_RATE_FACTOR = 10
 _SAVED = ("head", "_architecture", "_pixel_statistics", "_size", "_prior", "_epochs")

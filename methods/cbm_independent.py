@@ -1,10 +1,11 @@
 """The independent CBM (Koh et al., 2020): its head is trained on true concepts."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 
 from benchmark.methods._contract import About
+from benchmark.methods._heads.common import PAPER_HEAD, HeadConfig
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._neural.examples import Examples
 from benchmark.methods._neural.method import NeuralMethod
@@ -33,6 +34,10 @@ class IndependentNetwork(ScalarBottleneck):
 
 class CbmIndependent(NeuralMethod):
     name = "cbm-independent"
-    about = About(citation="Koh et al., 2020")
+    about = About(citation="Koh et al., 2020", presets=PAPER_HEAD)
     network_type = IndependentNetwork
     has_linear_head = True
+
+    @dataclass(frozen=True)
+    class Config(NeuralMethod.Config, HeadConfig):
+        pass

@@ -7,19 +7,17 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from benchmark.methods._contract import About
+from benchmark.methods._heads.common import HeadConfig
 from benchmark.methods._neural.examples import Batch, Examples
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.scalar import ScalarBottleneck
-from benchmark.methods._neural.start import fit_probes, fit_start_head
-from benchmark.methods._neural.training import TrainingConfig, train
+from benchmark.methods._neural.start import start_linear_cbm
+from benchmark.methods._neural.training import StartConfig, train
 
 
 class JointNetwork(ScalarBottleneck):
     def fit(self, examples: Examples) -> None:
-        probes, self.chosen["ridge"] = fit_probes(examples)
-        probes.copy_to(self.concepts)
-        probabilities = self.layout.probabilities(probes(examples.points))
-        fit_start_head(probabilities, examples).copy_to(self.head)
+        self.chosen["ridge"] = start_linear_cbm(self, self.concepts, self.head, examples)
         train(self, self.loss, examples, self.config)
 
     def loss(self, batch: Batch) -> Tensor:
@@ -33,12 +31,14 @@ class JointNetwork(ScalarBottleneck):
 
 class CbmJoint(NeuralMethod):
     name = "cbm-joint"
-    about = About(citation="Koh et al., 2020")
+    about = About(
+        citation="Koh et al., 2020", presets={"paper": {"start": "random", "head": "paper"}}
+    )
     network_type = JointNetwork
     has_linear_head = True
 
     @dataclass(frozen=True)
-    class Config(NeuralMethod.Config, TrainingConfig):
+    class Config(NeuralMethod.Config, StartConfig, HeadConfig):
         learning_rate: PositiveFloat = 0.03
         input_learning_rate: PositiveFloat = 0.05
         concept_weight: NonNegativeFloat = 1.0

@@ -12,8 +12,8 @@ from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
-from benchmark.methods._neural.start import fit_probes, fit_start_head
-from benchmark.methods._neural.training import TrainingConfig, train
+from benchmark.methods._neural.start import fit_probes, fit_start_head, ridge_of
+from benchmark.methods._neural.training import StartConfig, train
 
 _LEAK = 0.01
 _PRESENT, _ABSENT = 0, 1
@@ -58,7 +58,11 @@ class CemNetwork(Network):
         return logits
 
     def fit(self, examples: Examples) -> None:
-        self._start_as_sequential_cbm(examples)
+        if self.config.start == "probe":
+            self._start_as_sequential_cbm(examples)
+        else:
+            self.chosen["ridge"] = ridge_of(examples)
+            nn.init.normal_(self.scorer, std=(2 * self.config.embedding_size) ** -0.5)
         train(
             self, lambda batch: self.loss(self.encode(batch.points), batch), examples, self.config
         )
@@ -105,11 +109,14 @@ class CemNetwork(Network):
 
 class Cem(NeuralMethod):
     name = "cem"
-    about = About(citation="Espinosa Zarlenga et al., 2022")
+    about = About(
+        citation="Espinosa Zarlenga et al., 2022",
+        presets={"paper": {"start": "random", "embedding_size": 16}},
+    )
     network_type: ClassVar[type[Network]] = CemNetwork
 
     @dataclass(frozen=True)
-    class Config(NeuralMethod.Config, TrainingConfig):
+    class Config(NeuralMethod.Config, StartConfig):
         learning_rate: PositiveFloat = 0.01
         concept_weight: NonNegativeFloat = 1.0
         """λ."""

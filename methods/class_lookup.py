@@ -12,10 +12,10 @@ from scipy.special import softmax
 
 from benchmark._common import Array
 from benchmark.methods._concepts.prevalence import smoothed_prevalence
-from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import About, Inputs, Prediction, Role, TrainingData
 from benchmark.methods._features.task_probe import TaskProbe
 from benchmark.methods._method import Corrector, Method
+from benchmark.metrics import decide_concepts, f1_thresholds
 
 _PRIOR_COUNTS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
 _LEAST_PROBABILITY = 1e-12
@@ -66,7 +66,7 @@ class ClassLookup(Method):
         return Prediction(
             concept_scores=concepts,
             concept_probabilities=concepts,
-            concept_decisions=decide(concepts, self._thresholds, self._schema),
+            concept_decisions=decide_concepts(concepts, self._thresholds, self._schema.owners),
             task_probabilities=classes,
         )
 

@@ -1,5 +1,6 @@
 """The intervention-aware CEM (Espinosa Zarlenga et al., 2023), trained on its own corrections."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, gumbel_softmax
 
-from benchmark.methods._contract import About
+from benchmark._common import Array
+from benchmark.methods._contract import About, Inputs
 from benchmark.methods._neural.examples import Batch, Known
 from benchmark.methods._neural.network import Bottleneck
 from benchmark.methods.cem import Cem, CemNetwork
@@ -81,14 +83,21 @@ class IntCemNetwork(CemNetwork):
 
 class IntCem(Cem):
     name = "intcem"
-    about = About(citation="Espinosa Zarlenga et al., 2023")
+    about = About(
+        citation="Espinosa Zarlenga et al., 2023",
+        presets={"paper": {"start": "random", "embedding_size": 16}},
+    )
     network_type = IntCemNetwork
 
     @dataclass(frozen=True)
     class Config(Cem.Config):
-        horizon: PositiveInt = 3
+        horizon: PositiveInt = 6
         """The largest number T of corrections in a rollout."""
         discount: PositiveFloat = 1.1
         """The loss after T corrections weighs this to the power T."""
         policy_weight: NonNegativeFloat = 1.0
         """w."""
+
+    def correction_order(self, inputs: Inputs) -> Callable[[Array], Array]:
+        assert isinstance(self.network, IntCemNetwork)
+        return self._given_known(inputs, self.network.priorities)

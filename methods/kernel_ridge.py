@@ -12,13 +12,13 @@ from benchmark.datasets import Schema
 from benchmark.methods._concepts.layout import ConceptLayout, concept_probabilities
 from benchmark.methods._concepts.platt import fit_platt
 from benchmark.methods._concepts.prevalence import smoothed_prevalence
-from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import Inputs, Prediction, TrainingData
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._solvers.ridge import Ridge
 from benchmark.methods._training.scaling import Standardiser
 from benchmark.methods._training.tensors import array, tensor
+from benchmark.metrics import decide_concepts, f1_thresholds
 
 _LENGTHSCALES = (0.5, 0.71, 1.0, 1.41, 2.0, 4.0)
 _RIDGES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -116,7 +116,7 @@ class KernelRidge(Method):
         return Prediction(
             concept_scores=scores,
             concept_probabilities=probabilities,
-            concept_decisions=decide(probabilities, self._thresholds, self._schema),
+            concept_decisions=decide_concepts(probabilities, self._thresholds, self._schema.owners),
             task_probabilities=self.head.probabilities(scores),
         )
 

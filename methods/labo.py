@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 
 from benchmark._common import Array
 from benchmark.methods._contract import About, Head, Inputs, Need, TrainingData
+from benchmark.methods._heads.common import PAPER_HEAD, HeadConfig
 from benchmark.methods._label_free import Calibrated, LabelFree, cosines
 from benchmark.methods._training.stopping import EarlyStopping
 from benchmark.methods._training.tensors import array, tensor
@@ -19,11 +20,11 @@ _STEPS_PER_CHECK = 25
 
 class Labo(LabelFree):
     name = "labo"
-    about = About(citation="Yang et al., 2023")
+    about = About(citation="Yang et al., 2023", presets=PAPER_HEAD)
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
 
     @dataclass(frozen=True)
-    class Config:
+    class Config(HeadConfig):
         learning_rate: PositiveFloat = 0.05
         steps: PositiveInt = 2_000
 

@@ -11,6 +11,7 @@ from torch.nn.functional import cosine_similarity
 
 from benchmark._common import Array
 from benchmark.methods._contract import About, Inputs, Need, TrainingData
+from benchmark.methods._heads.common import PAPER_HEAD
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
 from benchmark.methods._label_free import Calibrated, LabelFree, cosines
 from benchmark.methods._training.scaling import Standardiser
@@ -28,7 +29,7 @@ def cubed_cosine(student: Tensor, teacher: Tensor) -> Tensor:
 
 class LfCbm(LabelFree):
     name = "lf-cbm"
-    about = About(citation="Oikarinen et al., 2023")
+    about = About(citation="Oikarinen et al., 2023", presets=PAPER_HEAD)
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.CNN_FEATURES})
 
     @dataclass(frozen=True)

@@ -7,20 +7,21 @@ from pydantic import PositiveFloat
 
 from benchmark._common import Array
 from benchmark.methods._concepts.layout import concept_probabilities
-from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import About, Inputs, Prediction, Supervision, TrainingData
+from benchmark.methods._heads.common import PAPER_HEAD, HeadConfig
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._solvers.probe import Probes
 from benchmark.methods._training.scaling import Standardiser
+from benchmark.metrics import decide_concepts, f1_thresholds
 
 
 class LpBudget(Method):
     name = "lp-budget"
-    about = About(is_quick=True)
+    about = About(is_quick=True, presets=PAPER_HEAD)
 
     @dataclass(frozen=True)
-    class Config:
+    class Config(HeadConfig):
         c: PositiveFloat | None = None
         thresholds: bool = False
 
@@ -43,7 +44,7 @@ class LpBudget(Method):
         decisions = None
         probabilities = concept_probabilities(scores, self._schema)
         if self._thresholds is not None:
-            decisions = decide(probabilities, self._thresholds, self._schema)
+            decisions = decide_concepts(probabilities, self._thresholds, self._schema.owners)
         return Prediction(
             concept_scores=scores,
             concept_probabilities=probabilities,
@@ -69,5 +70,5 @@ class LpBudget(Method):
 
 class LpAll(LpBudget):
     name = "lp-all"
-    about = About(is_quick=True)
+    about = About(is_quick=True, presets=PAPER_HEAD)
     supervision = Supervision.FULL

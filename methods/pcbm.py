@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from benchmark.methods._concepts.true_scores import TrueScores
 from benchmark.methods._contract import About
+from benchmark.methods._heads.common import PAPER_HEAD
 from benchmark.methods._heads.sparse import SparseHeadConfig, fit_sparse_head
 from benchmark.methods._neural.examples import Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
@@ -78,7 +79,7 @@ class PcbmNetwork(Network):
 
 class Pcbm(NeuralMethod):
     name = "pcbm"
-    about = About(citation="Yuksekgonul et al., 2023")
+    about = About(citation="Yuksekgonul et al., 2023", presets=PAPER_HEAD)
     network_type: ClassVar[type[Network]] = PcbmNetwork
     has_linear_head = True
 

@@ -1,6 +1,7 @@
 """The probabilistic CBM (Kim et al., 2023): concepts are Gaussians among learned anchors."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -9,12 +10,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import nll_loss
 
-from benchmark.methods._contract import About
+from benchmark._common import Array
+from benchmark.methods._contract import About, Inputs
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
-from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
-from benchmark.methods._neural.start import fit_probes
-from benchmark.methods._neural.training import TrainingConfig, train
+from benchmark.methods._neural.network import BLOCK_ROWS, Bottleneck, InputLayer, Network
+from benchmark.methods._neural.start import fit_probes, ridge_of
+from benchmark.methods._neural.training import StartConfig, train
+from benchmark.methods._training.tensors import array
 
 _START_SCALE = 5.0
 _START_SLOPE = _START_SCALE * math.sqrt(2)
@@ -22,6 +25,7 @@ _START_SLOPE = _START_SCALE * math.sqrt(2)
 _START_LOG_VARIANCE = -6.0
 _LARGEST_LOG_VARIANCE = 10.0
 _CLASS_SIZE = 64
+_RATE_FROM_RANDOM = 10
 _LEAST_SQUARE = 1e-6
 
 
@@ -65,10 +69,25 @@ class ProbCbmNetwork(Network):
     def classify(self, bottleneck: Bottleneck, known: Known | None = None) -> Tensor:
         return self._class_logits(self._anchored(self.vectors(bottleneck).mT, known))
 
+    def uncertainties(self, points: Tensor) -> Tensor:
+        """(images, concepts): the mean over its activations of the variances' geometric mean."""
+        spreads = self._log_variances(points).mean(dim=1).exp()
+        return self.layout.totals(spreads) / self.layout.totals(torch.ones_like(spreads))
+
     def fit(self, examples: Examples) -> None:
         """First the concepts. Then the classes, whose loss does not reach the concepts."""
-        self._start_from_probes(examples)
-        train(self, self.concept_stage_loss, examples, self.config, concepts_only=True)
+        concept_stage = self.config
+        if self.config.start == "probe":
+            self._start_from_probes(examples)
+        else:
+            self.chosen["ridge"] = ridge_of(examples)
+            nn.init.normal_(self.anchors)
+            nn.init.constant_(self.log_variance.bias, _START_LOG_VARIANCE)
+            concept_stage = replace(
+                concept_stage,
+                input_learning_rate=self.config.input_learning_rate * _RATE_FROM_RANDOM,
+            )
+        train(self, self.concept_stage_loss, examples, concept_stage, concepts_only=True)
         # Uncentred, the embeddings' large common part keeps the head at the commonest class.
         with torch.no_grad():
             self.centre = self._means(examples.points[examples.annotated_rows]).mean(dim=0)
@@ -151,11 +170,14 @@ class ProbCbmNetwork(Network):
 
 class ProbCbm(NeuralMethod):
     name = "prob-cbm"
-    about = About(citation="Kim et al., 2023")
+    about = About(
+        citation="Kim et al., 2023",
+        presets={"paper": {"start": "random", "embedding_size": 16, "samples": 50}},
+    )
     network_type = ProbCbmNetwork
 
     @dataclass(frozen=True)
-    class Config(NeuralMethod.Config, TrainingConfig):
+    class Config(NeuralMethod.Config, StartConfig):
         learning_rate: PositiveFloat = 0.002
         class_learning_rate: PositiveFloat = 0.05
         input_learning_rate: PositiveFloat = 3e-4
@@ -165,3 +187,10 @@ class ProbCbm(NeuralMethod):
         """β."""
         replacement: Annotated[float, Field(ge=0, le=1)] = 0.5
         """The chance that a sample's annotated concepts are replaced by their true anchors."""
+
+    @torch.no_grad()
+    def correction_order(self, inputs: Inputs) -> Callable[[Array], Array]:
+        assert isinstance(self.network, ProbCbmNetwork)
+        blocks = self.network.encoder(inputs).split(BLOCK_ROWS)
+        priorities = array(torch.cat([self.network.uncertainties(each) for each in blocks]))
+        return lambda known: priorities

@@ -15,8 +15,8 @@ from benchmark.methods._contract import About
 from benchmark.methods._neural.examples import Batch, Examples, Known
 from benchmark.methods._neural.method import NeuralMethod
 from benchmark.methods._neural.network import Bottleneck, InputLayer, Network
-from benchmark.methods._neural.start import fit_probes, fit_start_head
-from benchmark.methods._neural.training import TrainingConfig, train
+from benchmark.methods._neural.start import start_linear_cbm
+from benchmark.methods._neural.training import StartConfig, train
 from benchmark.methods._training.tensors import tensor
 
 _LEAST_SPREAD = 1e-2
@@ -95,10 +95,7 @@ class ScbmNetwork(Network):
         return shift
 
     def fit(self, examples: Examples) -> None:
-        probes, self.chosen["ridge"] = fit_probes(examples)
-        probes.copy_to(self.mean)
-        probabilities = self.layout.probabilities(probes(examples.points))
-        fit_start_head(probabilities, examples).copy_to(self.head)
+        self.chosen["ridge"] = start_linear_cbm(self, self.mean, self.head, examples)
         self._annotations = float(examples.known.concepts.sum())
         train(self, self.loss, examples, self.config)
 
@@ -133,11 +130,14 @@ class ScbmNetwork(Network):
 
 class Scbm(NeuralMethod):
     name = "scbm"
-    about = About(citation="Vandenhirtz et al., 2024")
+    about = About(
+        citation="Vandenhirtz et al., 2024",
+        presets={"paper": {"start": "random", "samples": 100, "prediction_samples": 100}},
+    )
     network_type = ScbmNetwork
 
     @dataclass(frozen=True)
-    class Config(NeuralMethod.Config, TrainingConfig):
+    class Config(NeuralMethod.Config, StartConfig):
         learning_rate: PositiveFloat = 0.03
         input_learning_rate: PositiveFloat = 0.04
         concept_weight: NonNegativeFloat = 2.0

@@ -65,7 +65,9 @@ class SscbmNetwork(CemNetwork):
 
 class Sscbm(Cem):
     name = "sscbm"
-    about = About(citation="Hu et al., 2025")
+    about = About(
+        citation="Hu et al., 2025", presets={"paper": {"start": "random", "embedding_size": 32}}
+    )
     network_type = SscbmNetwork
 
     @dataclass(frozen=True)

@@ -15,8 +15,9 @@ from benchmark.methods._concepts.true_scores import TrueScores
 from benchmark.methods._contract import About, Head, Inputs, Prediction, TrainingData
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
+from benchmark.methods._heads.common import PAPER_HEAD, HeadConfig, has_paper_head
+from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._heads.sampled import (
-    DRAWS,
     expected_task_probabilities,
     fit_sampled_head,
     prediction_draws,
@@ -53,7 +54,8 @@ class VhCbm(Method):
     """What the variants share. Each says how to fit the GPs, and may move their `_points`."""
 
     _gp: "ClosedFormGp | VariationalGp"
-    _draws = DRAWS
+    _draws = 0
+    """Of the scores, for the paper's head. The common one reads their mean."""
 
     def fit(self, data: TrainingData) -> None:
         self._schema = data.schema
@@ -63,7 +65,7 @@ class VhCbm(Method):
         self._scaler = Standardiser.fit(data.train.embeddings)
         # 2. Fit a GP per concept to the annotated images.
         self._gp = self._fit_gp(data)
-        # 3. Fit the task head to scores sampled from the GPs, on the training images.
+        # 3. Fit the task head to the GPs' scores for the training images.
         self._fit_head(self._training_scores(data), data)
 
     @abstractmethod
@@ -73,8 +75,18 @@ class VhCbm(Method):
         return self.score_distribution(data.train)
 
     def _fit_head(self, train: ScoreDistribution, data: TrainingData) -> None:
-        self.head = fit_sampled_head(train, self.score_distribution(data.val), data)
-        self._draws = prediction_draws(self.head)
+        val = self.score_distribution(data.val)
+        if has_paper_head(self.config):
+            self.head = fit_sampled_head(train, val, data)
+            self._draws = prediction_draws(self.head)
+        else:
+            self.head = fit_head(array(train.mean), array(val.mean), data)
+
+    def _task_probabilities(self, scores: ScoreDistribution) -> Array:
+        assert self.head is not None
+        if self._draws:
+            return expected_task_probabilities(scores, self.head, self._draws)
+        return self.head.probabilities(array(scores.mean))
 
     def _points(self, inputs: Inputs) -> Tensor:
         """(images, dimensions): where the GPs' kernel sees the images."""
@@ -92,18 +104,16 @@ class VhCbm(Method):
         return ScoreDistribution.join(parts)
 
     def score_std(self, inputs: Inputs) -> Array:
-        """(images, activations) standard deviations of the concept scores."""
         return array(self.score_distribution(inputs).std)
 
     def predict(self, inputs: Inputs) -> Prediction:
-        assert self.head is not None
         scores = self.score_distribution(inputs)
         probabilities = array(scores.probabilities())
         return Prediction(
             concept_scores=array(scores.mean),
             concept_probabilities=probabilities,
             concept_decisions=self._decisions(probabilities),
-            task_probabilities=expected_task_probabilities(scores, self.head, self._draws),
+            task_probabilities=self._task_probabilities(scores),
         )
 
     def _decisions(self, probabilities: Array) -> Array | None:
@@ -111,12 +121,11 @@ class VhCbm(Method):
         return None
 
     def corrector(self, inputs: Inputs) -> Corrector:
-        head = self.head
+        if self.common_head is not None:
+            return super().corrector(inputs)
         scores = self.score_distribution(inputs)
-        assert head is not None
-        return lambda known: expected_task_probabilities(
-            scores.corrected(known, correction_scores(self)), head, self._draws
-        )
+        true = correction_scores(self)
+        return lambda known: self._task_probabilities(scores.corrected(known, true))
 
     def _certain_scores(self, schema: Schema, scores: Array, probabilities: Array) -> TrueScores:
         return TrueScores.of_logits(schema)
@@ -161,7 +170,7 @@ class VhCbm(Method):
 
 
 def _variational_gp() -> "type[VariationalGp]":
-    """Imported only when wanted, since GPyTorch does not load with every torch."""
+    """Imported only when wanted, since GPyTorch is slow to load."""
     from benchmark.methods._gp.variational import VariationalGp
 
     return VariationalGp
@@ -169,16 +178,14 @@ def _variational_gp() -> "type[VariationalGp]":
 
 class VhCbmRandom(VhCbm):
     name = "vh-cbm-random"
-    about = About(citation="Debole et al., 2026", family="vh-cbm", is_quick=True)
+    about = About(
+        citation="Debole et al., 2026", family="vh-cbm", is_quick=True, presets=PAPER_HEAD
+    )
 
     @dataclass(frozen=True)
-    class Config:
+    class Config(HeadConfig):
         solver: Literal["closed-form", "svgp"] = "closed-form"
         svgp_steps: PositiveInt = 8_000
-
-        def __post_init__(self) -> None:
-            if self.solver == "svgp":
-                _variational_gp()  # Fails now, not after hours of encoding.
 
     def _fit_gp(self, data: TrainingData) -> "ClosedFormGp | VariationalGp":
         rows = data.annotated_rows
@@ -190,5 +197,7 @@ class VhCbmRandom(VhCbm):
 
 class VhCbmActive(VhCbmRandom):
     name = "vh-cbm-active"
-    about = About(citation="Debole et al., 2026", family="vh-cbm", is_quick=True)
+    about = About(
+        citation="Debole et al., 2026", family="vh-cbm", is_quick=True, presets=PAPER_HEAD
+    )
     acquisition = "uncertainty"

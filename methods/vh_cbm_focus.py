@@ -1,53 +1,29 @@
-"""VH-CBM that finds where to look, keeps class and appearance apart, and trusts corrections."""
+"""VH-CBM that finds where to look, and keeps class and appearance apart."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
-from scipy.special import softmax
 
 from benchmark._common import Array
-from benchmark.datasets import UNKNOWN, Schema
-from benchmark.methods._concepts.thresholds import decide, f1_thresholds
+from benchmark.datasets import UNKNOWN
+from benchmark.methods._concepts.class_mixture import ClassMixture
 from benchmark.methods._concepts.true_scores import TrueScores
 from benchmark.methods._contract import About, Inputs, Need, Prediction, TrainingData
 from benchmark.methods._features.task_features import TaskPredictor
 from benchmark.methods._features.views import REGIONS, features_of, tokens_of, training_views
 from benchmark.methods._gp.class_aware import CLASS_GAIN, ConceptModel
-from benchmark.methods._heads.drawn import ConceptProbabilities, fit_head_to_values
+from benchmark.methods._heads.dense import fit_head
+from benchmark.methods._heads.values import DrawnValues, fit_value_head
 from benchmark.methods._method import Corrector, Method, correction_scores
-
-_LIKELY_CLASSES = 8
-_LEAST_PROBABILITY = 1e-4
-
-
-@dataclass(frozen=True, eq=False)
-class _Mixture:
-    """p(concepts | image) = Σ_y p(y | image) Π_c p(c | image, y), over the likeliest classes."""
-
-    shares: Array
-    """(images, components)."""
-    components: Array
-    """(images, components, activations) probabilities."""
-
-    def mean(self) -> Array:
-        return np.asarray((self.shares[:, None] @ self.components)[:, 0].clip(0, 1))
-
-    def given(self, truth: Array, schema: Schema) -> "_Mixture":
-        """Bayes' rule, for (images, activations) `truth`: 0, 1, or NaN where unknown."""
-        present = truth == 1
-        absent = (truth == 0) & schema.binary
-        chances = np.where(present[:, None], self.components, 1 - self.components)
-        counted = (present | absent)[:, :, None].astype(np.float32)
-        evidence = (np.log(np.maximum(chances, _LEAST_PROBABILITY)) @ counted)[:, :, 0]
-        log_shares = np.log(np.maximum(self.shares, np.finfo(np.float32).tiny))
-        return _Mixture(softmax(log_shares + evidence, axis=1), self.components)
+from benchmark.metrics import decide_concepts, f1_thresholds
 
 
 class VhCbmFocus(Method):
     name = "vh-cbm-focus"
-    about = About(is_quick=True)
+    about = About(is_quick=True, also_with=("random",))
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
     acquisition = "focus"
 
@@ -60,10 +36,10 @@ class VhCbmFocus(Method):
         per_concept: bool = True
         """False gives all concepts the same kernel weights."""
         thresholds: bool = True
-        drawn_share: Annotated[float, Field(ge=0, le=1)] = 0.75
-        """Of the head's training rows, those that are 0/1 values and not predictions."""
+        drawn_share: Annotated[float, Field(ge=0, le=1)] = 0.0
+        """Above 0, one linear head replaces the common one, with this share of drawn 0/1 rows."""
         propagate: bool = True
-        """Whether a correction updates the other concepts."""
+        """Under that one head, whether a correction updates the other concepts."""
 
     def fit(self, data: TrainingData) -> None:
         config, self._schema = self.config, data.schema
@@ -83,28 +59,41 @@ class VhCbmFocus(Method):
         self._thresholds = np.full(data.schema.width, 0.5)
         if config.thresholds:
             self._thresholds = f1_thresholds(predicted)
-        # 3. Fit the task head to concept values that are drawn from the GPs.
+        # 3. Fit the task head.
+        val_predicted = self._mixture(data.val).mean()
+        if config.drawn_share:
+            self._fit_one_head(outputs, predicted, val_predicted, data)
+        else:
+            self.head = fit_head(predicted, val_predicted, data)
+
+    def _fit_one_head(
+        self, outputs: Array, predicted: Array, val_predicted: Array, data: TrainingData
+    ) -> None:
+        """To a mix of predictions and of values that are drawn from the GPs."""
+        random = np.random.RandomState(data.seed)
+
+        def rows(given_class: Array, labels: Array, predictions: Array) -> DrawnValues:
+            drawn = DrawnValues.of(given_class, labels, data.schema, random)
+            return drawn.mixed_with(predictions, self.config.drawn_share, random)
+
         answers = data.schema.activations(data.annotations)
-        given_class = concepts.probabilities(outputs, data.labels)
-        train = ConceptProbabilities(np.where(np.isnan(answers), given_class, answers), predicted)
-        val_outputs = concepts.outputs(self._features(data.val))
-        val = ConceptProbabilities(
-            concepts.probabilities(val_outputs, data.val_labels), self._mixture(data.val).mean()
-        )
-        self.head = fit_head_to_values(train, val, data, config.drawn_share)
+        given_class = self.concepts.probabilities(outputs, data.labels)
+        train = rows(np.where(np.isnan(answers), given_class, answers), data.labels, predicted)
+        val_outputs = self.concepts.outputs(self._features(data.val))
+        val_given_class = self.concepts.probabilities(val_outputs, data.val_labels)
+        val = rows(val_given_class, data.val_labels, val_predicted)
+        self.head = fit_value_head(train, val, data)
         absent = np.zeros(data.schema.width, dtype=np.float32)
         self.correction_scores = TrueScores(data.schema, absent, absent + 1)
 
-    def _mix(self, outputs: Array, class_probabilities: Array) -> _Mixture:
-        likeliest = np.argsort(-class_probabilities, axis=1, kind="stable")[:, :_LIKELY_CLASSES]
-        shares = np.take_along_axis(class_probabilities, likeliest, axis=1).astype(np.float32)
-        components = self.concepts.probabilities(outputs[:, None], likeliest)
-        return _Mixture(shares / shares.sum(axis=1, keepdims=True), components)
+    def _mix(self, outputs: Array, class_probabilities: Array) -> ClassMixture:
+        given_classes = partial(self.concepts.probabilities, outputs[:, None])
+        return ClassMixture.of(class_probabilities, given_classes)
 
     def _features(self, inputs: Inputs) -> Array:
         return features_of(self.views, inputs)
 
-    def _mixture(self, inputs: Inputs) -> _Mixture:
+    def _mixture(self, inputs: Inputs) -> ClassMixture:
         features = self._features(inputs)
         return self._mix(self.concepts.outputs(features), self._task(features))
 
@@ -114,12 +103,14 @@ class VhCbmFocus(Method):
         return Prediction(
             concept_scores=probabilities,
             concept_probabilities=probabilities,
-            concept_decisions=decide(probabilities, self._thresholds, self._schema),
+            concept_decisions=decide_concepts(probabilities, self._thresholds, self._schema.owners),
             task_probabilities=self.head.probabilities(probabilities),
         )
 
     def corrector(self, inputs: Inputs) -> Corrector:
-        """Known concepts take their true values, and the others follow through the class."""
+        """Under one head, known concepts take their values and others follow through the class."""
+        if self.common_head is not None:
+            return super().corrector(inputs)
         uncorrected = self._mixture(inputs)
 
         def corrected(known: Array) -> Array:

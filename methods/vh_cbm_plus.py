@@ -10,15 +10,16 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._concepts.thresholds import decide, f1_thresholds
-from benchmark.methods._contract import Inputs, TrainingData
+from benchmark.methods._contract import About, Inputs, TrainingData
 from benchmark.methods._features.task_features import TaskPredictor
 from benchmark.methods._gp.closed_form import ClosedFormGp
 from benchmark.methods._gp.scores import ScoreDistribution
 from benchmark.methods._gp.selection import select_kernel
+from benchmark.methods._heads.common import HeadConfig
 from benchmark.methods._state import State
 from benchmark.methods._training.tensors import array
 from benchmark.methods.vh_cbm import VhCbm
+from benchmark.metrics import decide_concepts, f1_thresholds
 
 _TASK_WEIGHTS = (0.5, 1.5)
 
@@ -31,10 +32,11 @@ def _join(points: Array, task: Array, weight: float, device: str) -> Tensor:
 
 class VhCbmPlus(VhCbm):
     name = "vh-cbm-plus"
+    about = About(also_with=("random",))
     acquisition = "coverage"
 
     @dataclass(frozen=True)
-    class Config:
+    class Config(HeadConfig):
         task_features: bool = True
         thresholds: bool = True
 
@@ -75,7 +77,7 @@ class VhCbmPlus(VhCbm):
         return _join(points, self._task(points), self._task_weight, self._device)
 
     def _decisions(self, probabilities: Array) -> Array:
-        return decide(probabilities, self._thresholds, self._schema)
+        return decide_concepts(probabilities, self._thresholds, self._schema.owners)
 
     def get_state(self) -> State:
         own = {

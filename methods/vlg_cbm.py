@@ -18,6 +18,9 @@ from benchmark.methods._training.stopping import EarlyStopping, hold_out
 from benchmark.methods._training.tensors import array, tensor
 
 _PROMPTS_FOR_IMAGE_OFFSET = 8
+_PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {"head": "paper", "crop_to_concept": True, "width": None}
+}
 
 
 def _otsu(values: Array) -> float:
@@ -51,7 +54,7 @@ def label_free_presence(scores: Array, schema: Schema) -> Array:
 
 class VlgCbm(LabelFree):
     name = "vlg-cbm"
-    about = About(citation="Srivastava et al., 2024")
+    about = About(citation="Srivastava et al., 2024", presets=_PRESETS)
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PIXELS, Need.DETECTIONS})
 
     @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class VlgCbm(LabelFree):
         threshold: float | None = None
         crop_to_concept: bool = False
         hidden_layers: NonNegativeInt = 3
-        width: PositiveInt = 256
+        width: PositiveInt | None = 256
+        """Of the hidden layers. None is as wide as the concepts, as the source has it."""
         learning_rate: PositiveFloat = 1e-3
         epochs: PositiveInt = 60
 
@@ -95,9 +99,10 @@ class VlgCbm(LabelFree):
         """Both are (views, images, columns). View 0 is the whole image."""
         layers = nn.Sequential()
         width = inputs.shape[2]
+        hidden = self.config.width or targets.shape[2]
         for _ in range(self.config.hidden_layers):
-            layers.extend([nn.Linear(width, self.config.width), nn.ReLU()])
-            width = self.config.width
+            layers.extend([nn.Linear(width, hidden), nn.ReLU()])
+            width = hidden
         network = layers.append(nn.Linear(width, targets.shape[2])).to(inputs.device)
         optimiser = torch.optim.Adam(
             network.parameters(), self.config.learning_rate, weight_decay=1e-5

@@ -2,6 +2,7 @@
 
 from benchmark._common import Array
 from benchmark.methods._contract import About, Inputs, Need, TrainingData
+from benchmark.methods._heads.common import PAPER_HEAD, HeadConfig
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._label_free import Calibrated, LabelFree, cosines
 from benchmark.methods._training.scaling import Standardiser
@@ -14,8 +15,9 @@ class ZeroShot(LabelFree):
     """As in the paper: the cosine, after standardising across images and across prompts."""
 
     name = "zero-shot"
-    about = About(citation="Debole et al., 2026")
+    about = About(citation="Debole et al., 2026", presets=PAPER_HEAD)
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
+    Config = HeadConfig
 
     def fit(self, data: TrainingData) -> None:
         texts = data.text_embeddings

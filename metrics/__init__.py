@@ -18,6 +18,7 @@ __all__ = [
     "bootstrap_interval",
     "brier_score",
     "completeness",
+    "concept_accuracy",
     "concept_f1",
     "concept_roc_auc",
     "concept_task_leakage",

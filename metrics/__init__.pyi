@@ -8,7 +8,9 @@ from ._calibration import ece2 as ece2
 from ._calibration import log_loss as log_loss
 from ._catalog import BUILT_IN as BUILT_IN
 from ._catalog import METRICS_VERSION as METRICS_VERSION
+from ._catalog import NO_WITHIN_CLASS_VARIATION as NO_WITHIN_CLASS_VARIATION
 from ._classification import average_precision as average_precision
+from ._classification import concept_accuracy as concept_accuracy
 from ._classification import concept_f1 as concept_f1
 from ._classification import concept_roc_auc as concept_roc_auc
 from ._classification import macro_f1 as macro_f1
@@ -22,6 +24,9 @@ from ._columns import per_concept as per_concept
 from ._dci import completeness as completeness
 from ._dci import disentanglement as disentanglement
 from ._dci import informativeness as informativeness
+from ._decisions import class_weights as class_weights
+from ._decisions import decide_concepts as decide_concepts
+from ._decisions import f1_thresholds as f1_thresholds
 from ._evaluation import Evaluation as Evaluation
 from ._head import LinearHead as LinearHead
 from ._head import curve_area as curve_area

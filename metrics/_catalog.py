@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmark import metrics
 from benchmark._common import Array
+from benchmark.metrics._columns import defined_mean
 from benchmark.metrics._evaluation import Evaluation
 from benchmark.metrics._leakage import probe_accuracy
 from benchmark.metrics._metric import Metric
@@ -18,6 +19,9 @@ NO_WITHIN_CLASS_VARIATION = (
     "no concept varies within a class, so this dataset can't tell concept recognition from class "
     "recognition"
 )
+
+LEAST_MINORITY = 30
+"""Images with the rarer value of their class, without which a within-class AUC is noise."""
 
 
 def _because(reason: str) -> Callable[[Evaluation], str]:
@@ -32,6 +36,7 @@ _TWO_CLASSES = _because("it needs test images of two classes, and four images or
 _BOTH_PARTS = _because(
     "no activation takes both values in both the fitted and the held-out test images"
 )
+_LACKS = {"own": "the method has no order of its own", "std": "the method has no posterior"}
 
 
 def _metric(
@@ -49,14 +54,24 @@ def _each(function: Callable[..., float], field: str) -> dict[str, Any]:
     }
 
 
-def _within_classes(field: str) -> dict[str, Any]:
+def _within_class_auc(test: Evaluation) -> Array:
+    assert test.probabilities is not None
+    options = {"labels": test.labels, "least_minority": LEAST_MINORITY}
+    return metrics.per_concept(metrics.within_class_auc, test.truth, test.probabilities, **options)
+
+
+def _why_no_within_class_auc(test: Evaluation) -> str:
+    if math.isnan(metrics.within_class_auc(test.truth, test.scores, test.labels)):
+        return _because(NO_WITHIN_CLASS_VARIATION)(test)
+    return f"no activation has {LEAST_MINORITY} test images with the rarer value of their class"
+
+
+def _concept_f1(field: str) -> dict[str, Any]:
+    """For the decisions in that `field`."""
     return {
-        "compute": lambda test: metrics.per_concept(
-            metrics.within_class_auc, test.truth, getattr(test, field), labels=test.labels
-        ),
-        "needs": (field,),
-        "resample": lambda resamples: resamples.auc(field, within_classes=True),
-        "why_undefined": _because(NO_WITHIN_CLASS_VARIATION),
+        "compute": _each(metrics.concept_f1, field)["compute"],
+        "resample": lambda resamples: resamples.concept_f1(getattr(resamples.test, field)),
+        "counts_images": True,
     }
 
 
@@ -75,12 +90,23 @@ def _corrected(policy: str, point: int | None, *needs: str) -> dict[str, Any]:
         shares, f1 = test._interventions[policy]
         return metrics.curve_area(shares, f1) if point is None else float(f1[point])
 
+    def resample(resamples: Resamples) -> Array:
+        steps = resamples.test.intervened[policy]
+        if point is not None:
+            return resamples.task_f1(steps[point])
+        curves = [resamples.task_f1(step) for step in steps]
+        return np.asarray(np.trapezoid(curves, resamples.test.intervention_shares, axis=0))
+
     return {
         "compute": compute,
+        "resample": resample,
         "needs": ("intervention_shares", *needs),
-        "why_undefined": lambda test: f"not asked for; add --interventions {policy}",
+        "why_undefined": lambda test: _LACKS.get(
+            policy, f"not asked for; add --interventions {policy}"
+        ),
         "costly": True,
-        "version": 2,
+        "counts_images": True,
+        "version": 3,
     }
 
 
@@ -91,9 +117,9 @@ def _policy(policy: str, title: str, order: str, *needs: str, always: bool = Fal
     return _metric(f"intervention_{policy}", f"Interv. {title}", True, description, **declared)
 
 
-def _task_f1(test: Evaluation) -> float:
+def _likeliest_classes(test: Evaluation) -> Array:
     assert test.task_probabilities is not None
-    return metrics.task_f1(test.labels, test.task_probabilities.argmax(axis=1))
+    return np.asarray(test.task_probabilities.argmax(axis=1))
 
 
 def _nec(test: Evaluation) -> float:
@@ -107,10 +133,13 @@ def _sparse_accuracies(test: Evaluation) -> Array:
     return np.asarray(np.mean(test.sparse_head_predictions == test.labels, axis=1))
 
 
-def _gain(field: str) -> Callable[[Evaluation], float]:
-    return lambda test: (
-        probe_accuracy(getattr(test, field), test.labels) - test._reference.task_accuracy
-    )
+def _gains(test: Evaluation) -> Array:
+    return np.asarray(test._probe_hits - test._reference.probe_hits)
+
+
+def _control_gain(test: Evaluation) -> float:
+    assert test.random_scores is not None
+    return probe_accuracy(test.random_scores, test.labels) - test._reference.task_accuracy
 
 
 def _impurity(test: Evaluation) -> float:
@@ -122,33 +151,44 @@ _of_head = partial(_metric, tables=("interventions",), costly=True)
 _of_leakage = partial(_metric, tables=("leakage",), costly=True)
 # fmt: off
 BUILT_IN = (
-    _metric("f1_task", "F1(Y)", True, "Macro F1 of the task label.", _task_f1,
+    _metric("f1_task", "F1(Y)", True,
+            "Macro F1 of the task label, with rare classes favoured by one rule for all rows.",
+            lambda test: metrics.task_f1(test.labels, test.predicted_classes),
             needs=("task_probabilities",), resample=Resamples.task_f1,
-            tables=("leaderboard", "paper"), counts_images=True, flags_leaks=True),
+            tables=("leaderboard", "paper"), counts_images=True, flags_leaks=True, version=2),
     _metric("f1_concept", "F1(C)", True,
-            "F1 of each concept's yes and no, averaged over the concepts.",
-            **_each(metrics.concept_f1, "decisions"), resample=Resamples.concept_f1,
-            tables=("leaderboard", "paper", "by_concept"),
-            counts_images=True, flags_leaks=True, gated_by_concept=True),
+            "Mean F1 of each concept's yes and no, with thresholds by one rule for all rows.",
+            **_concept_f1("decisions"), tables=("leaderboard", "paper", "by_concept"),
+            flags_leaks=True, gated_by_concept=True, version=2),
     _metric("roc_auc_concept", "AUC(C)", True,
             "The chance that an image with the concept scores above one without.",
             **_each(metrics.concept_roc_auc, "scores"), resample=lambda r: r.auc("scores"),
             tables=("leaderboard", "paper", "by_concept"), flags_leaks=True, gated_by_concept=True),
     _metric("within_class_auc", "Within-class AUC", True,
-            "AUC among images of one class. Recognising only the class gives 0.5.",
-            **_within_classes("scores"), tables=("leaderboard", "by_concept")),
+            "AUC of the probabilities among images of one class. Its floor is class-lookup's.",
+            _within_class_auc, needs=("probabilities",), why_undefined=_why_no_within_class_auc,
+            resample=lambda r: r.auc("probabilities", within_classes=True,
+                                     least_minority=LEAST_MINORITY),
+            tables=("leaderboard", "by_concept"), version=2),
+    _metric("accuracy_concept", "Acc(C)", True,
+            "The share of activations that the most probable value gets right.",
+            _each(metrics.concept_accuracy, "_most_probable")["compute"],
+            resample=lambda r: r.mean(1 - np.abs(r.test.truth - r.test._most_probable)),
+            tables=("concept_quality",), counts_images=True),
     _metric("f1_macro", "Macro F1(C)", True,
             "Macro F1 over each concept's values, averaged over the concepts.",
-            lambda test: metrics.macro_f1(test.truth, test.decisions, test.owners),
+            lambda test: metrics.macro_f1(test.truth, test.decisions, test.owners), version=2,
             resample=Resamples.macro_f1, tables=("concept_quality",), counts_images=True),
     _metric("f1_most_probable", "F1(C), argmax", True,
-            "Concept F1 with one decision rule for all rows: the most probable value.",
-            lambda test: metrics.per_concept(metrics.concept_f1, test.truth, test._most_probable),
-            needs=("probabilities",), resample=lambda r: r.concept_f1(r.test._most_probable),
+            "Concept F1 of the most probable value, as the VH-CBM paper has it.",
+            **_concept_f1("_most_probable"), needs=("probabilities",), tables=("concept_quality",)),
+    _metric("f1_own", "F1(C), own", True, "Concept F1 of the method's own decisions.",
+            **_concept_f1("own_decisions"), needs=("own_decisions",), tables=("concept_quality",)),
+    _metric("f1_task_most_probable", "F1(Y), argmax", True,
+            "Task F1 of the most probable class, as the VH-CBM paper has it.",
+            lambda test: metrics.task_f1(test.labels, _likeliest_classes(test)),
+            needs=("task_probabilities",), resample=lambda r: r.task_f1(_likeliest_classes(r.test)),
             tables=("concept_quality",), counts_images=True),
-    _metric("within_class_auc_p", "Within-class AUC of p", True,
-            "Within-class AUC with one kind of score for all rows: probabilities.",
-            **_within_classes("probabilities"), tables=("concept_quality",)),
     _metric("average_precision", "AP(C)", True,
             "Area under each concept's precision-recall curve, averaged.",
             **_each(metrics.average_precision, "scores"),
@@ -157,7 +197,8 @@ BUILT_IN = (
             "Mean negative log probability of the true concept values.",
             **_each(metrics.log_loss, "probabilities"), tables=("concept_quality",)),
     _metric("brier", "Brier", False, "Mean squared error of the concept probabilities.",
-            **_each(metrics.brier_score, "probabilities"), resample=Resamples.brier,
+            **_each(metrics.brier_score, "probabilities"),
+            resample=lambda r: r.mean(np.square(r.test.truth - r.test.probabilities)),
             tables=("leaderboard", "calibration", "concept_quality", "by_concept")),
     _of_structure("disentanglement", "DIS", True,
                   "DCI disentanglement: how far each score tells of one concept only.",
@@ -181,6 +222,8 @@ BUILT_IN = (
              **_corrected("random", point=-1)),
     _policy("random", "random", "in random order", always=True),
     _policy("uncertain", "uncertain", "the least certain first", "probabilities", always=True),
+    _policy("own", "own order", "in the order that the method itself chooses"),
+    _policy("std", "GP std", "the widest posterior first"),
     _policy("ectp", "ECTP", "by the expected change of the task prediction", "probabilities"),
     _policy("coop", "CooP", "by uncertainty and influence together", "probabilities"),
     _policy("greedy", "greedy", "by an oracle that knows the label"),
@@ -207,13 +250,14 @@ BUILT_IN = (
                 why_undefined=_because("it needs two activations, and four test images or more")),
     _of_leakage("task_gain", "Task gain", None,
                 "Task accuracy from the scores, less that from true concepts. Above 0 is leakage.",
-                _gain("bottleneck"), why_undefined=_TWO_CLASSES),
+                lambda test: defined_mean(_gains(test)), resample=lambda r: r.mean(_gains(r.test)),
+                counts_images=True, why_undefined=_TWO_CLASSES),
     _of_leakage("task_gain_ceiling", "Gain ceiling", None,
                 "The most that the task gain can be. At 0 it cannot show leakage.",
                 lambda test: 1 - test._reference.task_accuracy, why_undefined=_TWO_CLASSES),
     _of_leakage("task_gain_control", "Control gain", None,
                 "The task gain of as many random projections.",
-                _gain("random_scores"), needs=("random_scores",), why_undefined=_TWO_CLASSES),
+                _control_gain, needs=("random_scores",), why_undefined=_TWO_CLASSES),
 )
 # fmt: on
 METRICS_VERSION = max(metric.version for metric in BUILT_IN)

@@ -1,6 +1,7 @@
 """F1, ROC-AUC and average precision."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -78,6 +79,22 @@ def concept_f1(truth: ArrayLike, prediction: ArrayLike) -> float:
     return mean_over_activations(_f1, truth, prediction, "decisions")
 
 
+def concept_accuracy(truth: ArrayLike, prediction: ArrayLike) -> float:
+    """The share of the 0/1 decisions in `prediction` that are right, averaged over activations.
+
+    Both are (images,) or (images, activations). Rare concepts make it high for any method.
+
+    >>> concept_accuracy([0, 0, 1, 1], [0, 1, 1, 1])
+    0.75
+    """
+    return mean_over_activations(
+        lambda positive, decisions: float(np.mean(positive == decisions)),
+        truth,
+        prediction,
+        "decisions",
+    )
+
+
 def f1_over_values(outcomes: Array) -> Array:
     """One concept's macro F1 over the values that occur. NaN if fewer than two do.
 
@@ -148,9 +165,14 @@ def ranks_within_classes(scores: Array, classes: Array) -> Array:
     return np.asarray(classes * len(scores) + np.unique(scores, return_inverse=True)[1])
 
 
-def _within_class_auc(positive: Array, scores: Array, classes: Array) -> float:
+def minority_images(positive: Array, negative: Array, classes: Array) -> int:
+    """How many images have the value that is the rarer one in their class."""
+    return int(np.minimum(np.bincount(classes, positive), np.bincount(classes, negative)).sum())
+
+
+def _within_class_auc(positive: Array, scores: Array, classes: Array, least: int) -> float:
     pairs = pairs_within_classes(positive, ~positive, classes)
-    if not pairs:
+    if not pairs or minority_images(positive, ~positive, classes) < least:
         return math.nan
     ranks = ranks_within_classes(scores, classes)
     hits = ranks[positive]
@@ -160,18 +182,22 @@ def _within_class_auc(positive: Array, scores: Array, classes: Array) -> float:
     return float((below - of_earlier_classes).sum() / pairs)
 
 
-def within_class_auc(truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike) -> float:
+def within_class_auc(
+    truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike, least_minority: int = 1
+) -> float:
     """ROC-AUC over the pairs of images of one class, averaged over activations.
 
     `truth` and `prediction` are (images,) or (images, activations), and `labels` is (images,).
-    Scores that know only the class get 0.5. NaN where no concept varies within a class.
+    Scores that know only the class get 0.5. An activation counts if `least_minority` (1) images
+    have the value that is the rarer one in their class. NaN if none does.
 
     >>> truth, labels = [0, 0, 1, 0, 1, 1], ["a", "a", "a", "b", "b", "b"]
     >>> within_class_auc(truth, [0.3, 0.3, 0.3, 0.7, 0.7, 0.7], labels)
     0.5
     """
     classes = class_codes(labels, len(np.asarray(truth)))
-    return mean_over_activations(_within_class_auc, truth, prediction, "scores", classes)
+    of_column = partial(_within_class_auc, least=least_minority)
+    return mean_over_activations(of_column, truth, prediction, "scores", classes)
 
 
 def _average_precision(positive: Array, scores: Array) -> float:

@@ -10,8 +10,15 @@ from benchmark._common import Array
 from benchmark.metrics._classification import task_f1
 from benchmark.metrics._columns import least_confidence
 from benchmark.metrics._dci import DEPTH, Dci, dci
+from benchmark.metrics._decisions import decide_concepts
 from benchmark.metrics._head import LinearHead
+from benchmark.metrics._leakage import probe_hits
 from benchmark.metrics._reference import TruthScores, reference_for
+
+_BY_IMAGE = frozenset({
+    "labels", "truth", "scores", "decisions", "own_decisions", "probabilities",
+    "task_probabilities", "random_scores", "concept_vectors",
+})  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -29,12 +36,16 @@ class Evaluation:
     labels: Array
     """(images,) true classes."""
     truth: Array
-    """(images, activations) 0/1, NaN where unknown. The next three have the same shape."""
+    """(images, activations) 0/1, NaN where unknown. The next four have the same shape."""
     scores: Array
     decisions: Array
+    """By the rule that all rows share. A row without training probabilities has its own here."""
+    own_decisions: Array | None = None
     probabilities: Array | None = None
     task_probabilities: Array | None = None
     """(images, classes)."""
+    class_weights: Array | None = None
+    """(classes,), by which `predicted_classes` favours the rare ones."""
     owners: Array
     """(activations,) the concept that each belongs to."""
     head: LinearHead | None = None
@@ -56,17 +67,21 @@ class Evaluation:
         chances = self.probabilities
         return None if chances is None else least_confidence(chances, self.owners)
 
+    @cached_property
+    def predicted_classes(self) -> Array:
+        """(images,): the class with the largest probability times its weight."""
+        assert self.task_probabilities is not None
+        weights = 1 if self.class_weights is None else self.class_weights
+        return np.asarray((self.task_probabilities * weights).argmax(axis=1))
+
     @property
     def bottleneck(self) -> Array:
         """All that the task head reads: the concept vectors if there are any, else the scores."""
         return self.scores if self.concept_vectors is None else self.concept_vectors
 
     def _of_images(self, rows: Array) -> "Evaluation":
-        by_row = ["labels", "truth", "scores", "decisions", "probabilities", "task_probabilities"]
         given = {k: v for k, v in vars(self).items() if v is not None}
-        taken = {
-            k: given[k][rows] for k in given.keys() & {*by_row, "random_scores", "concept_vectors"}
-        }
+        taken = {name: given[name][rows] for name in given.keys() & _BY_IMAGE}
         taken["intervened"] = {policy: steps[:, rows] for policy, steps in self.intervened.items()}
         if self.sparse_head_predictions is not None:
             taken["sparse_head_predictions"] = self.sparse_head_predictions[:, rows]
@@ -75,13 +90,13 @@ class Evaluation:
     @cached_property
     def _most_probable(self) -> Array:
         """(images, activations) decisions for each concept's most probable value."""
-        assert self.probabilities is not None
-        decisions = self.probabilities > 0.5
-        for concept in np.flatnonzero(np.bincount(self.owners) > 1):
-            columns = np.flatnonzero(self.owners == concept)
-            chosen = columns[self.probabilities[:, columns].argmax(axis=1)]
-            decisions[:, columns] = chosen[:, None] == columns
-        return np.asarray(decisions)
+        if self.probabilities is None:
+            return self.decisions
+        return decide_concepts(self.probabilities, 0.5, self.owners)
+
+    @cached_property
+    def _probe_hits(self) -> Array:
+        return probe_hits(self.bottleneck, self.labels)
 
     @cached_property
     def _reference(self) -> TruthScores:

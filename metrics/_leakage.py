@@ -30,16 +30,17 @@ _ICL_ROWS = 1_000
 _ICL_PAIRS = 128
 
 
-def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
-    """The held-out accuracy of a logistic regression from (images, ...) features to the task."""
+def probe_hits(features: Array, labels: Array, seed: int = 0) -> Array:
+    """(images,): whether a logistic regression on the features is right. NaN unless held out."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 
+    hits = np.full(len(labels), np.nan)
     rows = sampled_rows(len(labels), _MOST_PROBE_ROWS, seed)
     features, labels = features[rows], labels[rows]
     seen, held_out = np.split(np.arange(len(rows)), [math.ceil(FITTED_SHARE * len(rows))])
     if not len(held_out) or len(np.unique(labels[seen])) < 2:
-        return math.nan
+        return hits
     features = features.reshape(len(features), -1)
     with warnings.catch_warnings():
         # About the iteration limit, constant columns and many classes: all expected here.
@@ -47,7 +48,12 @@ def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
         standard = StandardScaler().fit(features[seen]).transform(features)
         standard = np.nan_to_num(standard).astype(np.float32)
         probe = LogisticRegression(tol=1e-3).fit(standard[seen], labels[seen])
-    return float(probe.score(standard[held_out], labels[held_out]))
+    hits[rows[held_out]] = probe.predict(standard[held_out]) == labels[held_out]
+    return hits
+
+
+def probe_accuracy(features: Array, labels: Array, seed: int = 0) -> float:
+    return defined_mean(probe_hits(features, labels, seed))
 
 
 def task_gain(

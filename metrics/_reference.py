@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.metrics._columns import sampled_rows
+from benchmark.metrics._columns import defined_mean, sampled_rows
 from benchmark.metrics._dci import dci
 from benchmark.metrics._impurity import Purity
-from benchmark.metrics._leakage import probe_accuracy
+from benchmark.metrics._leakage import probe_hits
 
 _MOST_STRUCTURE_ROWS = 50_000
 
@@ -41,8 +41,12 @@ class TruthScores:
         return dci(truth, np.nan_to_num(truth, nan=0.5), self.dci_depth).disentanglement
 
     @cached_property
+    def probe_hits(self) -> Array:
+        return probe_hits(self.truth, self.labels)
+
+    @property
     def task_accuracy(self) -> float:
-        return probe_accuracy(self.truth, self.labels)
+        return defined_mean(self.probe_hits)
 
 
 _latest: list[TruthScores] = []

@@ -15,6 +15,7 @@ from benchmark.metrics._calibration import BINS, bin_edges
 from benchmark.metrics._classification import (
     f1_from_counts,
     f1_over_values,
+    minority_images,
     ranks_within_classes,
 )
 from benchmark.metrics._columns import columns_of, defined_mean
@@ -86,11 +87,13 @@ def _auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tupl
     return float(auc), (of_positives + of_negatives) / pairs
 
 
-def _auc(test: Evaluation, ranked: Array, classes: Array, weights: Array) -> Array:
+def _auc(test: Evaluation, ranked: Array, classes: Array, weights: Array, least: int) -> Array:
     """(resamples,), to first order in the weights, which needs no sorting for each resample."""
     values = []
     slopes = np.zeros(len(classes))
     for truth, scores in zip(columns_of(test.truth), columns_of(ranked), strict=True):
+        if minority_images(truth == 1, truth == 0, classes) < least:
+            continue
         value, slope = _auc_influence(truth == 1, truth == 0, scores, classes)
         values.append(value)
         slopes += slope
@@ -144,13 +147,21 @@ class Resamples:
     def _outcomes(self) -> Array:
         return _outcomes(self.test.truth, self.test.decisions, self.weights)
 
-    def task_f1(self) -> Array:
-        chances = self.test.task_probabilities
-        assert chances is not None
-        return _task_f1(self.test.labels, chances.argmax(axis=1), chances.shape[1], self.weights)
+    def task_f1(self, predicted: Array | None = None) -> Array:
+        """Of (images,) `predicted` classes. By default, of the method's own."""
+        assert self.test.task_probabilities is not None
+        classes = self.test.task_probabilities.shape[1]
+        predicted = self.test.predicted_classes if predicted is None else predicted
+        return _task_f1(self.test.labels, predicted, classes, self.weights)
+
+    def mean(self, values: Array) -> Array:
+        """Of (images,) values, or the mean over columns of (images, columns). NaN is left out."""
+        table = values.reshape(len(values), -1)
+        known = _counts(~np.isnan(table), self.weights)
+        return _defined_mean(_counts(np.nan_to_num(table), self.weights) / known)
 
     def concept_f1(self, decisions: Array | None = None) -> Array:
-        """Of (images, activations) `decisions`. By default, of the method's own."""
+        """Of (images, activations) `decisions`. By default, of the `Evaluation`'s."""
         counts = self._outcomes
         if decisions is not None and not np.array_equal(decisions, self.test.decisions):
             counts = _outcomes(self.test.truth, decisions, self.weights)
@@ -161,15 +172,10 @@ class Resamples:
         by_concept = [f1_over_values(self._outcomes[owners == each]) for each in np.unique(owners)]
         return _defined_mean(np.array(by_concept))
 
-    def auc(self, field: str, *, within_classes: bool = False) -> Array:
+    def auc(self, field: str, *, within_classes: bool = False, least_minority: int = 1) -> Array:
         """Of the `Evaluation`'s `field`, over all pairs of images or those `within_classes`."""
         classes = self.test.labels * within_classes
-        return _auc(self.test, getattr(self.test, field), classes, self.weights)
-
-    def brier(self) -> Array:
-        errors = np.square(self.test.truth - self.test.probabilities)
-        known = _counts(~np.isnan(errors), self.weights)
-        return _defined_mean(_counts(np.nan_to_num(errors), self.weights) / known)
+        return _auc(self.test, getattr(self.test, field), classes, self.weights, least_minority)
 
     @cached_property
     def _calibration(self) -> Array:

@@ -11,7 +11,13 @@ import numpy as np
 
 from benchmark._checks.planted import SCHEMA, planted
 from benchmark._common import Array
-from benchmark._protocol import ContractError, checked_corrector, checked_prediction, fit_seeded
+from benchmark._protocol import (
+    ContractError,
+    checked_corrector,
+    checked_prediction,
+    checked_priorities,
+    fit_seeded,
+)
 from benchmark.datasets import UNKNOWN
 from benchmark.methods import (
     SAME_PROBABILITY,
@@ -218,6 +224,11 @@ class MethodChecks:
         except ContractError as error:
             raise ContractError(f"after a correction, {error}") from error
 
+    def correction_order(self) -> None:
+        with _optional("correction_order"):
+            order = self._fitted.correction_order(self._inputs())
+        checked_priorities(order(self._some_known.copy()), self._some_known.shape)
+
     def state(self) -> None:
         with _optional("get_state"):
             state = saved_state(self._fitted)
@@ -322,6 +333,11 @@ class MethodChecks:
                 "saved and restored",
                 self.state,
                 "have `get_state` give all that `predict` and `intervene` read, as arrays and JSON",
+            ),
+            Check(
+                "its own order of corrections",
+                self.correction_order,
+                "give a function of `known`, with a number for each image and concept",
             ),
             Check("uncertainty", self.uncertainty, "give a number for each image and concept"),
             Check(

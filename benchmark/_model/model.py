@@ -30,7 +30,7 @@ from benchmark._plugins import (
     new_config,
     split_file,
 )
-from benchmark.datasets import ImageFiles, Schema, images_under, printable
+from benchmark.datasets import UNKNOWN, ImageFiles, Schema, images_under, printable
 from benchmark.methods import (
     Inputs,
     Method,
@@ -40,6 +40,7 @@ from benchmark.methods import (
     restore_state,
     saved_state,
 )
+from benchmark.metrics import class_weights
 
 Pictures = Iterable[str | Path] | str | Path | Array
 
@@ -74,6 +75,8 @@ class Model:
         entries = _plugin_entries(recipe.entry, project.models.weights)
         files = {k: PluginFile.fitted_with(f"{e.source}:{e.attribute}") for k, e in entries.items()}
         with running(recipe.name):
+            unlabelled = replace(data, annotations=np.full_like(data.annotations, UNKNOWN))
+            fitted.learn_corrections(unlabelled if takes_no_labels else data)
             state = _state_of(fitted, recipe.name)
             card = Card(
                 method=recipe.name,
@@ -88,6 +91,7 @@ class Model:
                 levels=getattr(dataset.images, "levels", None),
                 concept_labels=int((data.annotations >= 0).sum()),
                 state=state.values,
+                class_weights=tuple(class_weights(data.labels, len(data.classes)).tolist()),
                 examples=examples_of(dataset, data) if examples else (),
                 untaught=()
                 if takes_no_labels
@@ -199,6 +203,7 @@ class Model:
             method_name=self._card.method,
             schema=schema,
             classes=self._card.classes,
+            class_weights=np.array(self._card.class_weights, dtype=np.float32),
             reference=self._reference,
             examples=self._card.examples,
             untaught=self._card.untaught,

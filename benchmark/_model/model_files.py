@@ -45,6 +45,8 @@ class Card(BaseModel):
     """The tensors' file, named by its own hash."""
     state: dict[str, Any] = {}
     """The JSON part of the method's state."""
+    class_weights: tuple[float, ...]
+    """The label is the class with the largest probability times its weight."""
     examples: tuple[Example, ...] = ()
     untaught: tuple[int, ...] = ()
     """The positions of the concepts that had no label. The model gives no value for them."""

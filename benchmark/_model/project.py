@@ -130,7 +130,9 @@ class Project:
             elif not len(data.annotated_rows):
                 return None
             key = table_hash(snapshot.train, data.annotations)
-            method = self._fits.pop(key, None) or fit_seeded(self.recipe.new_method(), data)
+            method = self._fits.pop(key, None) or fit_seeded(
+                self.recipe.new_method(), data, correctable=False
+            )
             self._fits = dict([*self._fits.items(), (key, method)][-_FITS_KEPT:])
             return method
 

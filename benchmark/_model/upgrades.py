@@ -35,6 +35,7 @@ def _from_2(card: dict[str, Any], tensors: dict[str, Array]) -> None:
         tensors.setdefault("draws", np.array([16]))
         tensors.setdefault("exact_variances", np.array([True]))
     card["by_header"] = False
+    card["class_weights"] = [1.0] * len(card["classes"])
     # Where these had no hash of an encoder's file, its revision ends in one.
     plugins = card.setdefault("plugins", {})
     for role in ("backbone", "cnn"):

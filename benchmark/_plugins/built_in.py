@@ -13,6 +13,8 @@ METHODS = {
     "lp-all": "benchmark.methods.linear_probe:LpAll",
     "lp-budget+tokens": "benchmark.methods.token_probe:LpBudgetTokens",
     "lp-all+tokens": "benchmark.methods.token_probe:LpAllTokens",
+    "lp-class": "benchmark.methods.class_probe:LpClass",
+    "lp-class+tokens": "benchmark.methods.class_probe:LpClassTokens",
     "kernel-ridge": "benchmark.methods.kernel_ridge:KernelRidge",
     "cbm-independent": "benchmark.methods.cbm_independent:CbmIndependent",
     "cbm-joint": "benchmark.methods.cbm_joint:CbmJoint",

@@ -1,6 +1,7 @@
 from .checks import ContractError as ContractError
 from .checks import checked_corrector as checked_corrector
 from .checks import checked_prediction as checked_prediction
+from .checks import checked_priorities as checked_priorities
 from .diagnostics import Diagnostics as Diagnostics
 from .diagnostics import diagnose as diagnose
 from .interventions import POLICIES as POLICIES

@@ -59,3 +59,10 @@ def checked_corrector(method: Method, inputs: Inputs, classes: int) -> Corrector
         return probabilities
 
     return checked
+
+
+def checked_priorities(returned: object, shape: tuple[int, ...]) -> Array:
+    priorities = np.asarray(returned, dtype=np.float32)
+    if priorities.shape != shape or not np.isfinite(priorities).all():
+        raise ContractError(f"`correction_order` must give {shape} finite priorities")
+    return priorities

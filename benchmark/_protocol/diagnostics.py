@@ -28,6 +28,7 @@ def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> D
 
     random = np.random.RandomState(data.seed)
     rows = np.sort(random.permutation(len(data.train))[:_MOST_ROWS])
+    exam.method.learn_corrections(data)
     try:
         interventions = examine(exam, plan)
         reason = ""

@@ -1,6 +1,6 @@
 """An expert corrects each test image's concepts, in the order that a policy chooses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,13 +8,13 @@ import numpy as np
 from scipy.special import entr, rel_entr
 
 from benchmark._common import Array
-from benchmark._protocol.checks import checked_corrector
+from benchmark._protocol.checks import checked_corrector, checked_priorities
 from benchmark._protocol.oracle import with_uniform_errors
 from benchmark.datasets import UNKNOWN, Schema
 from benchmark.methods import SAME_PROBABILITY, Corrector, Inputs, Method, Prediction
 from benchmark.metrics import least_confidence
 
-POLICIES = ("random", "uncertain", "ectp", "coop", "greedy", "erring")
+POLICIES = ("random", "uncertain", "own", "std", "ectp", "coop", "greedy", "erring")
 _MOST_STEPS = 10
 _LEAST_PROBABILITY = 1e-12
 # CooP's weight of the change in the label against the concept's entropy. Its authors tune the two
@@ -24,7 +24,7 @@ _COOP_CHANGE_WEIGHT = 10.0
 
 @dataclass(frozen=True)
 class InterventionPlan:
-    policies: tuple[str, ...] = POLICIES[:2]
+    policies: tuple[str, ...] = POLICIES[:4]
     error_rate: float = 0.1
     """Of the expert of the `erring` policy, who corrects in random order."""
 
@@ -47,6 +47,8 @@ class Examination:
     schema: Schema
     concepts: Array
     labels: Array
+    class_weights: Array
+    """(classes,). The label is the class with the largest probability times its weight."""
 
     @cached_property
     def task_probabilities(self) -> Corrector:
@@ -102,11 +104,29 @@ def _look_ahead(policy: str, exam: Examination, known: Array, present: Array) ->
     return np.stack([of_concept(concept) for concept in range(len(exam.schema))], axis=1)
 
 
-def _fixed_priorities(policy: str, exam: Examination) -> Array:
+Order = Callable[[Array, Array], Array]
+"""From the corrections so far, and the task probabilities with them, to the priorities."""
+
+
+def _order(policy: str, exam: Examination) -> Order:
+    """Raises NotImplementedError if the method lacks what the policy goes by."""
+    probabilities = exam.prediction.concept_probabilities
+    if policy in _NEED_PROBABILITIES and probabilities is None:
+        raise NotImplementedError
+    if policy in _LOOKING_AHEAD:
+        return partial(_look_ahead, policy, exam)
+    if policy == "own":
+        own = exam.method.correction_order(exam.inputs)
+        return lambda known, _: checked_priorities(own(known.copy()), known.shape)
     if policy == "uncertain":
-        assert exam.prediction.concept_probabilities is not None
-        return least_confidence(exam.prediction.concept_probabilities, exam.schema.owners)
-    return np.random.RandomState(0).rand(*exam.concepts.shape)
+        assert probabilities is not None
+        fixed = least_confidence(probabilities, exam.schema.owners)
+    elif policy == "std":
+        spread = exam.method.score_std(exam.inputs)
+        fixed = np.stack([spread[:, own].mean(axis=1) for own in exam.schema.slices], axis=1)
+    else:
+        fixed = np.random.RandomState(0).rand(*exam.concepts.shape)
+    return lambda *_: fixed
 
 
 def _turns(priorities: Array) -> Array:
@@ -114,20 +134,20 @@ def _turns(priorities: Array) -> Array:
     return np.argsort(np.argsort(-priorities, axis=1, kind="stable"), axis=1).astype(np.int32)
 
 
-def _follow(policy: str, exam: Examination, answers: Array, counts: Array) -> Array:
+def _follow(order: Order, exam: Examination, answers: Array, counts: Array) -> Array:
     """(steps, images) classes, once `counts` concepts of each image have been corrected."""
     asked = np.zeros(answers.shape, dtype=bool)
     known = np.full_like(answers, UNKNOWN)
     present = exam.prediction.task_probabilities
-    turns = _turns(_fixed_priorities(policy, exam))
-    classes = [present.argmax(axis=1)]
+    classes = [(present * exam.class_weights).argmax(axis=1)]
     for count in counts[1:]:
-        if policy in _LOOKING_AHEAD and count < len(exam.schema):
-            turns = _turns(np.where(asked, np.inf, _look_ahead(policy, exam, known, present)))
-        asked = turns < count
+        if count < len(exam.schema):
+            asked = _turns(np.where(asked, np.inf, order(known, present))) < count
+        else:
+            asked[:] = True
         known = np.where(asked, answers, UNKNOWN).astype(answers.dtype)
         present = exam.task_probabilities(known)
-        classes.append(present.argmax(axis=1))
+        classes.append((present * exam.class_weights).argmax(axis=1))
     return np.stack(classes).astype(np.int32)
 
 
@@ -141,9 +161,11 @@ def examine(exam: Examination, plan: InterventionPlan) -> Interventions:
     counts = np.unique(np.linspace(0, len(exam.schema), _MOST_STEPS + 1).round().astype(int))
     classes = {}
     for policy in plan.policies:
-        if policy in _NEED_PROBABILITIES and exam.prediction.concept_probabilities is None:
+        try:
+            order = _order(policy, exam)
+        except NotImplementedError:
             continue
         error_rate = plan.error_rate if policy == "erring" else 0.0
         answers = with_uniform_errors(exam.concepts, exam.schema, error_rate, seed=0)
-        classes[policy] = _follow(policy, exam, answers, counts)
+        classes[policy] = _follow(order, exam, answers, counts)
     return Interventions(counts / len(exam.schema), classes)

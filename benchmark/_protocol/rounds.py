@@ -54,16 +54,18 @@ def clock(device: str) -> float:
     return time.perf_counter()
 
 
-def fit_seeded(method: Method, data: TrainingData) -> Method:
+def fit_seeded(method: Method, data: TrainingData, *, correctable: bool = True) -> Method:
+    """Unless `correctable`, the time of `learn_corrections` is spent only once someone calls it."""
     random.seed(data.seed)
     np.random.seed(data.seed)  # noqa: NPY002 (plugins and their libraries may use it)
     torch.manual_seed(data.seed)
     method.fit(data)
-    if method.head is not None and method.correction_scores is None:
+    if method.head is not None:
         # First on one image, so that a broken `predict` gets a message that says how to mend it.
         first = method.predict(data.train.select(np.arange(1)))
         checked_prediction(first, 1, data.schema, len(data.classes))
-        method.learn_correction_scores(data)
+    if correctable:
+        method.learn_corrections(data)
     return method
 
 
@@ -153,7 +155,7 @@ def run_protocol(
         del method  # Frees its memory for the next fit.
         data = replace(data, annotations=oracle.annotations)
         spent = budget
-        method = fit_seeded(new_method(), data)
+        method = fit_seeded(new_method(), data, correctable=False)
         yield Fitted(
             method=method,
             data=data,

@@ -8,7 +8,7 @@ from benchmark._common import Array, InputError, atomic_path, reading
 from benchmark._protocol import Diagnostics
 from benchmark._results.records import FORMAT_VERSION, DatasetInfo
 from benchmark.datasets import ConceptDataset
-from benchmark.metrics import Evaluation, LinearHead
+from benchmark.metrics import Evaluation, LinearHead, decide_concepts
 
 Arrays = dict[str, Array]
 _HEAD_PARTS = ("weight", "bias", "absent", "present")
@@ -67,12 +67,18 @@ def diagnostic_arrays(diagnostics: Diagnostics) -> Arrays:
 
 def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
     head = [step[f"head_{part}"] for part in _HEAD_PARTS if "head_weight" in step]
+    decisions = step["concept_decisions"]
+    if "concept_thresholds" in step:
+        probabilities = step["concept_probabilities"]
+        decisions = decide_concepts(probabilities, step["concept_thresholds"], truth["owners"])
     return Evaluation(
         labels=truth["labels"],
         truth=truth["concepts"],
         owners=truth["owners"],
         scores=step["concept_scores"],
-        decisions=step["concept_decisions"],
+        decisions=decisions,
+        own_decisions=step["concept_decisions"],
+        class_weights=step.get("class_weights"),
         probabilities=step.get("concept_probabilities"),
         task_probabilities=step.get("task_probabilities"),
         sparse_head_predictions=step.get("sparse_head_predictions"),

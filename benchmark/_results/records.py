@@ -46,8 +46,6 @@ class MetricInfo(_Stored):
     flags_leaks: bool = False
     gated_by_concept: bool = False
     is_of_task: bool = False
-    is_final: bool = False
-    """Whether the stored predictions lack what it would take to compute it again."""
 
     @classmethod
     def of(cls, metric: Metric, source_hash: str = "") -> Self:

@@ -125,7 +125,14 @@ class Scorer:
         if info is None or stored is None:
             return False
         is_lacking = stored.reason == _LAST_STEP_ONLY and self._costly_at(record, step)
-        return info.is_final or (info.definition == self.info[name].definition and not is_lacking)
+        return self._is_kept(name, info) or (
+            info.definition == self.info[name].definition and not is_lacking
+        )
+
+    def _is_kept(self, name: str, stored: MetricInfo) -> bool:
+        """A built-in's earlier definition stays, since its predictions may lack what the new needs."""
+        is_built_in = name in self.info and not (stored.source_hash or self.info[name].source_hash)
+        return is_built_in and stored.version < self.info[name].version
 
     def needs_fit(self, record: Record) -> bool:
         """Whether a metric is wanted that only the fitted method can give."""
@@ -141,8 +148,10 @@ class Scorer:
         """The record with the metrics that it lacks. Those that it has are kept."""
         weights = resample_weights(truth["groups"])
         steps = [self._step(record, step, truth, predictions, weights) for step in record.steps]
-        final = {name: info for name, info in record.metric_info.items() if info.is_final}
-        info = record.metric_info | self.info | final
+        kept = {
+            name: info for name, info in record.metric_info.items() if self._is_kept(name, info)
+        }
+        info = record.metric_info | self.info | kept
         return record.model_copy(
             update={"steps": steps, "metric_info": info, "metrics_version": METRICS_VERSION}
         )

@@ -11,6 +11,12 @@ _ROLES = {
     "black-box": Role.BLACK_BOX,
     "true-concepts": Role.CEILING,
 }
+_RETIRED = {"within_class_auc_p": "Within-class AUC of the probabilities, over all activations."}
+_REDEFINED = {
+    "f1_task": "Macro F1 of the most probable class.",
+    "f1_concept": "Mean F1 of each concept's yes and no, for the method's own decisions.",
+    "within_class_auc": "AUC of the scores among images of one class, over all activations.",
+}
 _RULES = {"vh-cbm-active": "uncertainty", "vh-cbm-plus": "coverage"}
 
 
@@ -20,9 +26,6 @@ def _from_1(record: dict[str, Any]) -> None:
         record["acquisition"] = record.get("acquisition") or rule or _RULES.get(method, "random")
     for step in record.get("steps", []):
         step["cost"] = step.get("labels")
-    for name, info in record.get("metric_info", {}).items():
-        # It kept no corrected predictions.
-        info["is_final"] = name in ("intervention_random", "intervention_uncertain")
 
 
 def _from_2(record: dict[str, Any]) -> None:
@@ -35,10 +38,14 @@ def _from_2(record: dict[str, Any]) -> None:
             "The pictures are this project's own renderings, not DeepMind's."
         )
     for name, info in record.get("metric_info", {}).items():
-        if info.get("source_hash") or name not in BUILT_IN_METRICS:
+        if name in _RETIRED and not info.get("source_hash"):
+            info |= {"tables": ["concept_quality"], "description": _RETIRED[name]}
+        elif info.get("source_hash") or name not in BUILT_IN_METRICS:
             info["tables"] = ["plugin_metrics"]
         else:
-            info |= BUILT_IN_METRICS[name].model_dump(exclude={"version", "is_final"})
+            info |= BUILT_IN_METRICS[name].model_dump(exclude={"version"})
+            if name in _REDEFINED:
+                info["description"] = _REDEFINED[name]
 
 
 def upgrade(record: dict[str, Any], version: int) -> None:

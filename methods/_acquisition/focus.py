@@ -7,7 +7,7 @@ from benchmark.methods._acquisition.coverage import greedy_picks, questions_abou
 from benchmark.methods._acquisition.pool import Pool
 from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool
 from benchmark.methods._contract import Need
-from benchmark.methods._features.views import Views
+from benchmark.methods._features.views import REGIONS, Views, training_views
 from benchmark.methods._gp.class_aware import ConceptModel
 from benchmark.methods.vh_cbm_focus import VhCbmFocus
 
@@ -15,12 +15,16 @@ _SAMPLE = 1_000
 
 
 def _model(current: Round) -> tuple[Views, ConceptModel]:
-    """vh-cbm-focus's own. In the first round, and for other methods, one on the embeddings."""
+    """vh-cbm-focus's own, or one like it. The first round goes by the embeddings alone."""
     if isinstance(current.method, VhCbmFocus):
         return current.method.views, current.method.concepts
     data = current.data
-    views = Views.fit(data.train, regions=0, seed=data.seed)
-    return views, ConceptModel.fit(views(data.train), views.slices, data)
+    if current.method is None:
+        views = Views.fit(data.train, regions=0, seed=data.seed)
+        features = views(data.train)
+    else:
+        views, features = training_views(data.train, REGIONS, data.seed)
+    return views, ConceptModel.fit(features, views.slices, data)
 
 
 class FocusAcquisition(Acquisition):

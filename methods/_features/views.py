@@ -93,5 +93,6 @@ def features_of(views: Views, inputs: Inputs) -> Array:
 
 def training_views(train: Inputs, regions: int, seed: int) -> tuple[Views, Array]:
     """The views, and the training images' features."""
+    regions = 0 if train.patch_tokens is None else regions
     views = train.once("views", (regions, seed), lambda: Views.fit(train, regions, seed))
     return views, features_of(views, train)

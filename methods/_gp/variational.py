@@ -2,23 +2,20 @@
 
 from dataclasses import dataclass
 from typing import Self
+from unittest import mock
 
 import torch
 from torch import Tensor
 
-from benchmark._common import Array, InputError, one_line
+from benchmark._common import Array
 from benchmark.datasets import Schema
 from benchmark.methods._gp.labels import Channels
 from benchmark.methods._gp.scores import Mixing, ScoreDistribution
 
-try:
+# linear_operator asks for torch.jit.script as it loads, which later releases of torch lack. The
+# few functions that it would compile work as they are.
+with mock.patch.object(torch.jit, "script", lambda function: function, create=True):
     import gpytorch
-except (ImportError, AttributeError) as error:
-    raise InputError(
-        f"solver=svgp needs GPyTorch, which does not load with torch {torch.__version__} "
-        f"({one_line(error)}). GPyTorch 1.15 with linear_operator 0.6 works with torch below 2.16: "
-        "pip install 'torch<2.16' gpytorch. The default, solver=closed-form, works with any torch"
-    ) from error
 
 _SMALLEST_RATE = 1e-7
 

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.methods._contract import Head, TrainingData
+from benchmark.methods._heads.common import HeadConfig
 from benchmark.methods._heads.softmax import (
     LARGE_FIT,
     LEAST_PROBABILITY,
@@ -37,7 +38,7 @@ solution has. Its path is therefore followed until it has 7% more than are wante
 
 
 @dataclass(frozen=True)
-class SparseHeadConfig:
+class SparseHeadConfig(HeadConfig):
     l1: float = 0.0007
     head_solver: Literal["fista", "glm-saga"] = "fista"
     head_epochs: int = 2_000

@@ -1,5 +1,6 @@
 """A network as a method: fitted, asked, corrected, saved and loaded in one way for all."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,7 +10,6 @@ from torch import Tensor
 
 from benchmark._common import Array
 from benchmark.datasets import Schema
-from benchmark.methods._concepts.thresholds import decide, f1_thresholds
 from benchmark.methods._contract import Head, Inputs, Prediction, TrainingData
 from benchmark.methods._method import Corrector, Method
 from benchmark.methods._neural.encoders import ImageEncoder
@@ -18,6 +18,7 @@ from benchmark.methods._neural.network import BLOCK_ROWS, Bottleneck, Network
 from benchmark.methods._state import State
 from benchmark.methods._training.scaling import Standardiser
 from benchmark.methods._training.tensors import array
+from benchmark.metrics import decide_concepts, f1_thresholds
 
 
 def _joined(blocks: list[Tensor]) -> Array:
@@ -59,24 +60,31 @@ class NeuralMethod(Method):
         return Prediction(
             concept_scores=_joined([self.network.concept_scores(block) for block in blocks]),
             concept_probabilities=probabilities,
-            concept_decisions=decide(probabilities, self._thresholds, self._schema),
+            concept_decisions=decide_concepts(probabilities, self._thresholds, self._schema.owners),
             task_probabilities=_joined(task),
             concept_vectors=_joined(vectors) if vectors else None,
         )
 
     def corrector(self, inputs: Inputs) -> Corrector:
+        if self.common_head is not None:
+            return super().corrector(inputs)
+        classify = self.network.classify
+        return self._given_known(inputs, lambda block, known: classify(block, known).softmax(dim=1))
+
+    def _given_known(
+        self, inputs: Inputs, compute: Callable[[Bottleneck, Known], Tensor]
+    ) -> Callable[[Array], Array]:
+        """`compute` as a function of the corrections alone, for images that are encoded once."""
         blocks = self._encode(inputs)
 
         @torch.no_grad()
-        def corrected(known: Array) -> Array:
+        def given(known: Array) -> Array:
             corrections = Known.of(known, self._schema, self.network.encoder.device)
-            logits = [
-                self.network.classify(block, corrections[start : start + BLOCK_ROWS])
-                for block, start in zip(blocks, range(0, len(known), BLOCK_ROWS), strict=True)
-            ]
-            return _joined([block.softmax(dim=1) for block in logits])
+            starts = range(0, len(known), BLOCK_ROWS)
+            pairs = zip(blocks, (corrections[n : n + BLOCK_ROWS] for n in starts), strict=True)
+            return _joined([compute(*pair) for pair in pairs])
 
-        return corrected
+        return given
 
     def get_state(self) -> State:
         arrays = {name: array(values).copy() for name, values in self.network.state_dict().items()}

@@ -10,11 +10,13 @@ from torch.nn.functional import cross_entropy
 from benchmark.datasets import UNKNOWN
 from benchmark.methods._contract import Head
 from benchmark.methods._neural.examples import Examples
+from benchmark.methods._neural.network import Network
 from benchmark.methods._solvers.probe import Probes
 from benchmark.methods._training.lbfgs import minimise
 from benchmark.methods._training.tensors import array, tensor
 
 _HEAD_STEPS = 30
+_C_FROM_RANDOM = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,12 @@ def fit_probes(examples: Examples) -> tuple[Linear, float]:
     probes = Probes(points, annotations, data.schema, data.device)
     c = probes.cross_validate(data.seed)
     weight, bias = probes.fit(c)
-    ridge = 1 / (2 * c * int((annotations != UNKNOWN).sum()))
-    return Linear(tensor(weight.T, data.device), tensor(bias, data.device)), ridge
+    return Linear(tensor(weight.T, data.device), tensor(bias, data.device)), ridge_of(examples, c)
+
+
+def ridge_of(examples: Examples, c: float = _C_FROM_RANDOM) -> float:
+    """scikit-learn's C as a ridge on the mean loss. A random start has one C for all datasets."""
+    return 1 / (2 * c * int((examples.data.annotations != UNKNOWN).sum()))
 
 
 def fit_start_head(probabilities: Tensor, examples: Examples) -> Linear:
@@ -74,3 +80,15 @@ def fit_start_head(probabilities: Tensor, examples: Examples) -> Linear:
 
     minimise(loss, [weight, shift], steps=_HEAD_STEPS, tolerance=1e-4)
     return Linear(weight.detach(), (prior + shift - weight @ centre).detach())
+
+
+def start_linear_cbm(
+    network: Network, concepts: nn.Linear, head: nn.Linear, examples: Examples
+) -> float:
+    """Set both layers as the network's `start` says, and give the concept layer's ridge."""
+    if network.config.start == "random":
+        return ridge_of(examples)
+    probes, ridge = fit_probes(examples)
+    probes.copy_to(concepts)
+    fit_start_head(network.layout.probabilities(probes(examples.points)), examples).copy_to(head)
+    return ridge

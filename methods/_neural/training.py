@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
@@ -14,6 +14,8 @@ from benchmark.methods._neural.network import InputLayer, Network
 
 _ANNOTATED_SHARE = 0.25
 _WARM_UP = 0.1
+_STEPS_FROM_RANDOM = 6
+"""As a multiple of those from the probes."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,12 @@ class TrainingConfig:
     learning_rate: PositiveFloat = 0.005
     input_learning_rate: PositiveFloat = 0.01
     """Of the layers that read the embedding, which is scaled to length 1."""
+
+
+@dataclass(frozen=True)
+class StartConfig(TrainingConfig):
+    start: Literal["probe", "random"] = "probe"
+    """The cross-validated probes, or random weights as in the sources, with more steps."""
 
 
 def _optimiser(network: Network, config: TrainingConfig) -> torch.optim.Optimizer:
@@ -58,6 +66,8 @@ def train(
     """
     count = len(examples.annotated_rows if concepts_only else examples.points)
     steps = max(math.ceil(config.epochs * count / config.batch_size), config.min_steps)
+    if isinstance(config, StartConfig) and config.start == "random":
+        steps *= _STEPS_FROM_RANDOM
     annotated = math.ceil(config.batch_size * (1 if concepts_only else _ANNOTATED_SHARE))
     optimiser = _optimiser(network, config)
     schedule = torch.optim.lr_scheduler.LambdaLR(

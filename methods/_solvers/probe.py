@@ -146,7 +146,9 @@ class Probes:
             limit = _LONGEST_STEP / reach
             step = (-inner(gradient, direction) / (bend + _TINY)).clamp(-limit, limit)
             if (step.abs() * reach).max() > _SAFE_STEP:
-                step = self._descending(step, (weights, logits), (direction, change), mask, precision)
+                step = self._descending(
+                    step, (weights, logits), (direction, change), mask, precision
+                )
             weights = weights + step * direction
             logits = logits.addcmul_(step, change)
             last_gradient, last_decrease = gradient, decrease

@@ -16,13 +16,13 @@ from benchmark._plugins.registry import METHODS
 from benchmark._protocol.rounds import fit_seeded
 from benchmark.datasets import InputError
 from benchmark.methods import Need, Supervision, cbm, labo, lf_cbm, vlg_cbm, zero_shot
-from benchmark.methods._concepts.thresholds import f1_thresholds
 from benchmark.methods._features.crops import crop_to_concepts
 from benchmark.methods._features.pixels import load_checkpoint
 from benchmark.methods._features.task_features import TaskPredictor
 from benchmark.methods._heads.sparse import NEC_LEVELS, ElasticNet, heads_by_sparsity
 from benchmark.methods._solvers.probe import Probes
 from benchmark.methods._training.tensors import tensor
+from benchmark.metrics import f1_thresholds
 
 CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
 

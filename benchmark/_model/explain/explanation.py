@@ -46,6 +46,7 @@ class Explanation:
     method_name: str
     schema: Schema
     classes: tuple[str, ...]
+    class_weights: Array
     reference: Reference
     examples: tuple[Example, ...]
     untaught: tuple[int, ...]
@@ -63,6 +64,10 @@ class Explanation:
             return self
         inputs = self.inputs.select(np.arange(count))
         return replace(self, names=self.names[:count], inputs=inputs, known=self.known[:count])
+
+    def ranks(self, task_probabilities: Array) -> Array:
+        """(images, classes): each image's label, then its runner-up, and so on."""
+        return np.argsort(-task_probabilities * self.class_weights, axis=1, kind="stable")
 
     @cached_property
     def uncorrected(self) -> Prediction:
@@ -130,16 +135,21 @@ class Explanation:
 
         The baseline is a typical training image. NaN for a method that takes no corrections.
         """
-        labels = self.prediction.task_probabilities.argmax(axis=1)
+        labels = self.ranks(self.prediction.task_probabilities)[:, 0]
+        added = np.full(self.known.shape, np.nan)
+        is_linear = np.zeros(len(labels), dtype=bool)
         if linear := linear_head(self.method, self.inputs, self.uncorrected):
             head, true_scores = linear
             scores = true_scores.correct(self.uncorrected.concept_scores, self.known)
             towards_label = (head.weight - head.weight.mean(axis=1, keepdims=True)).T[labels]
             effects = (scores - self.reference.typical_scores) * towards_label
-            return np.add.reduceat(effects, [own.start for own in self.schema.slices], axis=1)
-        if not self.takes_corrections:
-            return np.full(self.known.shape, np.nan)
-        return np.stack([self._by_correction(n, labels) for n in range(len(self.schema))], axis=1)
+            added = np.add.reduceat(effects, [own.start for own in self.schema.slices], axis=1)
+            # The common head is the linear one only for as long as nothing is corrected.
+            is_linear = (self.known == UNKNOWN).all(axis=1) | (self.method.common_head is None)
+        if is_linear.all() or not self.takes_corrections:
+            return added
+        measured = np.stack([self._by_correction(n, labels) for n in range(len(self.schema))], 1)
+        return np.where(is_linear[:, None], added, measured)
 
     def _by_correction(self, column: int, labels: Array) -> Array:
         """logit(the value given) − Σ_v share(v) · logit(v), with each value set by `intervene`."""
@@ -154,16 +164,17 @@ class Explanation:
 
     def _score_std(self) -> Array:
         """(images, activations). Only a Gaussian process has it."""
-        spread = getattr(self.method, "score_std", None)
-        if spread is None:
+        try:
+            spread = self.method.score_std(self.inputs)
+        except NotImplementedError:
             return np.full((len(self.names), self.schema.width), np.nan)
-        return np.where(self.known[:, self.schema.owners] == UNKNOWN, spread(self.inputs), 0)
+        return np.where(self.known[:, self.schema.owners] == UNKNOWN, spread, 0)
 
     def as_frame(self) -> pd.DataFrame:
         task = self.prediction.task_probabilities
         classes = np.array(self.classes)
         rows = np.arange(len(task))
-        ranks = np.argsort(-task, axis=1, kind="stable")
+        ranks = self.ranks(task)
         columns: dict[str, Any] = {
             "image": self.names,
             "label": classes[ranks[:, 0]],
@@ -171,7 +182,7 @@ class Explanation:
             "unfamiliar": self.reference.unfamiliar(self.inputs.embeddings),
         }
         if (self.known != UNKNOWN).any():
-            before = self.uncorrected.task_probabilities.argmax(axis=1)
+            before = self.ranks(self.uncorrected.task_probabilities)[:, 0]
             columns["label_before_correction"] = classes[before]
         for column, concept in enumerate(self.schema.concepts):
             values = np.array(concept.values)[self.values[:, column]]

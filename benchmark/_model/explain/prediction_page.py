@@ -26,13 +26,14 @@ def page_text(explanation: Explanation, examples: bool) -> str:
     nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR * examples)
     unfamiliar = shown.reference.unfamiliar(shown.inputs.embeddings)
     outcomes = _outcomes(shown)
+    before = shown.ranks(shown.uncorrected.task_probabilities)[:, 0]
     heat = _heat(shown)
     pictures = _pictures(shown, heat)
     images = [
         {
             "name": name,
             "unfamiliar": bool(unfamiliar[row]),
-            "before": int(shown.uncorrected.task_probabilities[row].argmax()),
+            "before": int(before[row]),
             "values": np.where(shown.has_value[row], shown.values[row], -1).tolist(),
             "known": (shown.known[row] >= 0).tolist(),
             "certainties": _numbers(shown.value_probabilities[row]),
@@ -45,6 +46,7 @@ def page_text(explanation: Explanation, examples: bool) -> str:
     ]
     data = {
         "classes": shown.classes,
+        "classWeights": shown.class_weights.tolist(),
         "concepts": [describe(c) | _usual(shown, n) for n, c in enumerate(shown.schema.concepts)],
         "correctable": shown.takes_corrections,
         "bypasses": shown.method.bypasses_concepts,
@@ -83,7 +85,7 @@ def _outcomes(shown: Explanation) -> list[dict[str, Any]]:
     corrected = [each for column in columns for each in shown.if_corrected(column)]
     outcomes = []
     for cases in np.stack([shown.prediction.task_probabilities, *corrected], axis=1):
-        leaders = np.argsort(-cases, axis=1, kind="stable")[:, :2]
+        leaders = shown.ranks(cases)[:, :2]
         rivals = np.unique(leaders)
         rest = np.delete(cases, rivals, axis=1).sum(axis=1)
         table = logs(np.column_stack([cases[:, rivals], rest]).astype(np.float64)).round(4)

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmark._inputs import spilled
 from benchmark._protocol import (
+    ContractError,
     Examination,
     Fitted,
     InterventionPlan,
@@ -20,6 +21,9 @@ from benchmark._protocol import (
 from benchmark._results import Arrays, Record, Step, diagnostic_arrays
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import Inputs, Prediction
+from benchmark.metrics import class_weights, f1_thresholds
+
+_THRESHOLD_ROWS = 2_000
 
 
 class StepTester:
@@ -35,6 +39,7 @@ class StepTester:
         self._scratch = scratch
         self._dataset = dataset
         self._test = lasting(test)
+        self._training_sample: Inputs | None = None
         self._record = record
         self._plan, self._costly, self._rounds = plan, costly, 0
         self.steps: list[Step] = []
@@ -62,7 +67,8 @@ class StepTester:
         dataset = self._dataset
         rows = self._dataset.rows("test")
         truth = dataset.concepts[rows], dataset.labels[rows]
-        exam = Examination(fitted.method, self._test, prediction, dataset.schema, *truth)
+        weights = class_weights(fitted.data.labels, len(dataset.classes))
+        exam = Examination(fitted.method, self._test, prediction, dataset.schema, *truth, weights)
         try:
             return diagnostic_arrays(diagnose(exam, fitted.data, self._plan))
         except Exception as error:
@@ -83,6 +89,22 @@ class StepTester:
             task_probabilities=np.empty((0, classes), np.float32),
         )
 
+    def _common_rules(self, fitted: Fitted, prediction: Prediction) -> Arrays:
+        """What decides concepts and classes alike for every row. No test image enters it."""
+        data = fitted.data
+        rules = {"class_weights": class_weights(data.labels, len(data.classes))}
+        if prediction.concept_probabilities is None:
+            return rules
+        if self._training_sample is None:
+            rows = np.random.RandomState(0).permutation(len(data.train))[:_THRESHOLD_ROWS]
+            self._training_sample = lasting(data.train.select(np.sort(rows)))
+        sample = self._training_sample
+        returned = fitted.method.predict(sample)
+        checked = checked_prediction(returned, len(sample), data.schema, len(data.classes))
+        if checked.concept_probabilities is None:
+            raise ContractError("concept_probabilities is given only sometimes")
+        return rules | {"concept_thresholds": f1_thresholds(checked.concept_probabilities)}
+
     def add(self, fitted: Fitted) -> None:
         self._rounds += 1
         data = fitted.data
@@ -91,6 +113,7 @@ class StepTester:
         decisions = prediction.decisions(data.schema).astype(np.int8)
         arrays = vars(replace(prediction, concept_decisions=decisions))
         predicted = clock(data.device)
+        arrays = arrays | self._common_rules(fitted, prediction)
         examined = self._costly == "every" or (self._costly == "last" and fitted.is_last)
         if examined and len(self._test):
             diagnostics = self._examine(fitted, prediction)

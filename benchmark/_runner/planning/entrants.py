@@ -10,7 +10,15 @@ from benchmark._common import InputError
 from benchmark._plugins import ACQUISITIONS, METHODS, Entry, PluginError, load_method
 from benchmark._runner.options import Options
 from benchmark.datasets import ConceptDataset
-from benchmark.methods import MET_BY_EMBEDDINGS, Method, Need, Supervision, about, model_roles
+from benchmark.methods import (
+    MET_BY_EMBEDDINGS,
+    About,
+    Method,
+    Need,
+    Supervision,
+    about,
+    model_roles,
+)
 
 
 @dataclass(frozen=True)
@@ -72,17 +80,21 @@ def _entrant(entry: Entry, paired: str | None, options: Options) -> Entrant:
     return Entrant(entry, method, rule)
 
 
-def _quick_methods() -> Iterator[str]:
-    for entry in METHODS.entries.values():
+def _default_methods(options: Options) -> Iterator[str]:
+    for name, entry in METHODS.entries.items():
+        declared = About()
         with suppress(PluginError):  # A run that asks for a broken method reports it.
-            if about(load_method(entry)).is_quick:
-                yield entry.name
+            declared = about(load_method(entry))
+        if declared.is_quick or not options.quick:
+            yield name
+        if not (options.quick or options.acquisition):
+            yield from (f"{name}/{rule}" for rule in declared.also_with)
 
 
 def find_entrants(options: Options) -> tuple[list[Entrant], list[Unloadable]]:
     entrants: list[Entrant] = []
     unloadable: list[Unloadable] = []
-    for given in options.methods or (_quick_methods() if options.quick else METHODS.entries):
+    for given in options.methods or _default_methods(options):
         name, paired = _method_and_rule(given)
         try:
             entries = METHODS.resolve_all(name)

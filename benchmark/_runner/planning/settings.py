@@ -50,7 +50,10 @@ def variants(options: Options, name: str, method: type[Method], dataset: str) ->
     configs = (checked_config(name, method, fixed | point) for point in points)
     return Variants(
         own_defaults=checked_config(name, method, {}),
-        preset_defaults=checked_config(name, method, preset),
+        # Another head is named in the row, also where a preset chose it.
+        preset_defaults=checked_config(
+            name, method, {k: v for k, v in preset.items() if k != "head"}
+        ),
         configs=list({digest(config): config for config in configs}.values()),
         swept=tuple(grid),
     )

@@ -26,7 +26,8 @@ function ranking(image, corrections) {
   const total = odds.reduce((sum, each) => sum + each);
   const [only] = corrections;
   const exact = corrections.size > 1 ? null : image.leaders[only ? data.concepts[only[0]].firstOutcome + only[1] : 0];
-  const places = exact ?? [...image.rivals.keys()].sort((a, b) => odds[b] - odds[a]);
+  const weighed = (place) => odds[place] * data.classWeights[image.rivals[place]];
+  const places = exact ?? [...image.rivals.keys()].sort((a, b) => weighed(b) - weighed(a));
   return places.map((place) => [data.classes[image.rivals[place]], odds[place] / total]);
 }
 
@@ -37,6 +38,7 @@ function verdict(image, corrections) {
   return [
     make("h2", {}, label),
     make("p", {}, `Probability ${chance(probability)}. Runner-up: ${runnerUp}, ${chance(second)}. ${count ? before : ""}`),
+    second > probability && make("p", { className: "note" }, "The label is the less probable of the two, because rare classes are favoured."),
     corrections.size > 1 && make("p", { className: "note" }, "With several corrections this is an estimate; predict --set gives the exact figure."),
     image.unfamiliar && make("p", { className: "problem" }, "Unlike any training picture: do not rely on this prediction."),
   ].filter(Boolean);

@@ -1,10 +1,12 @@
-"""Decision thresholds that suit macro F1, kept apart from the calibrated probabilities."""
+"""From probabilities to decisions, by one rule for concepts and one for classes.
+
+Both suit macro F1, cost no concept label, and leave the probabilities as they are.
+"""
 
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.datasets import Schema
-from benchmark.metrics import two_sided_f1
+from benchmark.metrics._classification import two_sided_f1
 
 _CANDIDATES, _STEP = np.linspace(0.05, 0.7, 27, retstep=True)
 _TIE_BREAK = 1e-4
@@ -33,8 +35,25 @@ def f1_thresholds(probabilities: Array) -> Array:
     return np.asarray(_CANDIDATES[np.argmax(expected - preference, axis=0)])
 
 
-def decide(probabilities: Array, thresholds: Array, schema: Schema) -> Array:
-    """0/1 decisions. A categorical concept takes the value that is furthest over its threshold."""
+def decide_concepts(probabilities: Array, thresholds: Array | float, owners: Array) -> Array:
+    """(images, activations) 0/1. A categorical concept takes the value furthest over its threshold.
+
+    That is by odds: p / (1 − p) against t / (1 − t). Thresholds of ½ give the most probable value.
+    """
     odds = probabilities * (1 - thresholds)
     shifted = odds / (odds + (1 - probabilities) * thresholds)
-    return schema.activations(schema.most_probable(shifted))
+    decisions = (shifted > 0.5).astype(np.float32)
+    for concept in np.flatnonzero(np.bincount(owners) > 1):
+        columns = np.flatnonzero(owners == concept)
+        decisions[:, columns] = columns[shifted[:, columns].argmax(axis=1)][:, None] == columns
+    return decisions
+
+
+def class_weights(labels: Array, classes: int) -> Array:
+    """(classes,) 1 / √(training images). The label is the class with the largest p · weight.
+
+    Without weights, rare classes are never predicted; with 1 / images, they are claimed too often.
+    A class that training lacks weighs as little as the commonest.
+    """
+    counts = np.bincount(labels, minlength=classes)
+    return np.asarray(np.where(counts > 0, counts, max(counts.max(), 1)) ** -0.5, dtype=np.float32)
