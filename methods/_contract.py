@@ -39,6 +39,8 @@ class About:
     """What tables and runs should know of a method. A subclass does not inherit it."""
 
     role: Role = Role.METHOD
+    description: str = ""
+    """One sentence, which the page shows for its rows."""
     citation: str = ""
     presets: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """The settings that `--preset light` or `paper` gives in place of `Config`'s defaults."""

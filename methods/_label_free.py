@@ -62,7 +62,8 @@ class Calibrated(Method):
         super().__init_subclass__()
         cls.name = f"{cls.base.name}+cal"
         cls.needs = cls.base.needs
-        cls.about = replace(about(cls.base), settings_of=cls.base.name)
+        description = f"{cls.base.name}, with probabilities that are fitted to the budget's labels."
+        cls.about = replace(about(cls.base), description=description, settings_of=cls.base.name)
         cls.Config = cls.base.Config
 
     def fit(self, data: TrainingData) -> None:

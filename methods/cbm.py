@@ -55,7 +55,11 @@ def balancing_weights(annotations: Array, data: TrainingData) -> Array:
 
 class CbmBudget(Method):
     name = "cbm-budget"
-    about = About(citation="Koh et al., 2020", presets=_PRESETS)
+    about = About(
+        description="A CNN that is fine-tuned on the concept labels.",
+        citation="Koh et al., 2020",
+        presets=_PRESETS,
+    )
     needs = frozenset({Need.PIXELS, Need.CNN})
 
     @dataclass(frozen=True)
@@ -173,5 +177,9 @@ class CbmBudget(Method):
 
 class CbmFull(CbmBudget):
     name = "cbm-full"
-    about = About(citation="Koh et al., 2020", presets=_PRESETS)
+    about = About(
+        description="cbm-budget with every concept label.",
+        citation="Koh et al., 2020",
+        presets=_PRESETS,
+    )
     supervision = Supervision.FULL

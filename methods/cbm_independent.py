@@ -34,7 +34,11 @@ class IndependentNetwork(ScalarBottleneck):
 
 class CbmIndependent(NeuralMethod):
     name = "cbm-independent"
-    about = About(citation="Koh et al., 2020", presets=PAPER_HEAD)
+    about = About(
+        description="Linear concepts, under a head that learns from the true ones.",
+        citation="Koh et al., 2020",
+        presets=PAPER_HEAD,
+    )
     network_type = IndependentNetwork
     has_linear_head = True
 

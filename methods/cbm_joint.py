@@ -32,7 +32,9 @@ class JointNetwork(ScalarBottleneck):
 class CbmJoint(NeuralMethod):
     name = "cbm-joint"
     about = About(
-        citation="Koh et al., 2020", presets={"paper": {"start": "random", "head": "paper"}}
+        description="Linear concepts and their head, trained together.",
+        citation="Koh et al., 2020",
+        presets={"paper": {"start": "random", "head": "paper"}},
     )
     network_type = JointNetwork
     has_linear_head = True

@@ -110,6 +110,7 @@ class CemNetwork(Network):
 class Cem(NeuralMethod):
     name = "cem"
     about = About(
+        description="A vector for each concept, in place of one score.",
         citation="Espinosa Zarlenga et al., 2022",
         presets={"paper": {"start": "random", "embedding_size": 16}},
     )

@@ -22,7 +22,7 @@ class LpClass(Method):
     """p(concept | image) = Σ_y p(y | image) · probe(image, one-hot y)."""
 
     name = "lp-class"
-    about = About(is_quick=True)
+    about = About(description="lp-budget that also reads the predicted class.", is_quick=True)
     regions = 0
 
     @dataclass(frozen=True)
@@ -78,6 +78,8 @@ class LpClass(Method):
 
 class LpClassTokens(LpClass):
     name = "lp-class+tokens"
-    about = About(also_with=("focus",))
+    about = About(
+        description="lp-class that also reads regions of the picture.", also_with=("focus",)
+    )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
     regions = REGIONS

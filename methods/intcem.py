@@ -84,6 +84,7 @@ class IntCemNetwork(CemNetwork):
 class IntCem(Cem):
     name = "intcem"
     about = About(
+        description="A CEM that is trained on corrections of its own choice.",
         citation="Espinosa Zarlenga et al., 2023",
         presets={"paper": {"start": "random", "embedding_size": 16}},
     )

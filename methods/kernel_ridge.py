@@ -12,7 +12,7 @@ from benchmark.datasets import Schema
 from benchmark.methods._concepts.layout import ConceptLayout, concept_probabilities
 from benchmark.methods._concepts.platt import fit_platt
 from benchmark.methods._concepts.prevalence import smoothed_prevalence
-from benchmark.methods._contract import Inputs, Prediction, TrainingData
+from benchmark.methods._contract import About, Inputs, Prediction, TrainingData
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._solvers.ridge import Ridge
@@ -47,6 +47,7 @@ def _groups(annotations: Array, schema: Schema) -> list[tuple[Array, Array]]:
 
 class KernelRidge(Method):
     name = "kernel-ridge"
+    about = About(description="Kernel ridge regression for each concept.")
 
     @dataclass(frozen=True)
     class Config:

@@ -20,7 +20,11 @@ _STEPS_PER_CHECK = 25
 
 class Labo(LabelFree):
     name = "labo"
-    about = About(citation="Yang et al., 2023", presets=PAPER_HEAD)
+    about = About(
+        description="Each class is a weighted mean of similarities to texts.",
+        citation="Yang et al., 2023",
+        presets=PAPER_HEAD,
+    )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
 
     @dataclass(frozen=True)

@@ -29,7 +29,11 @@ def cubed_cosine(student: Tensor, teacher: Tensor) -> Tensor:
 
 class LfCbm(LabelFree):
     name = "lf-cbm"
-    about = About(citation="Oikarinen et al., 2023", presets=PAPER_HEAD)
+    about = About(
+        description="A CNN's features, projected to match similarities to texts.",
+        citation="Oikarinen et al., 2023",
+        presets=PAPER_HEAD,
+    )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.CNN_FEATURES})
 
     @dataclass(frozen=True)

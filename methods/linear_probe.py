@@ -18,7 +18,11 @@ from benchmark.metrics import decide_concepts, f1_thresholds
 
 class LpBudget(Method):
     name = "lp-budget"
-    about = About(is_quick=True, presets=PAPER_HEAD)
+    about = About(
+        description="A logistic regression for each concept, on frozen embeddings.",
+        is_quick=True,
+        presets=PAPER_HEAD,
+    )
 
     @dataclass(frozen=True)
     class Config(HeadConfig):
@@ -70,5 +74,7 @@ class LpBudget(Method):
 
 class LpAll(LpBudget):
     name = "lp-all"
-    about = About(is_quick=True, presets=PAPER_HEAD)
+    about = About(
+        description="lp-budget with every concept label.", is_quick=True, presets=PAPER_HEAD
+    )
     supervision = Supervision.FULL

@@ -79,7 +79,11 @@ class PcbmNetwork(Network):
 
 class Pcbm(NeuralMethod):
     name = "pcbm"
-    about = About(citation="Yuksekgonul et al., 2023", presets=PAPER_HEAD)
+    about = About(
+        description="An SVM for each concept, under a sparse head.",
+        citation="Yuksekgonul et al., 2023",
+        presets=PAPER_HEAD,
+    )
     network_type: ClassVar[type[Network]] = PcbmNetwork
     has_linear_head = True
 

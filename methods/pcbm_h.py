@@ -42,7 +42,10 @@ class HybridNetwork(PcbmNetwork):
 
 class PcbmHybrid(Pcbm):
     name = "pcbm-h"
-    about = About(citation="Yuksekgonul et al., 2023")
+    about = About(
+        description="pcbm, whose label also reads the embedding.",
+        citation="Yuksekgonul et al., 2023",
+    )
     network_type = HybridNetwork
     has_linear_head = False
     bypasses_concepts = True

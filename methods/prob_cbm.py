@@ -171,6 +171,7 @@ class ProbCbmNetwork(Network):
 class ProbCbm(NeuralMethod):
     name = "prob-cbm"
     about = About(
+        description="A Gaussian embedding for each concept.",
         citation="Kim et al., 2023",
         presets={"paper": {"start": "random", "embedding_size": 16, "samples": 50}},
     )

@@ -131,6 +131,7 @@ class ScbmNetwork(Network):
 class Scbm(NeuralMethod):
     name = "scbm"
     about = About(
+        description="Correlated concepts, so that one correction moves the others.",
         citation="Vandenhirtz et al., 2024",
         presets={"paper": {"start": "random", "samples": 100, "prediction_samples": 100}},
     )

@@ -66,7 +66,9 @@ class SscbmNetwork(CemNetwork):
 class Sscbm(Cem):
     name = "sscbm"
     about = About(
-        citation="Hu et al., 2025", presets={"paper": {"start": "random", "embedding_size": 32}}
+        description="A CEM that also learns from pseudo-labels.",
+        citation="Hu et al., 2025",
+        presets={"paper": {"start": "random", "embedding_size": 32}},
     )
     network_type = SscbmNetwork
 

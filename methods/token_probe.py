@@ -1,13 +1,14 @@
 """The linear probes on vh-cbm-focus's views, which separates its features from its method."""
 
 from benchmark._common import Array
-from benchmark.methods._contract import Inputs, Need, Supervision, TrainingData
+from benchmark.methods._contract import About, Inputs, Need, Supervision, TrainingData
 from benchmark.methods._features.views import REGIONS, features_of, training_views
 from benchmark.methods.linear_probe import LpBudget
 
 
 class LpBudgetTokens(LpBudget):
     name = "lp-budget+tokens"
+    about = About(description="lp-budget that also reads regions of the picture.")
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
 
     def _fit_points(self, data: TrainingData) -> Array:
@@ -25,4 +26,5 @@ class LpBudgetTokens(LpBudget):
 
 class LpAllTokens(LpBudgetTokens):
     name = "lp-all+tokens"
+    about = About(description="lp-budget+tokens with every concept label.")
     supervision = Supervision.FULL

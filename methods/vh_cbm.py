@@ -179,7 +179,11 @@ def _variational_gp() -> "type[VariationalGp]":
 class VhCbmRandom(VhCbm):
     name = "vh-cbm-random"
     about = About(
-        citation="Debole et al., 2026", family="vh-cbm", is_quick=True, presets=PAPER_HEAD
+        description="A Gaussian process for each concept, on frozen embeddings.",
+        citation="Debole et al., 2026",
+        family="vh-cbm",
+        is_quick=True,
+        presets=PAPER_HEAD,
     )
 
     @dataclass(frozen=True)
@@ -198,6 +202,10 @@ class VhCbmRandom(VhCbm):
 class VhCbmActive(VhCbmRandom):
     name = "vh-cbm-active"
     about = About(
-        citation="Debole et al., 2026", family="vh-cbm", is_quick=True, presets=PAPER_HEAD
+        description="vh-cbm-random, which asks where it is least sure.",
+        citation="Debole et al., 2026",
+        family="vh-cbm",
+        is_quick=True,
+        presets=PAPER_HEAD,
     )
     acquisition = "uncertainty"

@@ -23,7 +23,11 @@ from benchmark.metrics import decide_concepts, f1_thresholds
 
 class VhCbmFocus(Method):
     name = "vh-cbm-focus"
-    about = About(is_quick=True, also_with=("random",))
+    about = About(
+        description="Gaussian processes on regions of the picture, and on the class.",
+        is_quick=True,
+        also_with=("random",),
+    )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
     acquisition = "focus"
 

@@ -32,7 +32,7 @@ def _join(points: Array, task: Array, weight: float, device: str) -> Tensor:
 
 class VhCbmPlus(VhCbm):
     name = "vh-cbm-plus"
-    about = About(also_with=("random",))
+    about = About(description="VH-CBM that also reads the predicted class.", also_with=("random",))
     acquisition = "coverage"
 
     @dataclass(frozen=True)

@@ -54,7 +54,11 @@ def label_free_presence(scores: Array, schema: Schema) -> Array:
 
 class VlgCbm(LabelFree):
     name = "vlg-cbm"
-    about = About(citation="Srivastava et al., 2024", presets=_PRESETS)
+    about = About(
+        description="A network that learns the concepts that a detector finds.",
+        citation="Srivastava et al., 2024",
+        presets=_PRESETS,
+    )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PIXELS, Need.DETECTIONS})
 
     @dataclass(frozen=True)

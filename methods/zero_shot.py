@@ -15,7 +15,11 @@ class ZeroShot(LabelFree):
     """As in the paper: the cosine, after standardising across images and across prompts."""
 
     name = "zero-shot"
-    about = About(citation="Debole et al., 2026", presets=PAPER_HEAD)
+    about = About(
+        description="The similarity of the picture to each concept's text.",
+        citation="Debole et al., 2026",
+        presets=PAPER_HEAD,
+    )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS})
     Config = HeadConfig
 

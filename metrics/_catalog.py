@@ -180,7 +180,7 @@ BUILT_IN = (
             lambda test: metrics.macro_f1(test.truth, test.decisions, test.owners), version=2,
             resample=Resamples.macro_f1, tables=("concept_quality",), counts_images=True),
     _metric("f1_most_probable", "F1(C), argmax", True,
-            "Concept F1 of the most probable value, as the VH-CBM paper has it.",
+            "Concept F1 of the most probable value.",
             **_concept_f1("_most_probable"), needs=("probabilities",), tables=("concept_quality",)),
     _metric("f1_own", "F1(C), own", True, "Concept F1 of the method's own decisions.",
             **_concept_f1("own_decisions"), needs=("own_decisions",), tables=("concept_quality",)),

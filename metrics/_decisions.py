@@ -46,7 +46,7 @@ def decide_concepts(probabilities: Array, thresholds: Array | float, owners: Arr
     for concept in np.flatnonzero(np.bincount(owners) > 1):
         columns = np.flatnonzero(owners == concept)
         decisions[:, columns] = columns[shifted[:, columns].argmax(axis=1)][:, None] == columns
-    return decisions
+    return np.asarray(decisions)
 
 
 def class_weights(labels: Array, classes: int) -> Array:

@@ -62,6 +62,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--show", choices=_SHOWN, help="(scores; budget for a .pdf or .png)")
     repeatable(group, "--dataset", "datasets", "TITLE", "* matches any text")
     repeatable(group, "--row", "rows", "NAME", "in order, and * as above")
+    add("--among", choices=("all", "models", "rules"), help="the rows that compete (all)")
     add("--columns", type=_commas, metavar="LIST", help="such as f1_task,f1_concept@100,images")
     repeatable(group, "--name", "names", "OLD=NEW", "a display name")
     add("--across", action="store_true", help="datasets side by side")

@@ -115,6 +115,7 @@ class Record(_Stored):
     """Whether a later cell of its folder ran with other data, code or weights of the same name."""
     role: Role = Role.METHOD
     family: str = ""
+    description: str = ""
     citation: str = ""
     acquisition: str = ""
     """The rule that chose a budgeted method's questions."""

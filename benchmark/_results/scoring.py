@@ -59,11 +59,12 @@ def _score(metric: Metric, resamples: Resamples) -> Score:
         raise ValueError(f"it gave shape {values.shape}, not a number or one per activation")
     mean = defined_mean(values.ravel())
     resampled = metric.resampled(resamples) if math.isfinite(mean) else None
+    is_listed = resamples.is_last_budget or "by_concept" in metric.tables
     return Score(
         value=mean if math.isfinite(mean) else None,
         reason=None if math.isfinite(mean) else metric.why_undefined(test),
         left_out=int(np.isnan(values).sum()) if values.ndim else 0,
-        per_concept=_numbers(values) if values.ndim and resamples.is_last_budget else None,
+        per_concept=_numbers(values) if values.ndim and is_listed else None,
         resampled=None if resampled is None else _numbers(np.asarray(resampled, dtype=float)),
     )
 
@@ -130,7 +131,7 @@ class Scorer:
         )
 
     def _is_kept(self, name: str, stored: MetricInfo) -> bool:
-        """A built-in's earlier definition stays, since its predictions may lack what the new needs."""
+        """A built-in keeps an earlier definition: the predictions may lack what the new needs."""
         is_built_in = name in self.info and not (stored.source_hash or self.info[name].source_hash)
         return is_built_in and stored.version < self.info[name].version
 
@@ -178,7 +179,7 @@ class Scorer:
                 reason = f"the plugin failed: {type(error).__name__}: {one_line(error)}"
                 scores[name] = Score(value=None, reason=reason)
         update: dict[str, Any] = {"metrics": step.metrics | scores}
-        has_curves = resamples.is_last_budget and len(test.labels) and record.predicts_concepts
+        has_curves = len(test.labels) and record.predicts_concepts
         if has_curves and "disentanglement" in scores:
             update["curves"] = step.curves | _curves(test, costly)
             update["dci_ceiling"] = _ceiling(test) if costly else None

@@ -63,6 +63,8 @@ class Board:
     """The second annotator's is among them, if the dataset has one."""
     first: Record
     """Any record, for what all share: the dataset and the protocol's prices."""
+    whole: "Board | None" = None
+    """If only some rows are shown, the board on which they are ranked and tested."""
     _columns: dict[tuple[str, int], Column] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -71,9 +73,32 @@ class Board:
         return [row for row in self.rows if row.role != Role.PERSON]
 
     def only(self, rows: Iterable[Row]) -> "Board":
-        """These rows, ranked and tested among themselves."""
+        """These rows, with the ranks and verdicts that they have among all."""
         kept = list(rows)
-        return self if kept == self.rows else Board(self.title, kept, self.first)
+        return (
+            self if kept == self.rows else Board(self.title, kept, self.first, self.whole or self)
+        )
+
+    @cached_property
+    def models_contest(self) -> "Board":
+        """The rows that choose no questions, ranked among themselves: only their models differ."""
+        return Board(self.title, [row for row in self.rows if not row.is_active], self.first)
+
+    @cached_property
+    def rules_contests(self) -> list["Board"]:
+        """For each model that ran with several acquisition rules, its rows among themselves."""
+        by_model = grouped((row for row in self.rows if row.is_budgeted), lambda row: row.model)
+        rivals = {
+            model: rows
+            for model, rows in by_model.items()
+            if len({row.first.acquisition for row in rows}) > 1
+        }
+        backbones = {models for *_, models in rivals}
+        contests = []
+        for (family, settings, models), rows in rivals.items():
+            name = ", ".join(filter(None, [family, settings, models * (len(backbones) > 1)]))
+            contests.append(Board(f"{self.title}: {name}", rows, self.first))
+        return contests
 
     @cached_property
     def budgets(self) -> list[int]:
@@ -107,9 +132,13 @@ class Board:
 
     def info(self, metric: str) -> MetricInfo:
         title = BUILT_IN_METRICS[metric].title if metric in BUILT_IN_METRICS else metric
-        return self.metrics.get(metric) or MetricInfo(title=title, higher_is_better=None)
+        return (self.whole or self).metrics.get(metric) or MetricInfo(
+            title=title, higher_is_better=None
+        )
 
     def column(self, metric: str, budget: int) -> Column:
+        if self.whole is not None:
+            return self.whole.column(metric, budget)
         if (metric, budget) not in self._columns:
             self._columns[metric, budget] = Column(self.rows, metric, self.info(metric), budget)
         return self._columns[metric, budget]
@@ -126,7 +155,7 @@ class Board:
         def order(row: Row) -> tuple[Any, ...]:
             return block(row), -np.nan_to_num(quality[row].mean), str(row.name)
 
-        return list(grouped(sorted(quality, key=order), block).values())
+        return list(grouped(sorted(self.rows, key=order), block).values())
 
     def ordered(self, budget: int) -> list[Row]:
         return [row for block in self.blocks(budget) for row in block]

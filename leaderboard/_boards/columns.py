@@ -79,7 +79,7 @@ class Column:
         test_images = max(self.rows[0].first.dataset.sizes["test"], 1)
         return paired_differences(
             [self.samples[row] for row in self.tested],
-            [row.is_ranked(self.budget) for row in self.tested],
+            [self.tested[row] for row in self.ranking],
             grain=1 / test_images if self.info.counts_images else 0.0,
         )
 

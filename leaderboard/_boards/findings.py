@@ -8,7 +8,10 @@ from benchmark.leaderboard._boards.rows import Row
 from benchmark.leaderboard._boards.statistics import Verdict
 from benchmark.leaderboard._boards.wording import figure, listed
 from benchmark.methods import Role
+from benchmark.metrics import NO_WITHIN_CLASS_VARIATION
 
+FOUND = ("f1_concept", "within_class_auc")
+"""The metrics whose leaders `findings` names."""
 _CLASS_DECIDES = (
     "No concept varies within a class, so this dataset can't tell concept recognition from class "
     "recognition."
@@ -19,7 +22,7 @@ def class_decides_concepts(board: Board) -> bool:
     """Whether within-class AUC is undefined on every activation, where plain AUC is not."""
     steps = (record.steps[-1] for row in board.rows for record in row.done)
     scores = (s.metrics.get("within_class_auc") for s in steps if s.value("roc_auc_concept"))
-    return any(score and score.value is None and score.left_out for score in scores)
+    return any(score and score.reason == NO_WITHIN_CLASS_VARIATION for score in scores)
 
 
 def _mixed_libraries(row: Row) -> str:
@@ -47,12 +50,20 @@ def dataset_notes(board: Board, metrics: Collection[str]) -> list[str]:
     ends = [record.steps[-1] for record in records if record.steps]
     for metric, cause in (
         ("f1_concept", "are constant or unknown in the test split, and left out of F1, AUC and AP"),
-        ("within_class_auc", "never vary within a class, and are left out of within-class AUC"),
+        (
+            "within_class_auc",
+            "vary too little within classes, and are left out of within-class AUC",
+        ),
     ):
         scores = [step.metrics[metric] for step in ends if step.value(metric) is not None]
         left_out = max((score.left_out for score in scores), default=0)
         if left_out and metric in metrics:
             notes.append(f"{left_out} of {len(dataset.activations)} activations {cause}.")
+    if "within_class_auc" in metrics:
+        within = board.column("within_class_auc", board.main_budget)
+        if lookup := _control(within, Role.CLASS_ONLY):
+            floor = _value(lookup, within)
+            notes.append(f"The floor of within-class AUC is {lookup.name.base}'s {floor}.")
     ceiling = next((step.dci_ceiling for step in ends if step.dci_ceiling), None)
     if ceiling and "disentanglement" in metrics:
         depth = dataset.dci_depth
@@ -76,7 +87,7 @@ def _control(column: Column, role: Role) -> Row | None:
     return max(rows, key=lambda row: column.samples[row].mean, default=None)
 
 
-def _leader(column: Column, quality: str) -> Iterator[str]:
+def leader(column: Column, quality: str) -> Iterator[str]:
     if not column.ranking:
         return
     best, *others = column.ranking
@@ -88,9 +99,10 @@ def _leader(column: Column, quality: str) -> Iterator[str]:
     if tied := behind.get(Verdict.TIED):
         names = listed([_name(row, column) for row in tied])
         parts.append(f"It is not significantly ahead of {names}.")
-    if untested := behind.get(Verdict.UNTESTED):
-        parts.append(f"There are too few seeds to test its lead over {len(untested)} of the rows.")
-    if not tied and not untested:
+    if unclear := behind.get(Verdict.TOO_FEW):
+        names = listed([_name(row, column) for row in unclear])
+        parts.append(f"There are too few seeds or test images to tell it from {names}.")
+    if not tied and not unclear:
         parts.append("It is significantly ahead of every other ranked row.")
     yield " ".join(parts)
 
@@ -100,15 +112,12 @@ def _against_lookup(column: Column) -> Iterator[str]:
     rivals = [row for row in column.ranking if not row.is_control]
     if lookup is None or lookup not in column.ranking or not rivals:
         return
-    differences = filter(None, (column.difference(row, lookup) for row in rivals))
-    ahead = [each.verdict for each in differences if each.mean > 0]
-    outcome = f"{ahead.count(Verdict.DIFFERENT) or 'none'} of the {len(rivals)} methods beat it"
-    if Verdict.UNTESTED in ahead:
-        outcome = (
-            f"{len(ahead)} of the {len(rivals)} methods score higher, on too few seeds to test"
-        )
-    else:
-        outcome += " significantly"
+    found = {row: column.difference(row, lookup) for row in rivals}
+    ahead = {row: each.verdict for row, each in found.items() if each and each.mean > 0}
+    wins = list(ahead.values()).count(Verdict.DIFFERENT)
+    outcome = f"{wins or 'none'} of the {len(rivals)} methods beat it significantly"
+    if unclear := [_name(row, column) for row in ahead if ahead[row] == Verdict.TOO_FEW]:
+        outcome += f", and there are too few seeds or test images to tell for {listed(unclear)}"
     yield (
         f"{lookup.name.base}, which only recognises the class, has concept F1 "
         f"{_value(lookup, column)}: {outcome}."
@@ -128,10 +137,13 @@ def _price_of_bottleneck(column: Column) -> Iterator[str]:
 
 def findings(board: Board, budget: int) -> list[str]:
     concepts = board.column("f1_concept", budget)
-    sentences = [*_leader(concepts, "concept F1"), *_against_lookup(concepts)]
+    sentences = [*leader(concepts, "concept F1"), *_against_lookup(concepts)]
+    if any(row.is_active for row in concepts.ranking) and board.models_contest.rows:
+        among_models = leader(board.models_contest.column("f1_concept", budget), "concept F1")
+        sentences[1:1] = [f"Under random annotation, {sentence}" for sentence in among_models]
     if class_decides_concepts(board):
         sentences.append(_CLASS_DECIDES)
-    sentences += _leader(board.column("within_class_auc", budget), "within-class AUC")
+    sentences += leader(board.column("within_class_auc", budget), "within-class AUC")
     if person := _control(concepts, Role.PERSON):
         sentences.append(f"A second annotator has concept F1 {_value(person, concepts)}.")
     return [*sentences, *_price_of_bottleneck(board.column("f1_task", budget))]

@@ -20,6 +20,7 @@ _RANKED = (Role.METHOD, Role.CONTROL, Role.CLASS_ONLY)
 INTERVENTION_CURVE = "intervention_"
 """What a policy's name follows, in `Step.curves` and as a metric."""
 BYPASS_MARK = "§"
+LEAK_MARK = "‡"
 _NO_MODELS = "none"
 _RELIABILITY_BINS, _FEWEST_IN_A_BIN = 10, 20
 
@@ -80,13 +81,26 @@ class Row:
         return self.first.family or self.first.method.partition("/")[0]
 
     @property
+    def model(self) -> tuple[str, str, str]:
+        """Equal for rows that differ in their acquisition rule alone."""
+        return self.family, self.name.settings, self.name.models
+
+    @property
     def role(self) -> Role:
         return self.first.role
 
+    @cached_property
+    def marks(self) -> str:
+        """What follows its name in tables and figures."""
+        bypasses = self.first.bypasses_concepts and self.first.predicts_concepts
+        gain = self.sample("task_gain", max(self.budgets, default=0))
+        leaks = gain.test_noise is not None and gain.mean > gain.margin
+        marks = BYPASS_MARK * bypasses + LEAK_MARK * leaks
+        return f" {marks}" if marks else ""
+
     @property
     def marked_name(self) -> str:
-        bypasses = self.first.bypasses_concepts and self.first.predicts_concepts
-        return f"{self.name.method} {BYPASS_MARK}" if bypasses else self.name.method
+        return self.name.method + self.marks
 
     @property
     def has_models(self) -> bool:

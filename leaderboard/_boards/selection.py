@@ -55,6 +55,7 @@ class Selection(BaseModel):
     ] = "scores"
     datasets: tuple[str, ...] = ()
     rows: tuple[str, ...] = ()
+    among: Literal["all", "models", "rules"] = "all"
     columns: tuple[str, ...] = ()
     budget: Annotated[int, Field(ge=0)] | Literal["all"] | None = None
     names: dict[str, str] = {}
@@ -84,7 +85,7 @@ class Selection(BaseModel):
             shown = replace(name, base=whole, settings="")
         else:
             shown = replace(name, base=self.display(name.base))
-        return Row(row.records, shown).marked_name
+        return shown.method + row.marks
 
     def of(self, boards: Sequence[Board]) -> list[Board]:
         """The chosen boards with the chosen rows. A name that matches nothing is an error."""
@@ -96,8 +97,14 @@ class Selection(BaseModel):
                 raise _unknown("dataset", pattern, (board.title for board in boards))
             chosen += [board for board in named if board not in chosen]
         self._check(chosen)
+        if self.among == "models":
+            chosen = [board.models_contest for board in chosen]
+        elif self.among == "rules":
+            chosen = [contest for board in chosen for contest in board.rules_contests]
         narrowed = (board.only(self._rows(board)) for board in chosen)
-        return [board for board in narrowed if board.rows]
+        if not (shown := [board for board in narrowed if board.rows]):
+            raise InputError(f"none of the chosen rows is compared among {self.among}")
+        return shown
 
     def _rows(self, board: Board) -> list[Row]:
         if not self.rows:

@@ -1,10 +1,10 @@
 """Intervals and paired tests that count both sources of chance: the seeds and the test images.
 
 A mean over n seeds, scored on one test split, has two independent errors. The seeds' has variance
-s²/n. The test images' has the variance v of R bootstrap resamples, which all rows share. The margin
-at error rate p is Banerjee's (1961), which holds its level whatever the ratio of the two:
+a = s²/n. The test images' has the variance b of R bootstrap resamples, which all rows share. Their
+sum is taken for Student's t, with Welch and Satterthwaite's degrees of freedom:
 
-    margin(p)² = t(n − 1, p)² · s²/n + t(R − 1, p)² · v
+    (a + b)² / (a² / (n − 1) + b² / (R − 1))
 
 A difference between two rows is treated the same way, seed by seed and resample by resample.
 """
@@ -13,18 +13,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
-from scipy.special import stdtrit
+from numpy.typing import ArrayLike
+from scipy.special import stdtr, stdtrit
 from scipy.stats import false_discovery_control
 
 from benchmark._common import Array
 
 ERROR_RATE = 0.05
-# The p-values that a test can give: 1 down to 10⁻⁶ in steps of 5%, `ERROR_RATE` among them.
-_STEPS_TO_ERROR_RATE = 62
-_P_VALUES = np.minimum(ERROR_RATE * 1.05 ** np.arange(_STEPS_TO_ERROR_RATE, -222, -1.0), 1.0)
+LEAST_SEEDS_FOR_A_TIE = 3
+WIDEST_TIE = 0.1
+"""A tie's interval rules out any difference larger than this."""
 # Seeds that differ by less than this differ by rounding only.
 _ROUNDING = 1e-6
 
@@ -32,15 +33,22 @@ _ROUNDING = 1e-6
 class Verdict(StrEnum):
     DIFFERENT = "different"
     TIED = "not significant"
-    UNTESTED = "not tested"
+    TOO_FEW = "too few to tell"
 
 
-@cache
-def _critical_values(draws: int) -> Array:
-    """Student's two-sided t for each of `_P_VALUES`. A single draw has no variance to scale."""
-    if draws < 2:
-        return np.zeros_like(_P_VALUES)
-    return np.asarray(-stdtrit(draws - 1, _P_VALUES / 2))
+def _error_and_freedom(
+    seed_variance: ArrayLike, seeds: ArrayLike, image_variance: ArrayLike, resamples: int
+) -> tuple[Array, Array]:
+    """A mean's standard error and degrees of freedom. Both are NaN if nothing is known to vary."""
+    variance = np.add(seed_variance, image_variance)
+    variance = np.where(variance > _ROUNDING**2, variance, np.nan)
+    of_seeds = (seed_variance / variance) ** 2 / np.maximum(np.subtract(seeds, 1), 1)
+    of_images = (image_variance / variance) ** 2 / max(resamples - 1, 1)
+    return np.sqrt(variance), 1 / (of_seeds + of_images)
+
+
+def _margin(error: Array, freedom: Array) -> Array:
+    return np.asarray(error * stdtrit(freedom, 1 - ERROR_RATE / 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +73,9 @@ class Sample:
     @cached_property
     def margin(self) -> float:
         """Half of the mean's 95% interval. NaN if nothing is known to vary."""
-        from_seeds = _critical_values(len(self.values))[_STEPS_TO_ERROR_RATE] * self.seed_error
-        from_images = 0.0
-        if self.test_noise is not None:
-            critical = _critical_values(len(self.test_noise))[_STEPS_TO_ERROR_RATE]
-            from_images = critical * self.test_noise.std(ddof=1)
-        margin = math.hypot(from_seeds, from_images)
-        return margin if margin > _ROUNDING else math.nan
+        noise = np.zeros(2) if self.test_noise is None else self.test_noise
+        parts = self.seed_error**2, len(self.values), noise.var(ddof=1), len(noise)
+        return float(_margin(*_error_and_freedom(*parts)))
 
 
 def pooled_noise(resampled: Sequence[Sequence[float | None]]) -> Array | None:
@@ -105,19 +109,17 @@ class Differences:
     seeds: Array
     p_value: Array
     adjusted_p_value: Array
-    is_tested: Array
+    verdict: Array
 
     def between(self, first: int, second: int) -> Difference:
         pair = first, second
-        adjusted = float(self.adjusted_p_value[pair])
-        verdict = Verdict.DIFFERENT if adjusted <= ERROR_RATE else Verdict.TIED
         return Difference(
             mean=float(self.mean[pair]),
             margin=float(self.margin[pair]),
             seeds=int(self.seeds[pair]),
             p_value=float(self.p_value[pair]),
-            adjusted_p_value=adjusted,
-            verdict=verdict if self.is_tested[pair] else Verdict.UNTESTED,
+            adjusted_p_value=float(self.adjusted_p_value[pair]),
+            verdict=Verdict(self.verdict[pair]),
         )
 
 
@@ -132,10 +134,9 @@ def _over_seeds(samples: Sequence[Sample]) -> tuple[Array, Array, Array]:
     return seeds, mean, squares / np.maximum(seeds * (seeds - 1), 1)
 
 
-def _over_images(samples: Sequence[Sample]) -> tuple[int, Array, Array]:
-    """The number of resamples; and for each pair, whether it has any, and their variance."""
-    lengths = np.array([0 if s.test_noise is None else len(s.test_noise) for s in samples])
-    resamples = int(lengths.max())
+def _over_images(samples: Sequence[Sample]) -> tuple[Array, int]:
+    """For each pair, the variance of its difference over the resamples; and their number."""
+    resamples = max(0 if s.test_noise is None else len(s.test_noise) for s in samples)
     noise = np.zeros((len(samples), resamples))
     for row, sample in enumerate(samples):
         if sample.test_noise is not None:
@@ -143,58 +144,59 @@ def _over_images(samples: Sequence[Sample]) -> tuple[int, Array, Array]:
     covariance = noise @ noise.T / max(resamples - 1, 1)
     own = np.diag(covariance)
     variance = np.maximum(own[:, None] + own[None, :] - 2 * covariance, 0)
-    return resamples, np.add.outer(lengths, lengths) > 0, variance
+    return variance, resamples
 
 
-def _corrected(p_values: Array, family: Array) -> Array:
-    """Benjamini and Hochberg's adjusted p-values within `family`, and 0 outside it."""
-    pairs = np.triu(family, k=1)
-    adjusted = np.zeros_like(p_values)
-    if pairs.any():
-        adjusted[pairs] = false_discovery_control(p_values[pairs])
-    return np.asarray(adjusted + adjusted.T)
+def _holm(p_values: Array) -> Array:
+    """The k-th smallest of m counts m − k + 1 times, and none counts less than a smaller one."""
+    order = np.argsort(p_values)
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.asarray(np.minimum(adjusted, 1))
+
+
+def _adjusted(p_values: Array, ranking: Sequence[int]) -> Array:
+    """By Holm among the best's pairs with the other ranked rows, which decide a table's marks.
+
+    The other ranked pairs are corrected by Benjamini and Hochberg, and apart from them the rest,
+    because easy wins over a control would loosen the correction for the rows that compete.
+    """
+    is_ranked = np.isin(range(len(p_values)), ranking)
+    is_best = np.isin(range(len(p_values)), ranking[:1])
+    competes = np.logical_and.outer(is_ranked, is_ranked)
+    has_best = np.logical_or.outer(is_best, is_best)
+    adjusted = np.full_like(p_values, np.nan)
+    for family, correct in (
+        (competes & has_best, _holm),
+        (competes & ~has_best, false_discovery_control),
+        (~competes, false_discovery_control),
+    ):
+        pairs = np.triu(family & ~np.isnan(p_values), k=1)
+        if pairs.any():
+            adjusted[pairs] = correct(p_values[pairs])
+    return np.asarray(np.fmax(adjusted, adjusted.T))
 
 
 def paired_differences(
-    samples: Sequence[Sample], ranked: Sequence[bool], grain: float = 0.0
+    samples: Sequence[Sample], ranking: Sequence[int], grain: float = 0.0
 ) -> Differences:
-    """Test every pair, corrected among the pairs of `ranked` rows, and apart among the others.
+    """Test every pair. `ranking` has the places of the samples that compete, the best first.
 
-    Apart, because easy wins over a control would loosen the correction for the rows that compete.
     `grain` is a continuity correction, for a metric that counts images: what one image is worth.
     """
     seeds, mean, seed_variance = _over_seeds(samples)
-    resamples, has_resamples, image_variance = _over_images(samples)
-    for_seeds = np.stack([_critical_values(count) for count in range(seeds.max() + 1)])
-    for_images = _critical_values(resamples)
+    error, freedom = _error_and_freedom(seed_variance, seeds, *_over_images(samples))
+    margin = np.where(seeds > 0, grain + _margin(error, freedom), np.nan)
+    p_values = 2 * stdtr(freedom, -np.maximum(np.abs(mean) - grain, 0) / error)
+    # One seed says nothing of what another would give.
+    p_values = np.where(seeds > 1, p_values, np.nan)
+    adjusted = _adjusted(p_values, ranking)
 
-    def margin(step: Array | int) -> Array:
-        """At the error rate `_P_VALUES[step]`."""
-        from_seeds = for_seeds[seeds, step] ** 2 * seed_variance
-        return np.asarray(grain + np.sqrt(from_seeds + for_images[step] ** 2 * image_variance))
-
-    # A p-value is the least error rate whose margin the difference still exceeds: bisect for it.
-    exceeded = np.zeros_like(seeds)
-    too_far = np.full_like(seeds, len(_P_VALUES))
-    while (too_far - exceeded > 1).any():
-        middle = (exceeded + too_far) // 2
-        exceeds = np.abs(mean) > margin(middle) + _ROUNDING
-        exceeded, too_far = np.where(exceeds, middle, exceeded), np.where(exceeds, too_far, middle)
-    p_values = _P_VALUES[exceeded]
-
-    is_measured = (has_resamples | (seed_variance > _ROUNDING**2)) & (seeds > 0)
-    is_complete = is_measured & (seeds > 1)
-    # What one seed leaves unknown can only widen a margin, so one seed can still show a tie.
-    is_tied = (is_measured & (p_values > ERROR_RATE)) | (np.abs(mean) <= _ROUNDING)
-    competes = np.logical_and.outer(ranked, ranked)
-    adjusted = _corrected(p_values, is_complete & competes)
-    adjusted += _corrected(p_values, is_complete & ~competes)
-    is_tested = is_complete | is_tied
-    return Differences(
-        mean=mean,
-        margin=np.where(is_measured, margin(_STEPS_TO_ERROR_RATE), np.nan),
-        seeds=seeds,
-        p_value=np.where(is_tested, p_values, np.nan),
-        adjusted_p_value=np.where(is_tested, np.maximum(adjusted, p_values), np.nan),
-        is_tested=is_tested,
+    is_narrow = (seeds >= LEAST_SEEDS_FOR_A_TIE) & (np.abs(mean) + margin <= WIDEST_TIE)
+    is_same = (np.abs(mean) <= _ROUNDING) & np.isnan(error)
+    verdict = np.select(
+        [adjusted <= ERROR_RATE, is_narrow | is_same],
+        [Verdict.DIFFERENT.value, Verdict.TIED.value],
+        Verdict.TOO_FEW.value,
     )
+    return Differences(mean, margin, seeds, p_values, adjusted, verdict)

@@ -4,16 +4,18 @@ import math
 
 from benchmark._results import MetricInfo
 from benchmark.leaderboard._boards.columns import DIGITS, ColumnEntry
-from benchmark.leaderboard._boards.rows import BYPASS_MARK
+from benchmark.leaderboard._boards.rows import BYPASS_MARK, LEAK_MARK, Row
 from benchmark.leaderboard._boards.statistics import Verdict
 from benchmark.methods import Role
 
 OLDER_DEFINITION = "¶"
-VERDICT_MARKS = {None: "", Verdict.DIFFERENT: "", Verdict.TIED: "†", Verdict.UNTESTED: "?"}
+VERDICT_MARKS = {None: "", Verdict.DIFFERENT: "", Verdict.TIED: "†", Verdict.TOO_FEW: "?"}
 MARKS = {
     "†": "† is not significantly different from the {reference} (paired, at 5%, corrected for "
     "multiple comparisons).",
-    "?": "? was not tested against the {reference}: there are too few seeds.",
+    "?": "? has too few seeds or test images to tell it from the {reference}, which is no tie.",
+    LEAK_MARK: f"{LEAK_MARK} has concept scores that tell more of the class than the true concepts "
+    "do, so corrections may lower its task score.",
     OLDER_DEFINITION: f"{OLDER_DEFINITION} comes from an older definition of the metric, or an "
     "area over other budgets, and is not ranked.",
     BYPASS_MARK: f"{BYPASS_MARK} has a path around the concepts, so its task score does not rest "
@@ -27,6 +29,7 @@ RANKS = (
     "Best in bold, second underlined. Only rows within the budget are ranked: not those with more "
     "concept labels or another budget, nor the floor, the black box and the ceiling."
 )
+UNSHOWN = "Ranks and marks also count the rows that are not shown."
 ROLES = {
     Role.FLOOR: "Control: ignores the image. The floor.",
     Role.CLASS_ONLY: "Control: recognises the class, and reads its usual concepts from a table.",
@@ -80,3 +83,9 @@ def entry_mark(entry: ColumnEntry) -> str:
 def listed(names: list[str], most: int = 3) -> str:
     shown = names if len(names) <= most + 1 else [*names[:most], f"{len(names) - most} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def explained(row: Row) -> str:
+    """What the method is, for a reader who has not met it."""
+    source = f"({row.first.citation})" if row.first.citation else ""
+    return " ".join(filter(None, [ROLES.get(row.role, row.first.description), source]))

@@ -13,16 +13,24 @@ from benchmark.leaderboard._boards.boards import Board, Budget, file_stem
 from benchmark.leaderboard._boards.rows import (
     BYPASS_MARK,
     INTERVENTION_CURVE,
+    LEAK_MARK,
     SPENDING_TITLES,
     Curve,
     Row,
     Spending,
 )
 from benchmark.leaderboard._boards.selection import Selection
-from benchmark.leaderboard._boards.style import ROWS_PER_PANEL, Look, in_panels, looks
+from benchmark.leaderboard._boards.style import (
+    ROWS_PER_PANEL,
+    Look,
+    ceilings_first,
+    in_panels,
+    looks,
+)
 from benchmark.leaderboard._figures import plots
 from benchmark.leaderboard._figures.plots import Panel, Series
 from benchmark.leaderboard._tables.timing import PHASES
+from benchmark.methods import Role
 
 _BANDS = "Lines are means over the seeds, and bands span the lowest to the highest seed."
 _LEVELS = "Dashed levels use all concept labels, and dotted levels none."
@@ -53,13 +61,13 @@ def _panels(
 ) -> list[Panel]:
     """As many panels like `blank` as keep the rows apart, the best rows first."""
     order = board.rows if selection.rows else board.ordered(board.find_budget(selection.budget))
-    if not selection.rows:  # The ceilings belong beside the best rows.
-        order = sorted(order, key=lambda row: row.first.supervision != "full")
+    if not selection.rows:  # The floor, far below, would flatten all the others.
+        order = ceilings_first([row for row in order if row.role != Role.FLOOR] or order)
     drawn = {row: series for row in order if (series := series_of(row))}
     if not drawn:
         return []
     names, usual = _names(list(drawn), selection)
-    styles = looks(list(drawn))
+    styles = looks(board)
     panels = []
     for number, rows in enumerate(in_panels(list(drawn))[: 1 if best_only else None]):
         first = number * ROWS_PER_PANEL + 1
@@ -88,6 +96,8 @@ def _figure(panels: Sequence[Panel], remark: str) -> Figure | None:
         remark += f" {_LEVELS}"
     if any(BYPASS_MARK in each.label for each in series):
         remark += f" {BYPASS_MARK} has a path around the concepts."
+    if any(LEAK_MARK in each.label for each in series):
+        remark += f" {LEAK_MARK} has scores that tell more of the class than the true concepts do."
     return plots.panel_figure(panels, remark) if panels else None
 
 
@@ -123,9 +133,7 @@ def _budget(
 
 def _with_rival_rules(board: Board) -> Board:
     """The methods that ran with more than one acquisition rule."""
-    active = {row.family for row in board.rows if row.is_active}
-    rivalled = active & {row.family for row in board.rows if not row.is_active}
-    return board.only(row for row in board.rows if row.family in rivalled)
+    return board.only(row for contest in board.rules_contests for row in contest.rows)
 
 
 def _stored_at(row: Row, board: Board, selection: Selection) -> int | None:
@@ -257,6 +265,7 @@ def _of_report(
     boards: Sequence[Board], wanted: Budget | None, stages: Sequence[StageTiming]
 ) -> Iterator[tuple[str, Figure | None]]:
     everything = Selection()
+    at_budget = Selection(budget=wanted)
     yield "budget", _budget(boards, everything, best_only=True)
     rivals = [_with_rival_rules(board) for board in boards]
     yield "acquisition", _budget(rivals, everything)
@@ -265,8 +274,8 @@ def _of_report(
         budget = board.find_budget(wanted)
         if len(board.rows) > ROWS_PER_PANEL:
             yield f"budget_{stem}", _budget([board], everything)
-        yield f"calibration_{stem}", _calibration([board], everything, best_only=True)
-        yield f"interventions_{stem}", _interventions([board], everything, best_only=True)
+        yield f"calibration_{stem}", _calibration([board], at_budget, best_only=True)
+        yield f"interventions_{stem}", _interventions([board], at_budget, best_only=True)
         yield f"importance_{stem}", _importance(board, budget)
         yield f"quality-time_{stem}", _quality_against_time(board, budget)
         yield f"stages_{stem}", _time_by_stage(board, stages)

@@ -42,9 +42,10 @@ RC: Any = {
     "lines.markersize": 3.5,
 }
 _MARKERS = "os^DPX"
-_LEFT, _AXES_WIDTH, _AXES_HEIGHT, _BELOW, _LINE = 0.6, 2.95, 1.8, 0.5, 0.135
+_LEFT, _AXES_WIDTH, _AXES_HEIGHT, _BELOW, _LINE = 0.75, 2.8, 1.8, 0.5, 0.135
 _LEGEND_CHARACTERS, _TITLE_CHARACTERS, _REMARK_CHARACTERS = 27, 72, 100
 _LONGEST_LABEL = 74
+_TITLE_LEFT = 0.2
 _MOST_MARKERS = 12
 
 
@@ -116,7 +117,7 @@ def _draw_series(axes: Axes, series: Series) -> Any:
 def _draw_panel(axes: Axes, panel: Panel, legend: Sequence[str]) -> None:
     others = [np.column_stack([each.x, each.y]) for each in panel.context if each.x is not None]
     grey = LineCollection(others, color="#D0D0D0", linewidth=0.6, zorder=1)
-    axes.add_collection(grey, autolim=False)  # The prior, far below, would flatten the named rows.
+    axes.add_collection(grey)
     if panel.has_diagonal:
         axes.plot([0, 1], [0, 1], color="#555555", linewidth=0.7, linestyle="--", zorder=1)
     handles = [_draw_series(axes, series) for series in panel.series]
@@ -153,7 +154,7 @@ def panel_figure(panels: Sequence[Panel], remark: str) -> Figure:
     figure = Figure((WIDTH, top + _LINE * len(remarks)))
     for panel, title, legend, top, height in placed:
         axes = axes_at(figure, _LEFT, top, _AXES_WIDTH, height)
-        axes.set_title("\n".join(title))
+        axes.set_title("\n".join(title), x=(_TITLE_LEFT - _LEFT) / _AXES_WIDTH)
         _draw_panel(axes, panel, legend)
     figure.text(
         0.01, 0.05 / figure.get_figheight(), "\n".join(remarks), size=SMALL_TYPE, va="bottom"

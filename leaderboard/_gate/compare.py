@@ -1,6 +1,7 @@
 """The regression gate: what changed between two runs, seed by seed and concept by concept."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -9,7 +10,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from benchmark._common import Array, InputError, markdown
-from benchmark._results import MetricInfo, Record, Step
+from benchmark._results import BUILT_IN_METRICS, MetricInfo, Record, Step
 from benchmark.leaderboard._boards.boards import grouped, make_rows
 from benchmark.leaderboard._boards.naming import settings_text
 from benchmark.leaderboard._boards.rows import Row
@@ -37,6 +38,8 @@ _FLOORS_PER_CONCEPT = 5
 _STANDARD_ERRORS = 2.0
 _LEAK_GAIN, _LEAK_TOLERANCES, _PERFECT = 0.1, 3, 0.999
 _SLOWER_FACTOR, _SLOWER_SECONDS = 1.5, 1.0
+_SUCCESSORS = {("f1_concept", 1): "f1_own", ("f1_task", 1): "f1_task_most_probable"}
+"""The metrics that carry on an earlier version's definition, so that its snapshots still gate."""
 _MOST_LINES, _MOST_CULPRITS = 100, 8
 
 
@@ -48,12 +51,15 @@ class Change:
     old: float | None = None
     new: float | None = None
     tolerance: float | None = None
+    is_of_concept: bool = False
 
 
 @dataclass
 class Comparison:
     findings: list[Change] = field(default_factory=list)
     compared: int = 0
+    concepts_compared: int = 0
+    """The values of single concepts, which `compared` leaves out."""
     culprits: dict[str, list[str]] = field(default_factory=dict)
     """By row, the concepts that fell, the worst first."""
     redefined: set[str] = field(default_factory=set)
@@ -73,14 +79,30 @@ class Comparison:
         if self.lacks_concepts:
             yield "Single concepts were not checked: one side has only their mean."
 
+    def _summary(self) -> str:
+        """Each count of findings stands beside the number of values that it is out of."""
+
+        def counts(findings: Iterable[Change]) -> str:
+            found = Counter(finding.verdict for finding in findings)
+            return ", ".join(f"{found[verdict]} {verdict}" for verdict in _ORDER if found[verdict])
+
+        unchanged = "no change beyond tolerance"
+        of_values = [f for f in self.findings if f.tolerance is not None]
+        of_means = counts(f for f in of_values if not f.is_of_concept)
+        sentences = [f"{self.compared:,} values compared: {of_means or unchanged}."]
+        if not self.compared:
+            sentences = ["Nothing was compared: the runs have no metric value in common."]
+        if self.concepts_compared:
+            found = counts(f for f in of_values if f.is_of_concept) or unchanged
+            sentences.append(f"{self.concepts_compared:,} values of single concepts: {found}.")
+        if others := counts(f for f in self.findings if f.tolerance is None):
+            sentences.append(f"Besides: {others}.")
+        return " ".join(sentences)
+
     def as_markdown(self) -> str:
-        verdicts = [finding.verdict for finding in self.findings]
-        counts = ", ".join(f"{verdicts.count(v)} {v}" for v in _ORDER if v in verdicts)
         parts = [
             f"## Benchmark gate: {'passed' if self.passed else 'FAILED'}",
-            f"{self.compared:,} values compared: {counts or 'no change beyond tolerance'}."
-            if self.compared
-            else "Nothing was compared: the runs have no metric value in common.",
+            self._summary(),
             *map(markdown, self._remarks()),
         ]
         lines = [
@@ -178,6 +200,11 @@ def _matched(old: Sequence[Row], new: Sequence[Row]) -> dict[Row, Row]:
     return matches
 
 
+def _read_as(name: str, successor: str, step: Step) -> Step:
+    scores = {name: step.metrics[successor]} if successor in step.metrics else {}
+    return step.model_copy(update={"metrics": scores})
+
+
 @dataclass(frozen=True)
 class _RowCheck:
     """Adds to `outcome` what differs between a row's old and new records, paired by seed."""
@@ -205,9 +232,18 @@ class _RowCheck:
             if len(complete) < len(pairs):
                 self._add("missing", f"budget {budget} is absent")
                 continue
+            now = self.new[0].metric_info
+            is_last = budget == budgets[-1]
             for name, info in self.old[0].metric_info.items():
-                if info.version == self.new[0].metric_info.get(name, info).version:
-                    self._metric(name, info, complete)
+                successor = _SUCCESSORS.get((name, info.version), "")
+                is_retired = (
+                    name not in now and name not in BUILT_IN_METRICS and not info.source_hash
+                )
+                if info.version == now.get(name, info).version and not is_retired:
+                    self._metric(name, info, complete, is_last)
+                elif successor in now:
+                    pairs_as_old = [(old, _read_as(name, successor, new)) for old, new in complete]
+                    self._metric(name, info, pairs_as_old, is_last)
                 else:
                     self.outcome.redefined.add(name)
         self._time()
@@ -227,7 +263,9 @@ class _RowCheck:
             before, after = (_settings(record) or "the defaults" for record in (old, new))
             self._add("other settings", f"{before} became {after}")
 
-    def _metric(self, name: str, info: MetricInfo, pairs: list[tuple[Step, Step]]) -> None:
+    def _metric(
+        self, name: str, info: MetricInfo, pairs: list[tuple[Step, Step]], is_last: bool
+    ) -> None:
         scored = [pair for pair in pairs if pair[0].value(name) is not None]
         if not scored:
             return
@@ -240,7 +278,7 @@ class _RowCheck:
         tolerance = max(self.floor * max(1.0, abs(old.mean())), float(_seed_noise(old, new)))
         if verdict := _verdict(info, old.mean(), new.mean(), tolerance):
             self._add(verdict, what, old.mean(), new.mean(), tolerance)
-        if info.gated_by_concept:
+        if info.gated_by_concept and is_last:
             self._concepts(name, scored)
 
     def _concepts(self, name: str, pairs: list[tuple[Step, Step]]) -> None:
@@ -250,6 +288,7 @@ class _RowCheck:
             self.outcome.lacks_concepts |= any(any(pair) for pair in listings)
             return
         old, new = np.array(listings, dtype=float).swapaxes(0, 1)
+        self.outcome.concepts_compared += int(np.isfinite(old - new).all(axis=0).sum())
         least = _FLOORS_PER_CONCEPT * self.floor
         tolerance = np.maximum(least, _seed_noise(old, new))
         fall = (old - new).mean(axis=0)
@@ -257,7 +296,9 @@ class _RowCheck:
         for index in sorted(fallen, key=lambda index: -fall[index]):
             concept = self.new[0].dataset.activations[index]
             numbers = old[:, index].mean(), new[:, index].mean(), tolerance[index]
-            self._add("regression", f"{name} of {concept} at {pairs[0][0].budget}", *numbers)
+            what = f"{name} of {concept} at {pairs[0][0].budget}"
+            change = Change("regression", self.row, what, *numbers, is_of_concept=True)
+            self.outcome.findings.append(change)
             named = self.outcome.culprits.setdefault(self.row, [])
             named += [concept] * (concept not in named)
 

@@ -10,6 +10,7 @@ from benchmark.leaderboard._boards.selection import FIGURES, Selection
 from benchmark.leaderboard._tables import formats
 from benchmark.leaderboard._tables.formats import Table
 from benchmark.leaderboard._tables.labels_needed import labels_needed_table
+from benchmark.leaderboard._tables.latex import as_latex
 from benchmark.leaderboard._tables.ranking import ranking_table
 from benchmark.leaderboard._tables.tables import side_by_side, stacked
 
@@ -89,4 +90,4 @@ def exported(boards: Sequence[Board], selection: Selection, file: Path) -> bytes
         if len(tables) > 1:
             caption, label = f"{selection.caption} {table.title}.", f"{label}-{number}"
         floats.append((table, caption, label))
-    return formats.as_latex(floats).encode()
+    return as_latex(floats).encode()

@@ -20,12 +20,15 @@ from benchmark.leaderboard._output.results import (
 from benchmark.leaderboard._output.snapshots import read_boards
 from benchmark.leaderboard._page.page import render_page
 from benchmark.leaderboard._tables import formats
+from benchmark.leaderboard._tables.latex import as_latex, latex_document
 from benchmark.leaderboard._tables.layouts import TableFile, make_sheets
 from benchmark.leaderboard._tables.timing import timing_markdown
 
 _TABLES = (
     "all",
     "leaderboard",
+    "models",
+    "rules",
     "table[234]",
     "concept_quality",
     "interventions",
@@ -105,7 +108,7 @@ def _problems(boards: Sequence[Board], logs: Sequence[RunLog]) -> dict[str, list
 
 
 def _table_files(sheets: Sequence[TableFile]) -> dict[str, str]:
-    files = {"tables/all.tex": formats.latex_document(sheet.name for sheet in sheets)}
+    files = {"tables/all.tex": latex_document(sheet.name for sheet in sheets)}
     for sheet in sheets:
         floats = (
             (table, f"{sheet.title}: {table.title}.", f"tab:{sheet.name}-{number}")
@@ -113,7 +116,7 @@ def _table_files(sheets: Sequence[TableFile]) -> dict[str, str]:
         )
         files[f"tables/{sheet.name}.md"] = formats.as_markdown(sheet.title, sheet.tables)
         files[f"tables/{sheet.name}.csv"] = formats.as_csv(sheet.tables)
-        files[f"tables/{sheet.name}.tex"] = formats.as_latex(floats)
+        files[f"tables/{sheet.name}.tex"] = as_latex(floats)
     return files
 
 

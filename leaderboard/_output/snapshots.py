@@ -32,7 +32,8 @@ def snapshot_json(records: Sequence[Record]) -> str:
     def reduced(record: Record, step: Step) -> Step:
         scores = {}
         for name, score in step.metrics.items():
-            by_concept = score.per_concept if record.metric_info[name].gated_by_concept else None
+            is_gated = record.metric_info[name].gated_by_concept and step is record.steps[-1]
+            by_concept = score.per_concept if is_gated else None
             by_concept = by_concept and _rounded(by_concept, _CONCEPT_DIGITS)
             if score.value is not None:
                 scores[name] = Score(
@@ -56,6 +57,7 @@ def snapshot_json(records: Sequence[Record]) -> str:
     of_one_run = (
         "config",
         "sources",
+        "description",
         "citation",
         "notes",
         "environment",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmark._common import Array
+from benchmark._common import LATEX_SCRIPT_MACRO, Array, latex
 from benchmark.leaderboard._boards import wording
 from benchmark.leaderboard._boards.boards import (
     Board,
@@ -16,7 +16,7 @@ from benchmark.leaderboard._boards.boards import (
     metrics_in,
 )
 from benchmark.leaderboard._boards.columns import Column
-from benchmark.leaderboard._boards.findings import dataset_notes, findings
+from benchmark.leaderboard._boards.findings import FOUND, dataset_notes, findings, leader
 from benchmark.leaderboard._boards.rows import (
     INTERVENTION_CURVE,
     SPENDING,
@@ -25,14 +25,15 @@ from benchmark.leaderboard._boards.rows import (
     Row,
 )
 from benchmark.leaderboard._boards.selection import FACTS, Selection
-from benchmark.leaderboard._boards.statistics import ERROR_RATE
+from benchmark.leaderboard._boards.statistics import Verdict
 from benchmark.leaderboard._boards.style import PALETTE, ROWS_PER_PANEL, Look, looks
 from benchmark.leaderboard._tables.formats import Table
 from benchmark.leaderboard._tables.labels_needed import labels_needed_table
-from benchmark.leaderboard._tables.layouts import facts, layouts
-from benchmark.leaderboard._tables.published import published_rows
+from benchmark.leaderboard._tables.layouts import CONTESTS, Layout, facts, layouts
+from benchmark.leaderboard._tables.published import AS_PUBLISHED, published_rows
 from benchmark.leaderboard._tables.ranking import ranking_table
 from benchmark.leaderboard._tables.tables import FACT_TITLES, fact_cell, score_cell
+from benchmark.methods import Role
 
 Json = dict[str, Any]
 _DIGITS = 5
@@ -51,8 +52,10 @@ def _table(table: Table | None) -> Json | None:
     if table is None:
         return None
     return {
+        "title": table.title,
         "headings": [heading.text for heading in table.headings],
-        "lines": [[[cell.text, cell.spread, cell.rank] for cell in line] for line in table.lines],
+        "keys": [heading.key for heading in table.headings],
+        "lines": [[[c.text, c.spread, c.rank, c.mark] for c in line] for line in table.lines],
         "note": " ".join([*table.notes, *table.legend]),
     }
 
@@ -79,6 +82,7 @@ def _pairs(column: Column) -> Json | None:
         "tested": [place for place, row in enumerate(column.rows) if row in column.tested],
         "mean": _numbers(found.mean[upper]),
         "margin": _numbers(found.margin[upper]),
+        "verdict": [list(Verdict).index(each) for each in found.verdict[upper]],
         # Upwards, so that rounding cannot make a difference significant.
         "p": _numbers(np.ceil(found.adjusted_p_value[upper] * 1e4 - 1e-9) / 1e4),
     }
@@ -93,7 +97,9 @@ def _intervention_curves(row: Row, budget: int) -> Json:
     return {policy: _curve(curve) for policy, curve in curves.items() if curve}
 
 
-def _at_budget(board: Board, budget: int) -> Json:
+def _at_budget(board: Board, budget: int, contests: Sequence[Layout]) -> Json:
+    by_concept = metrics_in("by_concept", [board])
+
     def of_row(row: Row) -> Json:
         seconds = row.mean_of(lambda step: step.fit_seconds, budget)
         spent = _numbers([row.spent(unit, budget) for unit in SPENDING])
@@ -104,6 +110,7 @@ def _at_budget(board: Board, budget: int) -> Json:
             "seconds": None if seconds is None else float(seconds),
             "isRanked": row.is_ranked(budget),
             "isOffBudget": row.is_off_budget(budget),
+            "concepts": _per_concept(row, by_concept, budget),
             "interventions": _intervention_curves(row, budget),
             "calibration": {name: _curve(curve) for name, curve in calibration.items() if curve},
         }
@@ -111,6 +118,12 @@ def _at_budget(board: Board, budget: int) -> Json:
     columns = {metric: board.column(metric, budget) for metric in board.metrics}
     return {
         "findings": findings(board, budget),
+        "leaders": {
+            metric: [*leader(column, column.info.title)]
+            for metric, column in columns.items()
+            if metric not in FOUND
+        },
+        "contests": {each.name: [*map(_table, each.tables(board, budget))] for each in contests},
         "order": [board.rows.index(row) for row in board.ordered(budget)],
         "rows": [of_row(row) for row in board.rows],
         "entries": {metric: _entries(column) for metric, column in columns.items()},
@@ -118,17 +131,14 @@ def _at_budget(board: Board, budget: int) -> Json:
     }
 
 
-def _per_concept(row: Row, metrics: Iterable[str]) -> Json:
-    """At the row's last budget, the only one at which they are stored."""
-    last = max(row.budgets, default=0)
-
+def _per_concept(row: Row, metrics: Iterable[str], budget: int) -> Json:
     def mean(metric: str) -> Any:
         return row.mean_of(
-            lambda s: s.metrics[metric].per_concept if metric in s.metrics else None, last
+            lambda s: s.metrics[metric].per_concept if metric in s.metrics else None, budget
         )
 
     columns = {metric: mean(metric) for metric in metrics}
-    columns["positives"] = row.mean_of(lambda step: step.positives_seen, last)
+    columns["positives"] = row.mean_of(lambda step: step.positives_seen, budget)
     return {name: _numbers(values, 4) for name, values in columns.items() if values is not None}
 
 
@@ -152,13 +162,14 @@ def _row(row: Row, look: Look, board: Board) -> Json:
         "method": row.first.method,
         "models": row.name.models,
         "supervision": row.first.supervision,
-        "lastBudget": max(row.budgets, default=0),
+        "latex": [latex(row.marked_name), latex(row.name.models)],
+        "isFloor": row.role == Role.FLOOR,
+        "head": row.first.config.get("head"),
         "hasModels": row.has_models,
         "unplotted": [metric for metric in board.metrics if row.is_true_by_definition(metric)],
-        "hint": wording.ROLES.get(row.role, row.first.citation),
+        "hint": wording.explained(row),
         "colour": look.colour,
         "marker": look.marker,
-        "concepts": _per_concept(row, metrics_in("by_concept", [board])),
         "provenance": _provenance(row),
     }
 
@@ -167,18 +178,21 @@ def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[st
     dataset = board.first.dataset
     budget = board.find_budget(wanted)
     budgets = sorted({*board.budgets, budget})
-    styles = looks(board.ordered(budget))
+    styles = looks(board)
     main = metrics_in("leaderboard", [board])
+    contests = [layout for layout in layouts([board]) if layout.name in CONTESTS]
     metrics = {
         name: {
             "title": info.title,
             "heading": wording.heading(info),
+            "latex": latex(wording.heading(info)),
             "higher": info.higher_is_better,
         }
         for name, info in board.metrics.items()
     }
     return {
         "title": board.title,
+        "latex": latex(board.title),
         "stem": file_stem(board, number),
         "note": " ".join(dataset_notes(board, main)),
         "health": [
@@ -193,18 +207,26 @@ def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[st
         "metrics": metrics,
         "needed": {m: _table(labels_needed_table(board, Selection(columns=(m,)))) for m in main},
         "rows": [_row(row, styles[row], board) for row in board.rows],
-        "at": {each: _at_budget(board, each) for each in budgets},
+        "at": {each: _at_budget(board, each, contests) for each in budgets},
         "published": published_rows(dataset.name),
     }
+
+
+def _rankings(boards: Sequence[Board], budget: int) -> Json:
+    """By metric, across the datasets that have this budget."""
+    having = [board for board in boards if budget in board.budgets]
+    tables = {
+        metric: _table(ranking_table(having, Selection(columns=(metric,), budget=budget)))
+        for metric in metrics_in("leaderboard", boards)
+    }
+    return {metric: table for metric, table in tables.items() if table}
 
 
 def page_data(
     boards: Sequence[Board], budget: Budget | None, health: Mapping[str, Sequence[str]]
 ) -> Json:
-    rankings = {
-        metric: _table(ranking_table(boards, Selection(columns=(metric,), budget=budget)))
-        for metric in metrics_in("leaderboard", boards)
-    }
+    budgets = {each for board in boards for each in (*board.budgets, board.find_budget(budget))}
+    signs = {sign: latex(sign) for sign in ("±", "–", *wording.MARKS)}
     return {
         "boards": [
             _board(board, number, budget, health.get(board.title, []))
@@ -213,16 +235,18 @@ def page_data(
         "layouts": [
             {"name": layout.name, "title": layout.title, "metrics": layout.metrics}
             for layout in layouts(boards)
-            if layout.rows is None
+            if layout.parts is None
         ],
-        "rankings": {metric: table for metric, table in rankings.items() if table},
+        "rankings": {each: _rankings(boards, each) for each in budgets},
         "palette": PALETTE,
         "rowsPerPanel": ROWS_PER_PANEL,
         "paperMetrics": metrics_in("paper", boards),
+        "asPublished": AS_PUBLISHED,
+        "latex": signs | {"preamble": LATEX_SCRIPT_MACRO},
         "perConcept": metrics_in("by_concept", boards),
         "factTitles": FACT_TITLES,
         "spendingTitles": SPENDING_TITLES,
-        "errorRate": ERROR_RATE,
+        "verdicts": list(Verdict),
         "meanings": wording.COLUMNS
         | {name: info.description for name, info in declared_metrics(boards).items()},
         "legend": [wording.INTERVALS, wording.RANKS],

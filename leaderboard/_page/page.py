@@ -9,7 +9,7 @@ from benchmark.leaderboard._boards.boards import Board, Budget
 from benchmark.leaderboard._page.data import page_data
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("chart.umd.min.js", "state.js", "tables.js", "charts.js", "views.js")
+_SCRIPTS = ("chart.umd.min.js", "state.js", "tables.js", "latex.js", "charts.js", "views.js")
 
 
 def render_page(

@@ -39,7 +39,10 @@ def _cell(curve: Curve, target: float, sign: int, with_range: bool) -> TableCell
     low = min(by_seed)
     high = max(by_seed)
     amounts = {"": needed, "_low": low, "_high": high}
-    data = {key: None if math.isinf(each) else round(each, 1) for key, each in amounts.items()}
+    data: dict[str, object] = {
+        key: None if math.isinf(each) else round(each, 1) for key, each in amounts.items()
+    }
+    data |= {"_text": text(needed)}  # A number alone cannot say "at most" or "more than".
     spread = f"({text(low)} to {text(high)})" if with_range and low < high else ""
     return TableCell(text(needed), spread=spread, data=data)
 

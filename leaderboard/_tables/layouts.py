@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from benchmark.leaderboard._boards.boards import Board, Budget, metrics_in
-from benchmark.leaderboard._boards.rows import Row
 from benchmark.leaderboard._boards.selection import Selection
 from benchmark.leaderboard._tables.formats import Table
 from benchmark.leaderboard._tables.labels_needed import labels_needed_table
@@ -12,13 +11,17 @@ from benchmark.leaderboard._tables.ranking import ranking_table
 from benchmark.leaderboard._tables.tables import stacked
 
 
-def _without_active(board: Board) -> list[Row]:
-    return [row for row in board.rows if not row.is_active]
-
-
-def _without_random_twins(board: Board) -> list[Row]:
+def _without_random_twins(board: Board) -> list[Board]:
     active = {row.family for row in board.rows if row.is_active}
-    return [row for row in board.rows if row.is_active or row.family not in active]
+    return [board.only(row for row in board.rows if row.is_active or row.family not in active)]
+
+
+def _models(board: Board) -> list[Board]:
+    return [board.models_contest] if board.models_contest.rows else []
+
+
+def _rules(board: Board) -> list[Board]:
+    return board.rules_contests
 
 
 @dataclass(frozen=True)
@@ -26,14 +29,23 @@ class Layout:
     name: str
     title: str
     metrics: tuple[str, ...]
-    rows: Callable[[Board], list[Row]] | None = None
-    """If not all."""
+    parts: Callable[[Board], list[Board]] | None = None
+    """The tables that a dataset gets, if not one of all its rows."""
+
+    def tables(self, board: Board, budget: int) -> list[Table]:
+        selection = Selection(columns=(*facts(board), *self.metrics), budget=budget)
+        parts = self.parts(board) if self.parts else [board]
+        return [stacked([part], selection, always_models=True) for part in parts]
 
 
+CONTESTS = ("models", "rules")
+"""The layouts that compare one thing at a time."""
 _LAYOUTS = (
     ("leaderboard", "Leaderboard", "leaderboard", None),
+    ("models", "Models, under random annotation", "leaderboard", _models),
+    ("rules", "Acquisition rules, under one model", "leaderboard", _rules),
     ("table2", "With active annotation", "paper", _without_random_twins),
-    ("table3", "With random annotation", "paper", _without_active),
+    ("table3", "With random annotation", "paper", _models),
     ("table4", "Calibration", "calibration", None),
     ("concept_quality", "Concept quality", "concept_quality", None),
     ("interventions", "Interventions and sparsity", "interventions", None),
@@ -41,7 +53,7 @@ _LAYOUTS = (
     ("intervention_policies", "Intervention policies", "intervention_policies", None),
     ("plugin_metrics", "Plugin metrics", "plugin_metrics", None),
 )
-"""The file's name, its title, the name that its metrics have in `tables`, and its rows."""
+"""The file's name, its title, the name that its metrics have in `tables`, and its parts."""
 
 
 def layouts(boards: Sequence[Board]) -> list[Layout]:
@@ -51,8 +63,8 @@ def layouts(boards: Sequence[Board]) -> list[Layout]:
     }
     has_further = any(step.value(policy) is not None for step in steps for policy in further)
     return [
-        Layout(name, title, metrics, rows)
-        for name, title, table, rows in _LAYOUTS
+        Layout(name, title, metrics, parts)
+        for name, title, table, parts in _LAYOUTS
         if (metrics := metrics_in(table, boards))
         and (has_further or table != "intervention_policies")
     ]
@@ -75,11 +87,8 @@ class TableFile:
 def make_sheets(boards: Sequence[Board], budget: Budget | None) -> list[TableFile]:
     """The leaderboard comes first."""
 
-    def table(board: Board, layout: Layout) -> Table:
-        columns = (*facts(board), *layout.metrics)
-        selection = Selection(columns=columns, budget=board.find_budget(budget))
-        shown = board.only(layout.rows(board)) if layout.rows else board
-        return stacked([shown], selection, always_models=True)
+    def tables(layout: Layout) -> list[Table]:
+        return [table for b in boards for table in layout.tables(b, b.find_budget(budget))]
 
     def by_budget(board: Board) -> Table:
         columns = tuple(f"f1_concept@{each}" for each in board.budgets)
@@ -88,10 +97,7 @@ def make_sheets(boards: Sequence[Board], budget: Budget | None) -> list[TableFil
     needed = [labels_needed_table(board, Selection()) for board in boards]
     ranking = ranking_table(boards, Selection(budget=budget))
     sheets = [
-        *(
-            TableFile(each.name, each.title, [table(b, each) for b in boards])
-            for each in layouts(boards)
-        ),
+        *(TableFile(each.name, each.title, tables(each)) for each in layouts(boards)),
         TableFile("budgets", "Every budget", [by_budget(b) for b in boards if len(b.budgets) > 1]),
         TableFile("labels_needed", "Annotation needed", [each for each in needed if each]),
         TableFile("ranking", "Ranking across datasets", [ranking] if ranking else []),

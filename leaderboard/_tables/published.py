@@ -8,15 +8,19 @@ from benchmark.leaderboard._boards.selection import ColumnName, Selection
 from benchmark.leaderboard._tables.formats import NO_VALUE, TableCell
 
 _BUDGET = 340
+AS_PUBLISHED = {"f1_task": "f1_task_most_probable", "f1_concept": "f1_own"}
+"""For the paper's columns, those of ours that decide as it does."""
 PUBLISHED_NOTE = (
-    f"Published rows are from arXiv 2605.16405, at budget {_BUDGET} on the whole dataset."
+    f"Published rows are from arXiv 2605.16405, at budget {_BUDGET} on the whole dataset. They "
+    "compare with rows of head=paper, in the columns F1(Y), argmax and F1(C), own."
 )
 
 
 def published_rows(dataset: str) -> list[dict[str, str]]:
     """Each has a method, a backbone if the method was run on two, and its metrics as text."""
     text = (Path(__file__).with_name("assets") / "published.csv").read_text(encoding="utf-8")
-    return [row for row in csv.DictReader(text.splitlines()) if row["dataset"] == dataset]
+    rows = (row for row in csv.DictReader(text.splitlines()) if row["dataset"] == dataset)
+    return [row | {ours: row[theirs] for theirs, ours in AS_PUBLISHED.items()} for row in rows]
 
 
 def published_cells(board: Board, selection: Selection) -> dict[str, list[TableCell]]:

@@ -8,7 +8,7 @@ from benchmark.leaderboard._boards import wording
 from benchmark.leaderboard._boards.boards import Board, rows_across
 from benchmark.leaderboard._boards.columns import Column, ColumnEntry
 from benchmark.leaderboard._boards.findings import dataset_notes
-from benchmark.leaderboard._boards.rows import BYPASS_MARK, SPENDING, Row
+from benchmark.leaderboard._boards.rows import BYPASS_MARK, LEAK_MARK, SPENDING, Row
 from benchmark.leaderboard._boards.selection import FACTS, ColumnName, Selection, matching_rows
 from benchmark.leaderboard._boards.statistics import Verdict
 from benchmark.leaderboard._tables.formats import NO_VALUE, Heading, Table, TableCell
@@ -140,7 +140,7 @@ def _name_cell(row: Row, board: Board, selection: Selection) -> TableCell:
     text = _with_supervision(name, row, selection)
     if row.is_off_budget(budget) and not is_said:
         text += f" (budget {row.own_budget(budget)})"
-    return TableCell(text, data={"": name.removesuffix(f" {BYPASS_MARK}")})
+    return TableCell(text, data={"": name.removesuffix(row.marks)})
 
 
 def legend(lines: Iterable[Sequence[TableCell]], selection: Selection) -> list[str]:
@@ -152,7 +152,8 @@ def legend(lines: Iterable[Sequence[TableCell]], selection: Selection) -> list[s
         sentences.append(f"Signed figures are differences from {baseline}; their ± is uncorrected.")
     if any(cell.rank for cell in cells):
         sentences.append(wording.RANKS)
-    marks = {cell.mark for cell in cells} | {BYPASS_MARK for c in cells if BYPASS_MARK in c.text}
+    marks = {cell.mark for cell in cells}
+    marks |= {mark for mark in (BYPASS_MARK, LEAK_MARK) for cell in cells if mark in cell.text}
     reference = "baseline" if selection.baseline else "best"
     sentences += [
         text.format(reference=reference) for m, text in wording.MARKS.items() if m in marks
@@ -194,7 +195,8 @@ def _finished(
     models = [*map(selection.display, _models(boards))]
     if models and not any(heading.key == "backbone" for heading in headings):
         notes.insert(0, f"On {wording.listed(models, len(models))}.")
-    return Table(title, headings, blocks, notes, legend(lines, selection))
+    unshown = [wording.UNSHOWN] * any(len((b.whole or b).rows) > len(b.rows) for b in boards)
+    return Table(title, headings, blocks, notes, [*legend(lines, selection), *unshown])
 
 
 def stacked(boards: Sequence[Board], selection: Selection, *, always_models: bool = False) -> Table:

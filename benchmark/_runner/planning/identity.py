@@ -170,6 +170,7 @@ class Setup:
             sources=self._sources(config),
             role=declared.role,
             family=declared.family,
+            description=declared.description,
             citation=declared.citation,
             protocol=self.protocol if self._is_budgeted else unbudgeted,
             intervention_error=self.interventions.error_rate if erring else None,

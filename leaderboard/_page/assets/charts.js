@@ -49,11 +49,19 @@ Chart.Interaction.modes.nearestLine = (chart, event) => {
 function showChart(id, view, series, { xTitle, yTitle, isLog = false, hasDiagonal = false, absent, files }) {
   const figure = document.getElementById(id);
   const canvas = one("canvas", figure);
-  const drawn = withColours(series.filter(({ points }) => points.length));
+  const having = series.filter(({ points }) => points.length);
+  // The floor lies so far from the others that it would flatten them.
+  const floors = having.every(({ row }) => row.isFloor) ? [] : having.filter(({ row }) => row.isFloor);
+  const drawn = withColours(having.filter((each) => !floors.includes(each)));
+  const lacking = series.filter(({ row, points }) => row.isRanked && !points.length).map(({ row }) => view.label(row));
+  const remarks = [
+    !drawn.length ? `No chosen row is drawn. ${absent}` : lacking.length && `Not drawn: ${lacking.join(", ")}. ${absent}`,
+    ...floors.map(({ row }) => `${view.label(row)}, the floor, is drawn only if chosen alone.`),
+  ].filter(Boolean);
   Chart.getChart(canvas)?.destroy();
   one(".plot", figure).hidden = !drawn.length;
-  Object.assign(one(".empty", figure), { hidden: drawn.length > 0, textContent: absent });
-  const values = drawn.flatMap(({ row, points }) => points.map(({ x, y, low, high }) => [row.id, x, y, low, high]));
+  Object.assign(one(".empty", figure), { hidden: !remarks.length, textContent: remarks.join(" ") });
+  const values = having.flatMap(({ row, points }) => points.map(({ x, y, low, high }) => [row.id, x, y, low, high]));
   const download = drawn.length ? [csvLink(id, [["row", xTitle, yTitle, "lowest seed", "highest seed"], ...values])] : [];
   one(".links", figure).replaceChildren(...download, ...fileLinks(files));
   if (!drawn.length) return;

@@ -34,7 +34,10 @@ function fileLinks(files) {
 
 const sheetFiles = (name) => ({ [`tables/${name}.tex`]: "Full table: LaTeX", [`tables/${name}.csv`]: "CSV" });
 
-/** The sorting is part of the address, so it outlasts every other choice. */
+/** The report's files are of one budget, and some of one metric. No other view links to them. */
+const ofReport = (view, files, metric = view.metric) => (view.budget === view.board.budget && view.metric === metric ? files : {});
+
+/** Returns the items as sorted. The sorting is part of the address, so it outlasts other choices. */
 function showTable(id, columns, items, { note = "", files = {}, isReference = () => false, order = "" } = {}) {
   const sorting = address().get(`sort-${id}`) ?? order;
   const descending = sorting.startsWith("-");
@@ -53,23 +56,29 @@ function showTable(id, columns, items, { note = "", files = {}, isReference = ()
   const rows = lines.map(({ item, cells }) =>
     element("tr", { className: isReference(item) ? "reference" : "" }, ...cells.map(cellElement)));
   const box = document.getElementById(id);
+  const focused = box.contains(document.activeElement) && document.activeElement.closest("th")?.dataset.key;
   one("table", box).replaceChildren(element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...rows));
+  headings.find((heading) => heading.dataset.key === focused)?.firstChild.focus();
   one(".scroll", box).hidden = !lines.length;
   one(".note", box).textContent = note;
-  const values = lines.map(({ cells }) => cells.map((cell) => (cell.value === undefined ? cell.text : cell.value)));
+  const values = lines.map(({ cells }) => cells.map((cell) => (cell.value === undefined || cell.isWorded ? cell.text : cell.value)));
   const download = lines.length ? [csvLink(id, [columns.map((column) => column.key), ...values])] : [];
   one(".links", box).replaceChildren(...download, ...fileLinks(files));
+  return lines.map(({ item }) => item);
 }
 
 /** A table that arrives ready made, as {headings, lines, note}. */
 function showReadyTable(id, table, absent, files, keeps = () => true) {
-  const number = (text) => (text.startsWith(">") ? null : parseFloat(text.replace(/[≤, ]/g, "")));
   const columns = (table?.headings ?? []).map((title, place) => ({
     key: title,
     title,
+    hint: report.meanings[table.keys[place]],
     cell: (line) => {
-      const [text, spread, rank] = line[place];
-      return ["Method", "Backbone"].includes(title) ? { text, className: "name" } : { text, spread, rank, value: number(text) };
+      const [text, spread, rank, mark] = line[place];
+      if (["method", "backbone", "supervision"].includes(table.keys[place])) return { text, className: place < 2 ? "name" : "" };
+      // "≤ 1,100" and "1.0 to 3.0" sort by their first number, and are exported as they read.
+      const first = parseFloat(text.replace(/[≤,]/g, ""));
+      return { text, spread, rank, mark, value: Number.isNaN(first) ? null : first, isWorded: !/^-?[\d,.]+$/.test(text) };
     },
   }));
   showTable(id, columns, table?.lines.filter(keeps) ?? [], { note: table?.note ?? absent, files });

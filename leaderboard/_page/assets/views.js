@@ -31,25 +31,17 @@ function factColumn(fact) {
 
 function showGlossary(view, columns, metrics) {
   const entries = (name) => view.rows.map((row) => view.entry(row, name));
-  const marks = new Set([...metrics.flatMap(entries).map((entry) => entry.mark), ...view.rows.map((row) => row.name.at(-1))]);
+  const marks = new Set([...metrics.flatMap(entries).map((entry) => entry.mark), ...view.rows.flatMap((row) => [...row.name])]);
   const reasons = new Set(metrics.flatMap(entries).map((entry) => entry.reason).filter(Boolean));
   const terms = [
     ["±", report.legend[0]],
     ["Bold", `${report.legend[1]} Grey rows are outside the ranking. Hidden rows still count in it.`],
     ...Object.entries(report.marks).filter(([mark]) => marks.has(mark)).map(([mark, text]) => [mark, text.slice(2)]),
     ...[...reasons].map((reason) => ["–", `No value: ${reason}.`]),
+    ...new Map(view.rows.filter((row) => row.hint).map((row) => [row.method.split("/")[0], row.hint])),
     ...columns.map((column) => [column.title, column.hint]),
-    ...new Map(view.rows.filter((row) => row.hint).map((row) => [row.method, row.hint])),
   ];
   one("#glossary dl").replaceChildren(...terms.flatMap(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]));
-}
-
-function exportCommand(view, metrics) {
-  const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
-  const rows = view.rows.length < view.everyRow.length ? view.rows.map((row) => `--row=${quoted(row.id)}`) : [];
-  const budget = view.budget ? [`--budget ${view.budget}`] : [];
-  const flags = [`--dataset=${quoted(view.board.title)}`, ...budget, `--columns=${quoted(metrics.join(","))}`, ...rows];
-  return `cbm-benchmark report . --export table.tex ${flags.join(" ")}`;
 }
 
 function showScores(view) {
@@ -65,9 +57,32 @@ function showScores(view) {
   const [before, after] = hasOneBackbone ? [[], [backboneColumn]] : [[backboneColumn], []];
   const columns = [methodColumn, ...before, ...scores, ...view.board.facts.map(factColumn), ...after];
   const note = view.rows.length ? view.board.note : "The filters leave no row.";
-  showTable("scores", columns, view.rows, { note, files: sheetFiles(chosen), isReference: (row) => !row.isRanked });
+  const files = ofReport(view, sheetFiles(chosen));
+  const rows = showTable("scores", columns, view.rows, { note, files, isReference: (row) => !row.isRanked });
   showGlossary(view, columns, metrics);
-  one("#command").textContent = exportCommand(view, metrics);
+  one("#latex").textContent = viewAsLatex({ ...view, rows }, metrics);
+}
+
+function showContests(view) {
+  const absent = { models: "Every row chooses its own questions.", rules: "No model has run with two acquisition rules. Add one as METHOD/RULE." };
+  for (const [name, tables] of Object.entries(view.at.contests)) {
+    const box = one(`#contest-${name}`);
+    const ids = tables.map((_, number) => `${name}-${number}`);
+    // Kept where they are the same, so that sorting keeps the focus.
+    if (String(ids) !== box.dataset.ids) {
+      box.replaceChildren(...ids.map((id) => {
+        const part = one("#ready-table").content.cloneNode(true);
+        one("div", part).id = id;
+        return part;
+      }));
+      if (!ids.length) box.append(element("p", { className: "note" }, absent[name]));
+      box.dataset.ids = ids;
+    }
+    tables.forEach((table, number) => {
+      one(`#${ids[number]}`).previousElementSibling.textContent = table.title;
+      showReadyTable(ids[number], table, "", ofReport(view, sheetFiles(name)));
+    });
+  }
 }
 
 const curvePoints = (curve) => curve?.x.map((x, n) => ({ x, y: curve.y[n], low: curve.low[n], high: curve.high[n] })) ?? [];
@@ -91,8 +106,8 @@ function showBudgetChart(view) {
     xTitle: report.spendingTitles[unit],
     yTitle: board.metrics[metric].title,
     isLog: ends[0] > 0 && ends[1] > LOG_FROM_RATIO * ends[0],
-    absent: "No chosen row has this metric on a budget.",
-    files: { "figures/budget.pdf": "Concept F1 as PDF", [`figures/budget_${board.stem}.pdf`]: "All rows as PDF" },
+    absent: "This needs the metric on a budget.",
+    files: metric === "f1_concept" ? { "figures/budget.pdf": "PDF", [`figures/budget_${board.stem}.pdf`]: "All rows as PDF" } : {},
   });
 }
 
@@ -101,18 +116,17 @@ function showCurves(view) {
   showBudgetChart(view);
   const isChosen = ([[name], [models]]) => view.rows.some((row) => row.name === name && row.models === models);
   const lacking = "This needs one of the leaderboard's metrics, at two budgets or more.";
-  showReadyTable("needed", board.needed[metric], lacking, sheetFiles("labels_needed"), isChosen);
+  showReadyTable("needed", board.needed[metric], lacking, metric === "f1_concept" ? sheetFiles("labels_needed") : {}, isChosen);
 
   const rows = view.rows.filter((row) => !row.isOffBudget);
   const seriesOf = (curveOf) => rows.map((row) => ({ row, points: curvePoints(curveOf(row)) }));
-  const absent = "No chosen row has this curve at this budget. A run stores it at its last budget.";
-  const pdf = (kind) => ({ [`figures/${kind}_${board.stem}.pdf`]: "PDF" });
+  const pdf = (kind, ofMetric) => ofReport(view, { [`figures/${kind}_${board.stem}.pdf`]: "PDF" }, ofMetric);
   const policies = same(["random", ...view.everyRow.flatMap((row) => Object.keys(row.interventions))]);
   const policy = choose("policy", policies);
   showChart("intervention-chart", view, seriesOf((row) => row.interventions[policy]), {
     xTitle: "Share of concepts corrected",
     yTitle: "F1(Y)",
-    absent,
+    absent: "This needs a method that takes corrections in this order. A run makes them at its last budget, unless it has --costly-metrics every.",
     files: { ...pdf("interventions"), "interventions.csv": "All curves as CSV" },
   });
 
@@ -120,6 +134,7 @@ function showCurves(view) {
   const [xTitle, yTitle] = kind === "reliability"
     ? ["Predicted probability", "Observed frequency"]
     : ["Share of predictions, lowest first", "Outcome − probability"];
+  const absent = "This needs probabilities. Earlier releases kept the curve at a run's last budget only.";
   const calibration = { xTitle, yTitle, hasDiagonal: kind === "reliability", absent, files: pdf("calibration") };
   showChart("calibration-chart", view, seriesOf((row) => row.calibration[kind]), calibration);
 
@@ -128,8 +143,8 @@ function showCurves(view) {
     xTitle: "Seconds for one fit",
     yTitle: board.metrics[metric].title,
     isLog: true,
-    absent: "No chosen row has this metric and a time.",
-    files: pdf("quality-time"),
+    absent: "This needs the metric and a time.",
+    files: pdf("quality-time", "f1_concept"),
   });
 }
 
@@ -143,7 +158,8 @@ function difference(view, name, first, second) {
   if (pairs.mean[place] === null) return null;
   const [mean, p] = [pairs.mean[place] * (a < b ? 1 : -1), pairs.p[place]];
   const isBetter = mean > 0 === view.board.metrics[name].higher;
-  const verdict = p === null ? "not tested" : p > report.errorRate ? "not significant" : isBetter ? "better" : "worse";
+  const found = report.verdicts[pairs.verdict[place]];
+  const verdict = found !== "different" ? found : isBetter ? "better" : "worse";
   return { mean, margin: pairs.margin[place], p, verdict };
 }
 
@@ -163,7 +179,7 @@ function verdictSentence(view, first, second) {
   if (!found) return `These rows cannot be tested against each other in ${title}.`;
   const { text, spread } = differenceCell(found);
   const claim = {
-    "not tested": `There are too few seeds to test ${a} against ${b}`,
+    "too few to tell": `There are too few seeds or test images to tell ${a} from ${b}`,
     "not significant": `${a} is not significantly different from ${b}`,
   }[found.verdict] ?? `${a} is significantly ${found.verdict} than ${b}`;
   const budgets = [first, second].map((row) => row.facts.supervision);
@@ -172,7 +188,8 @@ function verdictSentence(view, first, second) {
 }
 
 const conceptColumn = (view) => ({ key: "concept", title: "Concept", cell: (n) => ({ text: view.board.concepts[n] }) });
-const atLastBudget = (row) => (row.supervision === "budget" ? `budget ${row.lastBudget}` : `supervision ${row.supervision}`);
+const supervisionOf = (row) => (row.supervision === "budget" ? row.facts.supervision : `supervision ${row.supervision}`);
+const conceptsFile = (view) => (view.budget === view.board.budgets.at(-1) ? { "concepts.csv": "Every row and seed as CSV" } : {});
 
 function showComparison(view) {
   const first = chooseRow(view, "a", view.everyRow[0]);
@@ -195,8 +212,8 @@ function showComparison(view) {
     side("b", second, score),
   ], metrics, {
     note: "A difference is the first row less the second, paired by seed and by resample of the test images, ± half of its 95% interval. "
-      + "The verdict and the adjusted p are corrected for all pairs of rows in that metric, so an interval can miss 0 without being significant.",
-    files: { "differences.csv": "All pairs as CSV" },
+      + "The verdict and the adjusted p are corrected for the other comparisons in that metric, so an interval can miss 0 without being significant.",
+    files: ofReport(view, { "differences.csv": "All pairs as CSV" }),
   });
 
   const name = report.perConcept.includes(view.metric) ? view.metric : report.perConcept[0];
@@ -211,9 +228,9 @@ function showComparison(view) {
     side("b", second, (row, n) => numberCell(value(row, n))),
   ], concepts, {
     note: concepts.length
-      ? `The first is higher on ${higher} concepts and lower on ${lower}. Means over the seeds, not tested, from each row's last budget: ${atLastBudget(first)} against ${atLastBudget(second)}.`
+      ? `The first is higher on ${higher} concepts and lower on ${lower}. Means over the seeds, not tested: ${supervisionOf(first)} against ${supervisionOf(second)}.`
       : "These rows have no values by concept in common.",
-    files: { "concepts.csv": "Every seed as CSV" },
+    files: conceptsFile(view),
     order: "-difference",
   });
 }
@@ -223,25 +240,33 @@ function showConcepts(view) {
   const positives = { key: "positives", title: "Positives seen", cell: (n) => numberCell(row.concepts.positives?.[n], 0) };
   const scores = report.perConcept.map((name) => metricColumn(view, name, (n) => numberCell(row.concepts[name]?.[n])));
   showTable("concepts", [conceptColumn(view), ...scores, positives], [...view.board.concepts.keys()], {
-    note: `Means over the seeds, at ${atLastBudget(row)}. Positives seen counts the annotated images that have the concept. A dash is undefined on the test images, or not stored.`,
-    files: { "concepts.csv": "Every row and seed as CSV" },
+    note: `Means over the seeds, at ${supervisionOf(row)}. Positives seen counts the annotated images that have the concept. A dash is undefined on the test images, or not stored.`,
+    files: conceptsFile(view),
   });
 }
 
 function showRanking(view) {
-  const absent = `Datasets are ranked together by ${Object.keys(report.rankings).map(view.heading).join(", ")}.`;
-  showReadyTable("ranking", report.rankings[view.metric], absent, sheetFiles("ranking"));
+  const rankings = report.rankings[view.budget];
+  const ranked = Object.keys(rankings).map(view.heading).join(", ");
+  const absent = ranked ? `Datasets are ranked together by ${ranked}.` : "No two datasets rank two methods at this budget.";
+  const sharesBudget = report.boards.every((board) => board.budget === view.budget);
+  showReadyTable("ranking", rankings[view.metric], absent, sharesBudget ? ofReport(view, sheetFiles("ranking"), "f1_concept") : {});
 }
 
 function showPublished(view) {
   const { published } = view.board;
+  const measured = (method) => {
+    const rows = view.rows.filter((row) => row.method === method);
+    return rows.some((row) => row.head === "paper") ? rows.filter((row) => row.head === "paper") : rows;
+  };
+  const asPublished = (name) => (report.asPublished[name] in view.board.metrics ? report.asPublished[name] : name);
   const lines = [...new Set(published.map((each) => each.method))].flatMap((method) => [
-    ...view.rows.filter((row) => row.method === method),
+    ...measured(method),
     ...published.filter((paper) => paper.method === method).map((paper) => ({ name: method, models: paper.backbone, paper })),
   ]);
   const source = { key: "source", title: "Source", cell: (row) => ({ text: row.paper ? "published" : `measured, ${row.facts.supervision}` }) };
   const value = (row, name) => (row.paper ? (row.paper[name] ? Number(row.paper[name]) : null) : view.entry(row, name).value);
-  const scores = report.paperMetrics.map((name) => metricColumn(view, name, (row) => numberCell(value(row, name), 2)));
+  const scores = report.paperMetrics.map(asPublished).map((name) => metricColumn(view, name, (row) => numberCell(value(row, name), 2)));
   showTable("published", [methodColumn, source, backboneColumn, ...scores], lines, { isReference: (row) => row.paper });
 }
 
@@ -256,10 +281,11 @@ function showProvenance(view) {
 function showFindings(view) {
   const budget = view.budget ? `, with ${view.budget.toLocaleString("en")} annotated images` : "";
   one("#findings h2").textContent = view.board.title + budget;
-  const sentences = [...view.at.findings];
-  if (report.rankings.f1_concept) {
-    const [[name], [rank], [interval]] = report.rankings.f1_concept.lines[0];
-    sentences.push(`Across the datasets, ${name} has the best mean rank in concept F1: ${rank} (95% interval ${interval}).`);
+  const sentences = [...(view.at.leaders[view.metric] ?? []), ...view.at.findings];
+  const ranking = report.rankings[view.budget][view.metric];
+  if (ranking) {
+    const [[name], [rank], [interval]] = ranking.lines[0];
+    sentences.push(`Across the datasets, ${name} has the best mean rank in ${view.board.metrics[view.metric].title}: ${rank} (95% interval ${interval}).`);
   }
   one("#findings ul").replaceChildren(...sentences.map((sentence) => element("li", {}, sentence)));
 }
@@ -281,6 +307,7 @@ function showMethods(view) {
 
 const TABS = {
   scores: showScores,
+  one: showContests,
   curves: showCurves,
   compare: showComparison,
   concepts: showConcepts,
@@ -291,7 +318,7 @@ const TABS = {
 
 function render() {
   const view = currentView();
-  const isEmpty = { across: !Object.keys(report.rankings).length, published: !view.board.published.length };
+  const isEmpty = { across: Object.values(report.rankings).every((each) => !Object.keys(each).length), published: !view.board.published.length };
   const tab = Object.keys(TABS).find((name) => name === address().get("tab") && !isEmpty[name]) ?? "scores";
   for (const button of all("nav button")) Object.assign(button, { ariaPressed: button.value === tab, hidden: isEmpty[button.value] });
   for (const section of all("[data-tab]")) section.hidden = section.dataset.tab !== tab;
