@@ -26,6 +26,8 @@ ERROR_RATE = 0.05
 LEAST_SEEDS_FOR_A_TIE = 3
 WIDEST_TIE = 0.1
 """A tie's interval rules out any difference larger than this."""
+_DOUBT_OF_TWO_SEEDS = 16
+"""One time in five, two seeds underrate their variance by more than this factor."""
 # Seeds that differ by less than this differ by rounding only.
 _ROUNDING = 1e-6
 
@@ -147,6 +149,20 @@ def _over_images(samples: Sequence[Sample]) -> tuple[Array, int]:
     return variance, resamples
 
 
+def _not_by_luck(seed_variance: Array, seeds: Array, ranking: Sequence[int]) -> Array:
+    """The seeds' variance for the degrees of freedom, which is at least the ranked pairs' median.
+
+    Among many pairs, some have seeds that agree by chance. Those would get the test images' many
+    degrees of freedom, and be found different far too often.
+    """
+    varies = seed_variance > _ROUNDING**2
+    places = np.array(ranking, dtype=int)
+    ranked = np.ix_(places, places)
+    usual = np.median(seed_variance[ranked][varies[ranked]]) if varies[ranked].any() else 0
+    at_least = np.maximum(seed_variance, usual) * np.where(seeds == 2, _DOUBT_OF_TWO_SEEDS, 1)
+    return np.where(varies, at_least, 0)
+
+
 def _holm(p_values: Array) -> Array:
     """The k-th smallest of m counts m − k + 1 times, and none counts less than a smaller one."""
     order = np.argsort(p_values)
@@ -185,7 +201,9 @@ def paired_differences(
     `grain` is a continuity correction, for a metric that counts images: what one image is worth.
     """
     seeds, mean, seed_variance = _over_seeds(samples)
-    error, freedom = _error_and_freedom(seed_variance, seeds, *_over_images(samples))
+    of_images = _over_images(samples)
+    error, _ = _error_and_freedom(seed_variance, seeds, *of_images)
+    _, freedom = _error_and_freedom(_not_by_luck(seed_variance, seeds, ranking), seeds, *of_images)
     margin = np.where(seeds > 0, grain + _margin(error, freedom), np.nan)
     p_values = 2 * stdtr(freedom, -np.maximum(np.abs(mean) - grain, 0) / error)
     # One seed says nothing of what another would give.

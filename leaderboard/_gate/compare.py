@@ -51,7 +51,7 @@ class Change:
     old: float | None = None
     new: float | None = None
     tolerance: float | None = None
-    is_of_concept: bool = False
+    is_of_concept: bool = field(default=False, kw_only=True)
 
 
 @dataclass

@@ -120,7 +120,7 @@ def _float(table: Table, caption: str, label: str, remarks: str) -> list[str]:
 
     def line(cells: Sequence[TableCell]) -> str:
         texts = zip(alignments, map(_typeset, cells), strict=True)
-        ragged = (text if kind == "l" else rf"\raggedright {text}" for kind, text in texts)
+        ragged = (text if kind == "l" else rf"{text}\raggedright" for kind, text in texts)
         return " & ".join(ragged) + r" \\"
 
     text = [

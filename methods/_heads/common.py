@@ -28,7 +28,8 @@ from benchmark.methods._state import storable
 _TRUST_IF_NONE_CORRECTED = np.array([1.0, 1, 0, 0, 0, 0, 0])
 _TRUST_IF_ALL_CORRECTED = np.array([0.0, 0, 1, 1, 0, 0, 0])
 _FITTED_SHARES = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 1])
-_TRUST_RIDGE = 0.003
+_TRUST_RIDGE = 0.05
+"""Towards the straight line between the two ends."""
 _TRUST_ROWS = 1_500
 _TRUST_STEPS = 30
 _LEAST_RATE = 0.02

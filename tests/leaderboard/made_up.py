@@ -10,12 +10,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pdfminer.high_level import extract_pages
+from pdfminer.layout import LTChar, LTContainer
 
 from benchmark._plugins import METHODS
 from benchmark._results import DatasetInfo, Record, Scorer, Step
+from benchmark.leaderboard._tables.latex import latex_document
 from benchmark.methods import about
 
 IMAGES = 120
+LEAST_TYPE = 6.97  # Seven of TeX's points, in a PDF's.
 
 
 def truth(concepts=4, by_class=False):
@@ -68,6 +72,7 @@ def cell(
     if entry := METHODS.entries.get(method.partition("/")[0]):
         declared = about(entry.load())
         defaults |= {"role": declared.role, "family": declared.family}
+        defaults["acquisition"] = method.partition("/")[2] or entry.load().acquisition
     setup = repr((dataset, method, budgets, sorted(fields.items())))
     record = Record(
         dataset=info, method=method, seed=seed, setup_hash=setup, steps=steps, **defaults | fields
@@ -99,3 +104,26 @@ def tool(*command, folder="."):
     printed = done.stdout.decode(errors="replace")
     assert done.returncode == 0, printed[-2000:]
     return printed
+
+
+def letters(pdf):
+    """(page, letter) for every letter in a PDF file."""
+
+    def within(part):
+        if isinstance(part, LTChar):
+            yield part
+        elif isinstance(part, LTContainer):
+            for child in part:
+                yield from within(child)
+
+    return [(page, letter) for page in extract_pages(pdf) for letter in within(page)]
+
+
+def smallest_type(tables):
+    """In points, once this LaTeX is set at a width of 5.5 inches, which it must not exceed."""
+    Path("tables.tex").write_text(tables, "utf-8")
+    Path("paper.tex").write_text(latex_document(["tables"]), "utf-8")
+    log = tool("pdflatex", "-halt-on-error", "paper.tex")
+    assert "Overfull" not in log
+    assert "too large" not in log
+    return min(letter.size for _, letter in letters("paper.pdf"))

@@ -152,7 +152,7 @@ def test_tolerance_leaks_and_timing(cli):
     edit("new", lambda record: record["steps"][0].update(fit_seconds=100))
     code, printed = verdict([0.8] * 3, [0.99] * 3)
     assert code == 0
-    assert "1 possible leak, 1 slower" in printed
+    assert "Besides: 1 slower" in printed
 
 
 def test_a_snapshot_of_format_1_still_gates(cli):

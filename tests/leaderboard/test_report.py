@@ -68,7 +68,7 @@ def test_one_image_of_120_is_no_significant_difference(reported):
 
 def test_one_seed_is_marked_as_not_tested(reported):
     printed = reported(cells("a", 2, seeds=1), cells("b", 0.3, seeds=1))
-    assert table_csv("run").f1_concept_verdict["b"] == "not tested"
+    assert table_csv("run").f1_concept_verdict["b"] == "too few to tell"
     assert re.search(r"\d\? ", printed)
     assert "? was not tested" in printed
 

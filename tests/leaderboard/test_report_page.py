@@ -1,13 +1,13 @@
 """The page of a real run, in a browser, against the run's CSV files."""
 
 import csv
-import shlex
 import shutil
 from pathlib import Path
 from urllib.parse import unquote, urlencode
 
 import pandas as pd
 import pytest
+from made_up import LEAST_TYPE, smallest_type
 from support import HOSTILE, results, write_table
 
 import benchmark
@@ -133,7 +133,16 @@ def test_sorting_survives_a_change_of_row(page, visit):
 def test_every_view_links_to_files_and_fits_a_phone(page, visit, out):
     page.set_viewport_size({"width": 375, "height": 700})
     linked = set()
-    for tab in ("scores", "curves", "compare", "concepts", "across", "published", "provenance"):
+    for tab in (
+        "scores",
+        "one",
+        "curves",
+        "compare",
+        "concepts",
+        "across",
+        "published",
+        "provenance",
+    ):
         visit(tab=tab)
         assert page.get_attribute(f"nav [value={tab}]", "aria-pressed") == "true"
         assert page.evaluate("document.documentElement.scrollWidth") == 375
@@ -148,15 +157,13 @@ def test_every_view_links_to_files_and_fits_a_phone(page, visit, out):
         assert drawn == {*kinds, "stages"}
 
 
-def test_the_page_is_one_file_in_which_text_stays_text(page, out, cli):
+def test_the_page_is_one_file_in_which_text_stays_text(page, out):
     requests = []
     page.on("request", lambda request: requests.append(request.url))
     address = Path(shutil.copy(out / "index.html", "alone.html")).resolve().as_uri()
     page.goto(f"{address}#budget=7&metric=absent&tab=constructor&sort-scores=x")
     assert page.inner_text("#findings h2").startswith(NAME)
-    command = page.text_content("#command")
-    assert cli("report", out, *shlex.split(command)[3:])[0] == 0
-    assert Path("table.tex").exists()
+    assert smallest_type(page.text_content("#latex")) >= LEAST_TYPE
     for tab in ("Curves", "Compare", "Provenance", "Concepts"):
         page.get_by_role("button", name=tab, exact=True).click()
         assert page.locator("main b, main i").count() == 0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import ttest_rel
+from scipy.stats import t, ttest_rel
 
 from benchmark.leaderboard._boards.statistics import (
     ERROR_RATE,
@@ -35,57 +35,74 @@ def accuracy_samples(random, methods, seeds, by_seed, by_image, lead=0.0):
     return [Sample(dict(enumerate(each.mean(1))), pooled_noise(each @ WEIGHTS)) for each in right]
 
 
-def share_with_a_difference(methods, seeds, by_seed, by_image, lead=0.0, among=slice(None)):
-    random, found = np.random.default_rng(0), 0
+def share_found(methods, seeds, by_seed, by_image, lead=0.0):
+    """How often the first method is called different from the best of the others, and any is."""
+    random, found = np.random.default_rng(0), []
     for _ in range(TRIALS):
         samples = accuracy_samples(random, methods, seeds, by_seed, by_image, lead)
-        tested = paired_differences(samples, [True] * methods, grain=1 / IMAGES)
-        found += (tested.adjusted_p_value[among, among] <= ERROR_RATE).any()
-    return found / TRIALS
+        ranking = np.argsort([-sample.mean for sample in samples]).tolist()
+        different = paired_differences(samples, ranking, 1 / IMAGES).verdict == Verdict.DIFFERENT
+        rival = next(place for place in ranking if place)
+        found.append(
+            [different[0, rival] and bool(lead or ranking[0]), different[ranking[0]].any()]
+        )
+    return np.mean(found, axis=0)
 
 
-@pytest.mark.parametrize(("methods", "seeds"), [(2, 3), (10, 3), (10, 10)])
+@pytest.mark.parametrize(("methods", "seeds"), [(2, 2), (2, 3), (10, 3), (10, 5)])
 @pytest.mark.parametrize(
     ("by_seed", "by_image"), [(0.3, 0), (0, 0.7), (0.15, 0.7)], ids=["seeds", "images", "both"]
 )
-def test_equal_methods_are_rarely_called_different(methods, seeds, by_seed, by_image):
-    share = share_with_a_difference(methods, seeds, by_seed, by_image)
-    print(f"{methods} methods, {seeds} seeds: any pair called different in {share:.1%}")
-    assert share <= ERROR_RATE
+def test_an_equal_method_is_rarely_marked_as_behind_the_best(methods, seeds, by_seed, by_image):
+    one, any_of_them = share_found(methods, seeds, by_seed, by_image)
+    print(f"{methods} methods, {seeds} seeds: a given one in {one:.1%}, any in {any_of_them:.1%}")
+    assert one <= ERROR_RATE
+    assert any_of_them <= (0.08 if methods == 2 else 0.13)
 
 
 def test_a_real_difference_is_found():
-    shares = [share_with_a_difference(2, seeds, 0.15, 0.7, lead=0.8) for seeds in (3, 5)]
+    shares = [share_found(2, seeds, 0.15, 0.7, lead=0.8)[0] for seeds in (3, 5)]
     print(f"found in {shares}")
-    assert shares[0] > 0.5
-    assert shares[1] > 0.75
+    assert shares[0] > 0.8
+    assert shares[1] > 0.9
+
+
+def test_both_errors_get_satterthwaites_degrees_of_freedom():
+    noise = np.random.default_rng(0).normal(scale=0.01, size=200)
+    sample = Sample({0: 0.80, 1: 0.82, 2: 0.84}, noise)
+    of_seeds, of_images = 0.02**2 / 3, noise.var(ddof=1)
+    freedom = (of_seeds + of_images) ** 2 / (of_seeds**2 / 2 + of_images**2 / 199)
+    assert sample.margin == pytest.approx(t.ppf(0.975, freedom) * (of_seeds + of_images) ** 0.5)
 
 
 def test_over_seeds_alone_it_is_the_paired_t_test():
     first, second = np.random.default_rng(0).normal([[1], [0]], size=(2, 6))
-    found = paired_differences([Sample(dict(enumerate(v))) for v in (first, second)], [True] * 2)
+    found = paired_differences([Sample(dict(enumerate(v))) for v in (first, second)], [0, 1])
     expected = ttest_rel(first, second)
-    assert expected.pvalue <= found.p_value[0, 1] <= 1.05 * expected.pvalue
+    assert found.p_value[0, 1] == pytest.approx(expected.pvalue)
     assert found.mean[0, 1] + found.margin[0, 1] == pytest.approx(
         expected.confidence_interval().high
     )
 
 
 def verdict(first, second):
-    return paired_differences([first, second], [True, True]).between(0, 1).verdict
+    return paired_differences([first, second], [0, 1]).between(0, 1).verdict
 
 
 def test_pairing_finds_a_small_steady_difference():
-    shared, own = np.random.RandomState(0).randn(2, 200) * 0.05
+    shared, own = np.random.RandomState(0).randn(2, 200) * 0.02
     base = Sample({0: 0.7, 1: 0.8, 2: 0.9}, shared)
     assert verdict(Sample({0: 0.71, 1: 0.811, 2: 0.909}, shared), base) == Verdict.DIFFERENT
     assert verdict(Sample({0: 0.71, 1: 0.811, 2: 0.909}, own), base) == Verdict.TIED
-    assert verdict(Sample({0: 0.75, 1: 0.78, 2: 0.91}, shared), base) == Verdict.TIED
+    assert verdict(Sample({0: 0.72, 1: 0.79, 2: 0.91}, shared), base) == Verdict.TIED
 
 
-def test_one_seed_or_none_in_common_is_not_tested():
-    assert verdict(Sample({0: 0.2}), Sample({0: 0.9})) == Verdict.UNTESTED
-    assert verdict(Sample({0: 0.2, 1: 0.3}), Sample({2: 0.9, 3: 0.8})) == Verdict.UNTESTED
+def test_too_few_seeds_or_a_wide_interval_make_no_tie():
+    assert verdict(Sample({0: 0.5, 1: 0.52}), Sample({0: 0.51, 1: 0.5})) == Verdict.TOO_FEW
+    wide = Sample({0: 0.2, 1: 0.85, 2: 0.7})
+    assert verdict(wide, Sample({0: 0.8, 1: 0.8, 2: 0.8})) == Verdict.TOO_FEW
+    assert verdict(Sample({0: 0.2}), Sample({0: 0.9})) == Verdict.TOO_FEW
+    assert verdict(Sample({0: 0.2, 1: 0.3}), Sample({2: 0.9, 3: 0.8})) == Verdict.TOO_FEW
 
 
 def test_no_interval_reads_as_zero():

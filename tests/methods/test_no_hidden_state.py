@@ -80,9 +80,9 @@ def test_only_the_protocols_inputs_keep_work_and_only_for_an_equal_basis():
 def test_a_method_that_is_fitted_by_hand_says_what_corrections_need():
     problem, method = planted(frozenset(LpBudget.needs)), LpBudget()
     method.fit(annotated(problem))
-    with pytest.raises(InputError, match=r"self\.learn_correction_scores\(data\)"):
+    with pytest.raises(InputError, match=r"self\.learn_corrections\(data\)"):
         method.intervene(problem.test, problem.test_concepts)
-    method.learn_correction_scores(problem.data)
+    method.learn_corrections(problem.data)
     corrected = method.intervene(problem.test, problem.test_concepts)
     assert (corrected.argmax(axis=1) == problem.test_labels).all()
 

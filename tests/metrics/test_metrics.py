@@ -114,6 +114,7 @@ def test_intervals_from_three_seeds_cover_the_true_mean():
 
 
 def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
+    from benchmark._protocol import POLICIES
     from benchmark.metrics._catalog import BUILT_IN
     from benchmark.metrics._resampling import resample_weights
 
@@ -128,18 +129,25 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
             scores=p,
             decisions=p > 0.5,
             probabilities=p,
+            own_decisions=p > 0.3,
             task_probabilities=p[:, :3],
+            class_weights=np.array([1, 2, 3]),
             owners=np.array([0, 1, 1, 2]),
+            intervention_shares=np.array([0, 0.25, 1]),
+            intervened=dict.fromkeys(POLICIES, (3 * p[:, :3].T).astype(int).clip(0, 2)),
         )
 
     weights = resample_weights(np.arange(200) // 4, resamples=3)
     assert (weights[::4] == weights[3::4]).all()
     resamples = metrics.Resamples(evaluation(np.arange(200)), weights)
     resampled = {each.name: each.resampled(resamples) for each in BUILT_IN if each.resample}
-    assert len(resampled) == 12
+    del resampled[
+        "task_gain"
+    ]  # Its probe is fitted once, and only the held-out hits are resampled.
+    assert len(resampled) == 24
     for metric in (metric for metric in BUILT_IN if metric.name in resampled):
         drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
-        expected = [np.mean(metric.compute(each)) for each in drawn]
+        expected = [np.nanmean(metric.compute(each)) for each in drawn]
         # AUCs are resampled to first order, against a spread of 0.03 between these resamples.
         tolerance = 0.01 if "auc" in metric.name else 1e-5
         assert resampled[metric.name] == pytest.approx(expected, abs=tolerance), metric.name
@@ -176,7 +184,7 @@ def test_concepts_that_follow_from_the_class_have_no_within_class_auc_and_say_so
     truth = np.eye(3)[labels]
     metric = next(each for each in metrics.BUILT_IN if each.name == "within_class_auc")
     given = {"labels": labels, "scores": truth, "decisions": truth, "owners": np.arange(3)}
-    test = metrics.Evaluation(truth=truth, **given)
+    test = metrics.Evaluation(truth=truth, probabilities=truth, **given)
     assert np.isnan(metric.compute(test)).all()
     assert "can't tell concept recognition from class" in metric.why_undefined(test)
     unlabelled = metrics.Evaluation(truth=truth * np.nan, **given)

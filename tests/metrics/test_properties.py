@@ -11,9 +11,9 @@ from scipy.special import expit, softmax
 
 from benchmark import metrics
 
-ROWS, OWNERS = 160, np.array([0, 1, 1, 1, 2])
+ROWS, OWNERS = 200, np.array([0, 1, 1, 1, 2])
 BY_NAME = {metric.name: metric for metric in metrics.BUILT_IN}
-POLICIES = ("random", "uncertain", "ectp", "coop", "greedy", "erring")
+POLICIES = ("random", "uncertain", "own", "std", "ectp", "coop", "greedy", "erring")
 # These fit a model to a seeded share of the rows, so another order is another sample.
 SAMPLED = {"disentanglement", "completeness", "informativeness", "ctl", "icl"} | {
     name for name in BY_NAME if name.startswith(("oracle_impurity", "task_gain"))
@@ -43,6 +43,7 @@ def evaluation(seed, noise=1.0, rows=slice(None)):
         truth=truth[rows],
         scores=scores[rows],
         decisions=(scores > 0)[rows],
+        own_decisions=(scores > 0)[rows],
         probabilities=probabilities[rows],
         task_probabilities=softmax(logits[0], axis=1)[rows],
         owners=OWNERS,
@@ -67,7 +68,11 @@ def test_values_are_in_range_and_repeatable(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_row_order_and_repeated_rows_do_not_matter(seed):
-    exact, order = BY_NAME.keys() - SAMPLED, np.random.RandomState(seed).permutation(ROWS)
+    # Repeated rows would let further activations into within-class AUC.
+    exact, order = (
+        BY_NAME.keys() - SAMPLED - {"within_class_auc"},
+        np.random.RandomState(seed).permutation(ROWS),
+    )
     test = evaluation(seed)
     by_truth = np.argsort(test.truth[:, 0])  # Puts all positives last within each group of ties.
     for rows in (order, by_truth, np.tile(order, 2)):
@@ -94,7 +99,11 @@ def test_every_ranked_metric_prefers_true_predictions_to_noisy_ones():
 
 def test_scores_that_all_tie_are_at_chance():
     test = evaluation(0)
-    tied = values(replace(test, scores=np.ones_like(test.scores)))
+    tied = values(
+        replace(
+            test, scores=np.ones_like(test.scores), probabilities=np.full_like(test.scores, 0.5)
+        )
+    )
     assert tied["roc_auc_concept"] == tied["within_class_auc"] == 0.5
     assert tied["average_precision"] == pytest.approx(np.nanmean(test.truth, axis=0).mean())
     assert tied["disentanglement"] == tied["ctl"] == tied["icl"] == 0
@@ -116,10 +125,18 @@ def test_one_decision_rule_ignores_a_methods_own_thresholds():
     assert always["f1_concept"] < 0.4
 
 
-def test_one_kind_of_score_ignores_a_methods_own_scores():
-    test, names = evaluation(0, noise=0), ["within_class_auc", "within_class_auc_p"]
-    reversed_scores = values(replace(test, scores=-test.scores), names)
-    assert reversed_scores == {"within_class_auc": 0, "within_class_auc_p": 1}
+def test_within_class_auc_reads_probabilities_of_activations_with_enough_minority_images():
+    test = evaluation(0, noise=0)
+    assert values(replace(test, scores=-test.scores), ["within_class_auc"]) == {
+        "within_class_auc": 1
+    }
+    labels = np.arange(200) // 100
+    truth = np.column_stack([np.arange(200) < minority for minority in (29, 30)]).astype(float)
+    given = {"scores": truth, "decisions": truth, "probabilities": truth, "owners": np.arange(2)}
+    found = BY_NAME["within_class_auc"].compute(
+        metrics.Evaluation(labels=labels, truth=truth, **given)
+    )
+    np.testing.assert_array_equal(found, [np.nan, 1])
 
 
 def test_the_docstrings_examples_hold():

@@ -70,9 +70,7 @@ def test_a_correction_does_not_weaken_a_method_that_is_already_sure():
     concepts, method = RANDOM.randint(0, 2, (100, 2)), Sure()
     inputs = Inputs(count=100, embeddings=24.0 * concepts - 12)
     schema = Schema((Concept.binary("a"), Concept.binary("b")))
-    fit_seeded(
-        method, replace(planted(frozenset()).data, schema=schema, train=inputs, classes=("a", "b"))
-    )
+    method.learn_correction_scores(replace(planted(frozenset()).data, schema=schema, train=inputs))
     others = concepts[::-1]
     assert (method.intervene(inputs, others).argmax(axis=1) == others.all(axis=1)).all()
 
@@ -91,7 +89,7 @@ def examination(method):
     )
     fit_seeded(method, data)
     test = blurred(problem.test)
-    truth = problem.test_concepts, problem.test_labels
+    truth = problem.test_concepts, problem.test_labels, np.ones(3)
     return Examination(method, test, method.predict(test).as_arrays(), SCHEMA, *truth), data
 
 
@@ -151,18 +149,27 @@ class FirstConceptDecides(Method):
     def intervene(self, inputs, known):
         return self.head.probabilities(np.where(known < 0, inputs.embeddings, 10 * known - 5))
 
+    def correction_order(self, inputs):
+        return lambda known: np.tile([3, 2, 1, 4], (len(known), 1))
+
+    def score_std(self, inputs):
+        return np.tile([2, 4, 3, 1], (len(inputs), 1))
+
 
 def test_policies_that_look_ahead_correct_the_deciding_concept_first():
     schema = Schema(tuple(Concept.binary(name) for name in "abcd"))
     concepts = RANDOM.randint(0, 2, (4_000, 4))
     scores = logit(np.tile([0.7, 0.5, 0.5, 0.5], (4_000, 1)))
     inputs, method = Inputs(count=4_000, embeddings=scores), FirstConceptDecides()
-    exam = Examination(method, inputs, method.predict(inputs), schema, concepts, concepts[:, 0])
+    truth = concepts, concepts[:, 0], np.ones(2)
+    exam = Examination(method, inputs, method.predict(inputs), schema, *truth)
     found = examine(exam, InterventionPlan(POLICIES, error_rate=0.2))
     accuracy = {name: (steps == exam.labels).mean(axis=1) for name, steps in found.classes.items()}
     assert found.shares.tolist() == [0, 0.25, 0.5, 0.75, 1]
     for policy in ("ectp", "coop", "greedy"):
         assert accuracy[policy] == pytest.approx([0.5, 1, 1, 1, 1], abs=0.02), policy
     assert accuracy["uncertain"] == pytest.approx([0.5, 0.5, 0.5, 0.5, 1], abs=0.02)
+    assert accuracy["own"] == pytest.approx([0.5, 0.5, 1, 1, 1], abs=0.02)
+    assert accuracy["std"] == pytest.approx([0.5, 0.5, 0.5, 1, 1], abs=0.02)
     assert accuracy["random"] == pytest.approx([0.5, 0.625, 0.75, 0.875, 1], abs=0.02)
     assert accuracy["erring"][-1] == pytest.approx(0.8, abs=0.02)

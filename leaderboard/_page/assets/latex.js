@@ -29,7 +29,7 @@ function viewAsLatex(view, metrics) {
       line(["Method", "Images", ...part.map((metric) => board.metrics[metric].latex)]),
       "\\midrule",
       ...rows.map((row) => line([
-        `\\raggedright ${name(row)}`,
+        `${name(row)}\\raggedright`,
         report.latex[row.facts.images] ?? row.facts.images,
         ...part.map((metric) => latexCell(view.entry(row, metric))),
       ])),
