@@ -33,6 +33,11 @@ class RunOptions(TypedDict, total=False):
     image_cost: float
     annotator: Literal["first", "second"]
     annotation_noise: float
+    label_noise: float
+    shift: str
+    shift_strength: float
+    withhold: int | str | Iterable[str]
+    withhold_seed: int
     acquisition: "str | Path | type[Acquisition] | None"
     interventions: str | Iterable[str]
     intervention_error: float
@@ -57,6 +62,7 @@ class RunOptions(TypedDict, total=False):
     download: bool
     fresh: bool
     figures: bool
+    pictures: bool
     devices: str | int | Iterable[str | int]
     precision: Literal["auto", "fp32", "bf16", "int8"]
     batch_size: int | None
@@ -81,6 +87,10 @@ def run(**options: Unpack[RunOptions]) -> pd.DataFrame:
         budgets: Numbers of fully annotated images, or "all", in place of `rounds`.
         image_cost: What opening an image costs, in answers (0).
         annotator, annotation_noise: Whose mistakes the expert makes ("first"); a wrong share (0).
+        label_noise: The share of the training and validation task labels that are changed (0).
+        shift, shift_strength: A concept to go with the class in training (none), and how far (0.9).
+        withhold, withhold_seed: Concepts to hide, by name or number (0); the seed that picks (0).
+        pictures: Whether the page shows a few test pictures with their heat maps (False).
         acquisition: A rule for all budgeted methods. By default each has its own.
         interventions, intervention_error: Further policies (none); the erring expert's rate (0.1).
         costly_metrics: At which budgets they are computed ("last").

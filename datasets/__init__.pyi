@@ -40,3 +40,7 @@ from ._table.sheet import Sheet as Sheet
 from ._table.sheet import column_key as column_key
 from ._table.sheet import read_sheet as read_sheet
 from ._table.source import read_source as read_source
+from ._tracks import exceptions as exceptions
+from ._tracks import with_label_noise as with_label_noise
+from ._tracks import with_shift as with_shift
+from ._tracks import withholding as withholding

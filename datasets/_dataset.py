@@ -5,15 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError, digest
 from benchmark.datasets._embeddings import blocks
+from benchmark.datasets._locations import Locations
 from benchmark.datasets._names import path_key
 from benchmark.datasets._pictures.images import Images
 from benchmark.datasets._schema import UNKNOWN, Schema
 from benchmark.datasets._splits import SPLITS, carve_validation, shuffled
+
+_ARRAYS = (
+    *("labels", "concepts", "split", "embeddings"),
+    *("second_annotation", "filled_in", "subgroups", "fine_classes"),
+)
+"""The fields with a row for each image."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +53,13 @@ class ConceptDataset:
     """Another annotator's `concepts`, `UNKNOWN` for the images that they did not see."""
     filled_in: Array | None = None
     """(images, concepts) whether a model made the value, as in `annotate`'s table of labels."""
+    subgroups: Array | None = None
+    """(images,) text, empty where unknown. A group is a pair of class and subgroup."""
+    fine_classes: Array | None = None
+    """(images,) indices of finer classes that settle the concepts, as a bird's species does."""
+    shifted: str = ""
+    """The concept that goes with the class in training, and not in the test split."""
+    locations: Locations | None = None
     missing: tuple[str, ...] = ()
     """The user's own words for unknown, which also hold in files of answers."""
     source: str = ""
@@ -55,7 +70,7 @@ class ConceptDataset:
     def __post_init__(self) -> None:
         if self.images is None and self.embeddings is None:
             raise InputError(f"dataset {self.name}: give it images or embeddings")
-        for name in ("labels", "concepts", "split", "images", "embeddings", "groups"):
+        for name in (*_ARRAYS, "images", "groups"):
             column = getattr(self, name)
             if column is not None and len(column) != len(self.ids):
                 raise InputError(
@@ -102,20 +117,16 @@ class ConceptDataset:
 
     def select(self, rows: Array, variant: str = "") -> "ConceptDataset":
         """These rows alone, with `variant` added to the variant label."""
+        given = (name for name in _ARRAYS if getattr(self, name) is not None)
+        arrays: dict[str, Any] = {name: np.asarray(getattr(self, name))[rows] for name in given}
         return replace(
             self,
             ids=tuple(self.ids[row] for row in rows),
-            labels=self.labels[rows],
-            concepts=self.concepts[rows],
-            split=self.split[rows],
             images=None if self.images is None else self.images.select(rows),
-            embeddings=None if self.embeddings is None else self.embeddings[rows],
             groups=None if self.groups is None else tuple(self.groups[row] for row in rows),
-            second_annotation=None
-            if self.second_annotation is None
-            else self.second_annotation[rows],
-            filled_in=None if self.filled_in is None else self.filled_in[rows],
+            locations=None if self.locations is None else self.locations.select(rows),
             variant=", ".join(filter(None, [self.variant, variant])),
+            **arrays,
         )
 
     def subsample(self, size: int) -> "ConceptDataset":
@@ -147,6 +158,16 @@ class ConceptDataset:
                 content.update(block.data)
         pictures = () if self.images is None else self.images.digests
         return digest(content.hexdigest(), pictures, self.schema.activation_names, self.classes)
+
+    @cached_property
+    def scoring_hash(self) -> str:
+        """Covers the subgroups, finer classes and the test split's locations. Empty without any."""
+        arrays = (self.subgroups, self.fine_classes)
+        parts: list[object] = [
+            None if each is None else np.asarray(each).tolist() for each in arrays
+        ]
+        parts.append(self.locations and self.locations.select(self.rows("test")).digest())
+        return digest(parts) if any(parts) else ""
 
     @cached_property
     def split_hash(self) -> str:

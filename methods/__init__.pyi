@@ -16,6 +16,7 @@ from ._contract import Supervision as Supervision
 from ._contract import TrainingData as TrainingData
 from ._contract import model_roles as model_roles
 from ._encoder import Encoder as Encoder
+from ._features.heat import concept_maps as concept_maps
 from ._heads.dense import fit_head as fit_head
 from ._heads.sparse import heads_by_sparsity as heads_by_sparsity
 from ._method import CORRECTION_SCORES as CORRECTION_SCORES

@@ -31,6 +31,8 @@ class Role(StrEnum):
     BLACK_BOX = "black box"
     CEILING = "ceiling"
     """A control that is given the true concepts."""
+    GIVEN_GROUPS = "given groups"
+    """Any row that needs `Need.SUBGROUPS`, whatever it declares."""
     PERSON = "person"
 
 
@@ -69,6 +71,8 @@ class Need(StrEnum):
     PATCH_TOKENS = "patch tokens"
     TRUE_CONCEPTS = "true concepts"
     """For the `true-concepts` control alone."""
+    SUBGROUPS = "subgroups"
+    """For `data.subgroups`. The row is marked, and not ranked."""
 
 
 MODEL_ROLES = {
@@ -189,6 +193,9 @@ class TrainingData:
     """(activations, dimensions), a row for each prompt of the schema."""
     detections: Detections | None = None
     models: PixelModels | None = None
+    subgroups: Array | None = None
+    """(training images,) indices, −1 where unknown. Only with `Need.SUBGROUPS`."""
+    val_subgroups: Array | None = None
 
     @property
     def annotated_rows(self) -> Array:

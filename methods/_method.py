@@ -170,7 +170,10 @@ class Method(ABC):
         raise NotImplementedError("the method has no posterior; define `posterior_samples`")
 
     def heat_maps(self, inputs: Inputs) -> Array | None:
-        """(images of `inputs`, concepts, rows, columns): where each concept was looked for."""
+        """(images of `inputs`, concepts, rows, columns): what speaks for each concept, and where.
+
+        A method that pools its patch tokens gets maps without defining this.
+        """
         return None
 
     def get_state(self) -> State:

@@ -72,6 +72,10 @@ class LpClass(Method):
             task_probabilities=self.head.probabilities(probabilities),
         )
 
+    def heat_maps(self, inputs: Inputs) -> Array | None:
+        decisions = self.predict(inputs).decisions(self._schema)
+        return self._views.heat_maps(inputs, self._weight, decisions, self._schema)
+
     def details(self) -> dict[str, Any]:
         return {"c": self._c}
 

@@ -18,6 +18,10 @@ class LpBudgetTokens(LpBudget):
     def _points(self, inputs: Inputs) -> Array:
         return self._shortened(features_of(self._views, inputs))
 
+    def heat_maps(self, inputs: Inputs) -> Array | None:
+        decisions = self.predict(inputs).decisions(self._schema)
+        return self._views.heat_maps(inputs, self._weight, decisions, self._schema)
+
     def _shortened(self, features: Array) -> Array:
         """Of length about 1, which the probes' range of penalties is meant for."""
         shortened: Array = features / len(self._views.projections) ** 0.5

@@ -13,7 +13,7 @@ from benchmark.methods._concepts.class_mixture import ClassMixture
 from benchmark.methods._concepts.true_scores import TrueScores
 from benchmark.methods._contract import About, Inputs, Need, Prediction, TrainingData
 from benchmark.methods._features.task_features import TaskPredictor
-from benchmark.methods._features.views import REGIONS, features_of, tokens_of, training_views
+from benchmark.methods._features.views import REGIONS, features_of, training_views
 from benchmark.methods._gp.class_aware import CLASS_GAIN, ConceptModel
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._heads.values import DrawnValues, fit_value_head
@@ -143,12 +143,8 @@ class VhCbmFocus(Method):
         return np.stack([self._mix(each, class_probabilities).mean() for each in drawn])
 
     def heat_maps(self, inputs: Inputs) -> Array | None:
-        """Each region's pooling weights, times its share of what the regions add to the concept."""
-        if self.views.regions is None:
-            return None
-        weights = self.views.regions.pooling_weights(tokens_of(inputs))
-        maps = np.einsum("cr,nryx->ncyx", self.concepts.view_shares()[:, 1:], weights)
-        return np.asarray(maps / maps.sum(axis=(2, 3), keepdims=True), dtype=np.float32)
+        decisions = self.predict(inputs).decisions(self._schema)
+        return self.views.heat_maps(inputs, self.concepts.feature_weights, decisions, self._schema)
 
     def details(self) -> dict[str, Any]:
         weights = self.concepts.kernel_weights.astype(float).round(3)

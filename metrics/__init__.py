@@ -40,6 +40,7 @@ __all__ = [
     "task_f1",
     "task_gain",
     "within_class_auc",
+    "worst_group_accuracy",
 ]
 
 

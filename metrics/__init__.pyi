@@ -28,6 +28,7 @@ from ._decisions import class_weights as class_weights
 from ._decisions import decide_concepts as decide_concepts
 from ._decisions import f1_thresholds as f1_thresholds
 from ._evaluation import Evaluation as Evaluation
+from ._groups import worst_group_accuracy as worst_group_accuracy
 from ._head import LinearHead as LinearHead
 from ._head import curve_area as curve_area
 from ._head import effective_concepts as effective_concepts
@@ -39,5 +40,8 @@ from ._leakage import concept_task_leakage as concept_task_leakage
 from ._leakage import interconcept_leakage as interconcept_leakage
 from ._leakage import task_gain as task_gain
 from ._metric import Metric as Metric
+from ._pointing import PART_RADIUS as PART_RADIUS
+from ._pointing import Places as Places
+from ._pointing import heat_peaks as heat_peaks
 from ._resampling import Resamples as Resamples
 from ._resampling import resample_weights as resample_weights

@@ -14,12 +14,14 @@ from benchmark.metrics._evaluation import Evaluation
 from benchmark.metrics._leakage import probe_accuracy
 from benchmark.metrics._metric import Metric
 from benchmark.metrics._resampling import Resamples
+from benchmark.metrics._tracks import EXCEPTION_ACCURACY, TRACKS
 
 NO_WITHIN_CLASS_VARIATION = (
     "no concept varies within a class, so this dataset can't tell concept recognition from class "
     "recognition"
 )
 
+_FINER_CLASS_DECIDES = "the concepts follow from a finer class, such as the species"
 LEAST_MINORITY = 30
 """Images with the rarer value of their class, without which a within-class AUC is noise."""
 
@@ -56,13 +58,14 @@ def _each(function: Callable[..., float], field: str) -> dict[str, Any]:
 
 def _within_class_auc(test: Evaluation) -> Array:
     assert test.probabilities is not None
-    options = {"labels": test.labels, "least_minority": LEAST_MINORITY}
+    options = {"labels": test._finest_classes, "least_minority": LEAST_MINORITY}
     return metrics.per_concept(metrics.within_class_auc, test.truth, test.probabilities, **options)
 
 
 def _why_no_within_class_auc(test: Evaluation) -> str:
-    if math.isnan(metrics.within_class_auc(test.truth, test.scores, test.labels)):
-        return _because(NO_WITHIN_CLASS_VARIATION)(test)
+    if math.isnan(metrics.within_class_auc(test.truth, test.scores, test._finest_classes)):
+        is_finer = test.fine_classes is not None
+        return _because(_FINER_CLASS_DECIDES if is_finer else NO_WITHIN_CLASS_VARIATION)(test)
     return f"no activation has {LEAST_MINORITY} test images with the rarer value of their class"
 
 
@@ -160,6 +163,7 @@ BUILT_IN = (
             "Mean F1 of each concept's yes and no, with thresholds by one rule for all rows.",
             **_concept_f1("decisions"), tables=("leaderboard", "paper", "by_concept"),
             flags_leaks=True, gated_by_concept=True, version=2),
+    EXCEPTION_ACCURACY,
     _metric("roc_auc_concept", "AUC(C)", True,
             "The chance that an image with the concept scores above one without.",
             **_each(metrics.concept_roc_auc, "scores"), resample=lambda r: r.auc("scores"),
@@ -170,6 +174,7 @@ BUILT_IN = (
             resample=lambda r: r.auc("probabilities", within_classes=True,
                                      least_minority=LEAST_MINORITY),
             tables=("leaderboard", "by_concept"), version=2),
+    *TRACKS,
     _metric("accuracy_concept", "Acc(C)", True,
             "The share of activations that the most probable value gets right.",
             _each(metrics.concept_accuracy, "_most_probable")["compute"],

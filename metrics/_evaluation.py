@@ -11,13 +11,16 @@ from benchmark.metrics._classification import task_f1
 from benchmark.metrics._columns import least_confidence
 from benchmark.metrics._dci import DEPTH, Dci, dci
 from benchmark.metrics._decisions import decide_concepts
+from benchmark.metrics._groups import hits_by_group, lowest_mean
 from benchmark.metrics._head import LinearHead
 from benchmark.metrics._leakage import probe_hits
+from benchmark.metrics._pointing import Places
 from benchmark.metrics._reference import TruthScores, reference_for
 
 _BY_IMAGE = frozenset({
     "labels", "truth", "scores", "decisions", "own_decisions", "probabilities",
-    "task_probabilities", "random_scores", "concept_vectors",
+    "task_probabilities", "random_scores", "concept_vectors", "is_exception", "subgroups",
+    "fine_classes", "places", "heat_maps", "heat_peaks", "shared_heat_peaks",
 })  # fmt: skip
 
 
@@ -59,6 +62,21 @@ class Evaluation:
     """(steps,) the share of each image's concepts that is corrected, from 0 to 1."""
     intervened: Mapping[str, Array] = field(default_factory=dict)
     """For each policy, the (steps, images) classes predicted after its corrections."""
+    is_exception: Array | None = None
+    """(images, concepts): whether the true value is not the class's usual one in training."""
+    subgroups: Array | None = None
+    """(images,) indices, −1 where unknown."""
+    fine_classes: Array | None = None
+    """(images,), where finer classes than the task's settle the concepts."""
+    shifted: int | None = None
+    """The activation that went with the class in training."""
+    places: Places | None = None
+    heat_maps: Array | None = None
+    """(images, concepts, rows, columns) from 0 to 255, at the last budget. It needs `places`."""
+    heat_peaks: Array | None = None
+    """(images, concepts, 2): each map's highest point, as x and y from 0 to 1."""
+    shared_heat_peaks: Array | None = None
+    """(images, 1, 2): that of the mean of an image's maps."""
     dci_depth: int = DEPTH
 
     @property
@@ -93,6 +111,21 @@ class Evaluation:
         if self.probabilities is None:
             return self.decisions
         return decide_concepts(self.probabilities, 0.5, self.owners)
+
+    @property
+    def _finest_classes(self) -> Array:
+        return self.labels if self.fine_classes is None else self.fine_classes
+
+    def _by_group(self, hits: Array) -> Array:
+        assert self.subgroups is not None
+        return hits_by_group(hits, self.labels, self.subgroups)
+
+    @cached_property
+    def _worst_group_curve(self) -> tuple[Array, Array]:
+        """The shares of the concepts corrected in random order, and the worst group's accuracy."""
+        assert self.intervention_shares is not None
+        steps = (self._by_group(step == self.labels) for step in self.intervened["random"])
+        return self.intervention_shares, np.array([*map(lowest_mean, steps)])
 
     @cached_property
     def _probe_hits(self) -> Array:

@@ -20,6 +20,8 @@ TableName = Literal[
     "interventions",
     "intervention_policies",
     "leakage",
+    "shift",
+    "location",
     "by_concept",
     "plugin_metrics",
 ]
@@ -58,6 +60,8 @@ class Metric:
     """What a plugin reads, from its own folder. If None, every run that names it scores again."""
     costly: bool = False
     """Computed at the last budget step only, unless asked."""
+    is_optional: bool = False
+    """Whether a dataset's tables leave it out where no row has a value."""
     counts_images: bool = False
     """Whether it moves in steps of one image, which the paired tests then allow for."""
     flags_leaks: bool = False

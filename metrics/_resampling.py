@@ -160,6 +160,19 @@ class Resamples:
         known = _counts(~np.isnan(table), self.weights)
         return _defined_mean(_counts(np.nan_to_num(table), self.weights) / known)
 
+    def pooled_mean(self, values: Array) -> Array:
+        """Of all the entries of (images, columns) that are not NaN."""
+        sums = np.column_stack([np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)])
+        total, count = _counts(sums, self.weights)
+        return np.asarray(total / count)
+
+    def lowest_mean(self, values: Array) -> Array:
+        """Among the columns of (images, columns). NaN is left out."""
+        means = _counts(np.nan_to_num(values), self.weights) / _counts(
+            ~np.isnan(values), self.weights
+        )
+        return np.asarray(np.fmin.reduce(means, axis=0))
+
     def concept_f1(self, decisions: Array | None = None) -> Array:
         """Of (images, activations) `decisions`. By default, of the `Evaluation`'s."""
         counts = self._outcomes
@@ -174,7 +187,7 @@ class Resamples:
 
     def auc(self, field: str, *, within_classes: bool = False, least_minority: int = 1) -> Array:
         """Of the `Evaluation`'s `field`, over all pairs of images or those `within_classes`."""
-        classes = self.test.labels * within_classes
+        classes = self.test._finest_classes * within_classes
         return _auc(self.test, getattr(self.test, field), classes, self.weights, least_minority)
 
     @cached_property

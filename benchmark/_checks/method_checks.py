@@ -17,6 +17,7 @@ from benchmark._protocol import (
     checked_prediction,
     checked_priorities,
     fit_seeded,
+    heat_maps_of,
 )
 from benchmark.datasets import UNKNOWN
 from benchmark.methods import (
@@ -266,11 +267,8 @@ class MethodChecks:
         require(_close(first, second, _EXACT), "one seed gives different draws")
 
     def heat_maps(self) -> None:
-        maps = self._fitted.heat_maps(self._inputs())
-        if maps is None:
+        if heat_maps_of(self._fitted, self._inputs(), SCHEMA) is None:
             raise NotOfferedError("the method has none")
-        fits = np.ndim(maps) == 4 and np.shape(maps)[:2] == (len(self._test), len(SCHEMA))
-        require(fits and np.isfinite(maps).all(), f"they have shape {np.shape(maps)}, or NaN")
 
     def all(self) -> list[Check]:
         return [

@@ -18,7 +18,9 @@ from benchmark.metrics import (
     Evaluation,
     LinearHead,
     Metric,
+    Places,
     Resamples,
+    heat_peaks,
     resample_weights,
 )
 
@@ -105,6 +107,8 @@ def _evaluation(unknown_share: float = 0.0) -> Evaluation:
     odds = np.exp(scores @ weight)
     predicted = odds.argmax(axis=1)
     unknown = random.rand(*problem.test_concepts.shape)[:, SCHEMA.owners] < unknown_share
+    maps = random.randint(256, size=(len(labels), len(SCHEMA), 4, 4), dtype=np.uint8)
+    peaks = heat_peaks(maps, np.tile([0.0, 0, 1, 1], (len(labels), 1)))
     ends = np.full(SCHEMA.width, 4.6)
     return Evaluation(
         labels=labels,
@@ -120,6 +124,18 @@ def _evaluation(unknown_share: float = 0.0) -> Evaluation:
         concept_vectors=scores[:, :, None] * random.randn(4),
         intervention_shares=np.array([0.0, 1.0]),
         intervened=dict.fromkeys(POLICIES, np.stack([predicted, labels])),
+        own_decisions=scores > 0,
+        class_weights=np.ones(classes),
+        is_exception=random.rand(*problem.test_concepts.shape) < 0.2,
+        subgroups=problem.test_concepts[:, 0],
+        fine_classes=2 * labels + problem.test_concepts[:, 2],
+        shifted=0,
+        places=Places(
+            owns=np.eye(len(SCHEMA), dtype=bool), points=peaks + 0.1 * random.randn(*peaks.shape)
+        ),
+        heat_maps=maps,
+        heat_peaks=peaks,
+        shared_heat_peaks=peaks[:, :1],
     )
 
 

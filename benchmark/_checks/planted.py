@@ -99,7 +99,7 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
         )
         return inputs, concepts, concepts[:, 1].astype(np.int64)
 
-    (train, truth, labels), (val, _, val_labels), test = draw(rows), draw(40), draw(60)
+    (train, truth, labels), (val, val_truth, val_labels), test = draw(rows), draw(40), draw(60)
     found = 0.05 + 0.5 * SCHEMA.activations(truth) + 0.05 * random.rand(rows, SCHEMA.width)
     boxes = np.tile(np.array([0.0, 0, 1, 1]), (rows, SCHEMA.width, 1))
     data = TrainingData(
@@ -116,5 +116,7 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
         if Need.DETECTIONS in needs
         else None,
         models=DeclaredModels(_TinyModels(), needs),
+        subgroups=truth[:, 0] if Need.SUBGROUPS in needs else None,
+        val_subgroups=val_truth[:, 0] if Need.SUBGROUPS in needs else None,
     )
     return Planted(data, truth, *test)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _SHOWN = ("scores", "ranking", "labels-needed", "budget", "interventions", "calibration")
 _CHOICES_OF = {
-    "the whole report": {"out", "figures", "budget"},
+    "the whole report": {"out", "figures", "budget", "pictures"},
     "--snapshot": set(),
     "--store": {"datasets", "rows", "columns"},
     "--into": {"check"},
@@ -46,6 +46,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--budget", metavar="N", help="of the tables (the largest that the most rows have)")
     repeatable(command, "--metric", "metrics", "FILE", "add a metric from the stored predictions")
     add("--costly-metrics", choices=("last", "every"), help="add those that the run left out")
+    add("--pictures", action="store_true", help="show the heat maps of a run with --pictures")
     add("--no-figures", dest="figures", action="store_false", help="write tables only")
 
     instead = command.add_argument_group("instead of the whole report")
@@ -172,7 +173,11 @@ def _into(runs: Sequence[Path], pages: Sequence[Path], overwrite: bool, check: b
 
 
 def _whole(
-    runs: Sequence[Path], out: Path | None = None, figures: bool = True, **choices: Any
+    runs: Sequence[Path],
+    out: Path | None = None,
+    figures: bool = True,
+    pictures: bool = False,
+    **choices: Any,
 ) -> None:
     from benchmark._results import output_folder, record_paths
     from benchmark.leaderboard import REPORT_FILES, report
@@ -186,7 +191,7 @@ def _whole(
             lack = "holds no records" if run.exists() else "no such folder"
             raise InputError(f"{run}: {lack}; give the --out folder of a run")
     with output_folder(out, REPORT_FILES):
-        print(for_terminal(report(runs, out, figures=figures, budget=budget)))
+        print(for_terminal(report(runs, out, figures=figures, budget=budget, pictures=pictures)))
     print(f"The whole report: {out / 'index.html'}", file=sys.stderr)
 
 

@@ -39,6 +39,13 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--config", type=Path, metavar="FILE.toml", help="options, and a table for each method")
     add("--dry-run", action="store_true", help="print the cells, downloads and what is missing")
 
+    add = command.add_argument_group("harder tracks").add_argument
+    add("--shift", metavar="CONCEPT[=VALUE]", help="make it go with the class in training")
+    add("--shift-strength", type=float, metavar="P", help="the share in which it does (0.9)")
+    add("--withhold", metavar="N|LIST", help="hide so many concepts, or these, from every method")
+    add("--withhold-seed", type=int, metavar="N", help="picks the N concepts (0)")
+    add("--label-noise", type=float, metavar="P", help="the share of wrong task labels (0)")
+
     add = command.add_argument_group("models").add_argument
     add("--preset", choices=("light", "paper"), help="for a laptop, or for a GPU (light)")
     for role in ("image-text", "self-supervised", "cnn", "detector"):
@@ -52,6 +59,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--download", action="store_true", help="fetch the missing datasets that can be fetched")
     add("--fresh", action="store_true", help="run finished cells again, and check the cache")
+    add("--pictures", action="store_true", help="show a few test pictures and their heat maps")
     add("--no-figures", dest="figures", action="store_false", help="write tables only")
 
     add = command.add_argument_group("hardware").add_argument

@@ -170,4 +170,10 @@ def split_inputs(
         detections=models.detect(dataset)[0] if Need.DETECTIONS in needs else None,
         models=DeclaredModels(models, needs),
     )
+    if Need.SUBGROUPS in needs:
+        names = np.asarray(dataset.subgroups).astype(str)
+        codes = np.where(names == "", UNKNOWN, np.unique(names, return_inverse=True)[1])
+        data = replace(
+            data, subgroups=codes[dataset.rows("train")], val_subgroups=codes[dataset.rows("val")]
+        )
     return data, test

@@ -30,6 +30,7 @@ from benchmark._plugins import (
     new_config,
     split_file,
 )
+from benchmark._protocol import heat_maps_of
 from benchmark.datasets import UNKNOWN, ImageFiles, Schema, images_under, printable
 from benchmark.methods import (
     Inputs,
@@ -171,6 +172,24 @@ class Model:
         explanation = self._explain(images, corrections, device, cache_dir)
         with running(self._card.method):
             return explanation.as_frame()
+
+    def heat_maps(
+        self, images: Pictures, *, device: str = "auto", cache_dir: str | Path | None = None
+    ) -> Array:
+        """(images, concepts, rows, columns): how far each part of a picture speaks for a concept.
+
+        The concepts are in the order of `predict`'s columns, and the cells cover what the backbone
+        sees. `images`, `device` and `cache_dir` are as in `predict`.
+        """
+        shown = self._explain(images, None, device, cache_dir)
+        with running(self._card.method):
+            maps = heat_maps_of(self._method, shown.inputs, shown.schema)
+        if maps is None:
+            raise InputError(
+                f"this {self._card.method} model has no heat maps; fit a method that reads patch "
+                "tokens, such as vh-cbm-focus, to pictures"
+            )
+        return maps
 
     def _explain(
         self,

@@ -51,6 +51,10 @@ class Recipe:
         method = load_method(entry)
         if Need.TRUE_CONCEPTS in method.needs or not method.predicts_concepts:
             raise InputError(f"{entry.name} is a control that predicts no concepts; choose another")
+        if Need.SUBGROUPS in method.needs:
+            raise InputError(
+                f"{entry.name} needs subgroups, which only `run` gives; choose another"
+            )
         own = {key.removeprefix(f"{entry.name}."): value for key, value in settings.items()}
         if len(own) < len(settings):
             raise InputError(f"a setting of {entry.name} is given twice; keep one")

@@ -4,6 +4,8 @@ from .checks import checked_prediction as checked_prediction
 from .checks import checked_priorities as checked_priorities
 from .diagnostics import Diagnostics as Diagnostics
 from .diagnostics import diagnose as diagnose
+from .heat_maps import as_bytes as as_bytes
+from .heat_maps import heat_maps_of as heat_maps_of
 from .interventions import POLICIES as POLICIES
 from .interventions import Examination as Examination
 from .interventions import InterventionPlan as InterventionPlan

@@ -18,6 +18,8 @@ class Protocol(BaseModel):
     image_cost: float = 0.0
     """What opening an image costs, in answers."""
     annotation_noise: float = 0.0
+    label_noise: float = 0.0
+    """The share of the training and validation task labels that are wrong."""
     annotator: Literal["first", "second"] = "first"
     """The second errs as the dataset's second annotator differs from the first."""
 

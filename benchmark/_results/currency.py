@@ -29,6 +29,8 @@ def meanings(*records: Record) -> Meanings:
     for record in records:
         data = record.dataset
         found[data.name, data.variant] = data.data_hash, data.split_hash, data.dci_depth
+        if data.scoring_hash:
+            found["scoring", data.name, data.variant] = data.scoring_hash
         found |= dict.fromkeys(
             filter(None, [_row_name(record), record.row_hash]), record.setup_hash
         )

@@ -7,12 +7,13 @@ import numpy as np
 from benchmark._common import Array, InputError, atomic_path, reading
 from benchmark._protocol import Diagnostics
 from benchmark._results.records import FORMAT_VERSION, DatasetInfo
-from benchmark.datasets import ConceptDataset
-from benchmark.metrics import Evaluation, LinearHead, decide_concepts
+from benchmark.datasets import ConceptDataset, exceptions
+from benchmark.metrics import Evaluation, LinearHead, Places, decide_concepts
 
 Arrays = dict[str, Array]
 _HEAD_PARTS = ("weight", "bias", "absent", "present")
 _INTERVENED = "intervened_"
+_PLACES = "places_"
 
 
 def save_arrays(path: Path, arrays: Arrays) -> None:
@@ -29,7 +30,23 @@ def load_arrays(path: Path) -> Arrays:
 
 
 def truth_path(out: Path, info: DatasetInfo) -> Path:
-    return out / "datasets" / f"{info.data_hash[:16]}-{info.split_hash[:16]}.npz"
+    hashes = filter(None, [info.data_hash, info.split_hash, info.scoring_hash])
+    return out / "datasets" / f"{'-'.join(each[:16] for each in hashes)}.npz"
+
+
+def _track_truth(dataset: ConceptDataset, rows: Array) -> Arrays:
+    arrays = {"is_exception": exceptions(dataset, rows)}
+    if dataset.subgroups is not None:
+        names = np.asarray(dataset.subgroups).astype(str)[rows]
+        arrays["subgroups"] = np.where(names == "", -1, np.unique(names, return_inverse=True)[1])
+    if dataset.fine_classes is not None:
+        arrays["fine_classes"] = dataset.fine_classes[rows]
+    if dataset.shifted in dataset.schema.activation_names:
+        arrays["shifted"] = np.array(dataset.schema.activation_names.index(dataset.shifted))
+    if dataset.locations is not None and len(rows):
+        places = dataset.locations.select(rows).arrays(dataset.schema)
+        arrays |= {_PLACES + name: values for name, values in places.items()}
+    return arrays
 
 
 def truth_of_test_split(dataset: ConceptDataset) -> Arrays:
@@ -41,7 +58,12 @@ def truth_of_test_split(dataset: ConceptDataset) -> Arrays:
         "labels": dataset.labels[rows],
         "concepts": dataset.schema.activations(dataset.concepts[rows]),
         "owners": dataset.schema.owners,
-    }
+    } | _track_truth(dataset, rows)
+
+
+def places_of(truth: Arrays) -> Places | None:
+    parts = {k.removeprefix(_PLACES): v for k, v in truth.items() if k.startswith(_PLACES)}
+    return Places(**parts) if parts else None
 
 
 def of_step(predictions: Arrays, budget: int) -> Arrays:
@@ -91,5 +113,13 @@ def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
             if name.startswith(_INTERVENED)
         },
         head=LinearHead(*head) if head else None,
+        is_exception=truth.get("is_exception"),
+        subgroups=truth.get("subgroups"),
+        fine_classes=truth.get("fine_classes"),
+        shifted=int(truth["shifted"]) if "shifted" in truth else None,
+        places=places_of(truth),
+        heat_maps=step.get("heat_maps"),
+        heat_peaks=step.get("heat_peaks"),
+        shared_heat_peaks=step.get("shared_heat_peaks"),
         dci_depth=dci_depth,
     )

@@ -21,6 +21,8 @@ class DatasetInfo(_Stored):
     variant: str
     data_hash: str
     split_hash: str
+    scoring_hash: str = ""
+    """Of the subgroups and locations, which scoring alone reads."""
     sizes: dict[str, int]
     activations: list[str] = []
     dci_depth: int
@@ -42,6 +44,7 @@ class MetricInfo(_Stored):
     version: int = 1
     description: str = ""
     tables: tuple[str, ...] = ()
+    is_optional: bool = False
     counts_images: bool = False
     flags_leaks: bool = False
     gated_by_concept: bool = False
@@ -153,6 +156,8 @@ def table_title(dataset: DatasetInfo, protocol: Protocol) -> str:
     marks = [dataset.variant] if dataset.variant else []
     if protocol.annotation_noise:
         marks.append(f"annotation noise {protocol.annotation_noise:g}")
+    if protocol.label_noise:
+        marks.append(f"label noise {protocol.label_noise:g}")
     if protocol.annotator == "second":
         marks.append("second annotator")
     if protocol.image_cost:

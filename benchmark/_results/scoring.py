@@ -27,6 +27,13 @@ from benchmark.metrics import (
 )
 
 _FROM_THE_FIT = {"head", "sparse_head_predictions", "random_scores", "intervention_shares"}
+_LACKS = {
+    "subgroups": "the dataset has no subgroups",
+    "shifted": "no concept is shifted; see --shift",
+    "places": "the dataset has no masks or parts",
+    "is_exception": "the run's release did not keep the classes' usual values",
+    "heat_peaks": "the method gives no heat maps",
+}
 _LAST_STEP_ONLY = "computed at the last budget only; see --costly-metrics"
 
 
@@ -37,11 +44,13 @@ def _numbers(values: Array) -> list[float | None]:
 def _why_null(metric: Metric, test: Evaluation, record: Record, step: Step, arrays: Arrays) -> str:
     if not len(test.labels):
         return "the dataset has no test split"
-    if not record.predicts_concepts and metric.needs != ("task_probabilities",):
+    if not record.predicts_concepts and {*metric.needs} - {"subgroups"} != {"task_probabilities"}:
         return "the method predicts no concepts"
     for need in metric.needs:
         if getattr(test, need) is not None:
             continue
+        if need in _LACKS:
+            return _LACKS[need]
         if need in _FROM_THE_FIT and not record.self_reported and not step.policies:
             return "the run did not examine the fitted method for it; run again"
         if need == "intervention_shares" and step.policies:
@@ -89,6 +98,8 @@ def _curves(test: Evaluation, costly: bool) -> dict[str, list[list[float]]]:
     if costly:
         curves["importance"] = test._dci.importances.round(2)
         curves |= {f"intervention_{order}": curve for order, curve in test._interventions.items()}
+        if test.subgroups is not None and (test.subgroups >= 0).any() and test.intervened:
+            curves["intervention_worst_group"] = test._worst_group_curve
     return {name: np.round(curve, 5).tolist() for name, curve in curves.items()}
 
 

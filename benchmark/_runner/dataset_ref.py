@@ -20,6 +20,8 @@ from benchmark.datasets import (
     InputError,
     faults_unless_verified,
     load_table,
+    with_shift,
+    withholding,
 )
 from benchmark.metrics import concept_f1, macro_f1
 
@@ -31,6 +33,10 @@ class DatasetRef:
     folder: Path
     cache: Path
     max_images: int | None = None
+    shift: tuple[str, float] | None = None
+    """A concept, and the share in which it goes with the class."""
+    withheld: tuple[int | tuple[str, ...], int] | None = None
+    """Concepts or their number, and the seed that picks them."""
 
     @property
     def spec(self) -> DatasetSpec | None:
@@ -44,6 +50,10 @@ class DatasetRef:
         else:
             dataset = self.source
         dataset = dataset.subsample(self.max_images or len(dataset))
+        if self.shift:
+            dataset = with_shift(dataset, *self.shift)
+        if self.withheld:
+            dataset = withholding(dataset, *self.withheld)
         if self.source is not None and isinstance(dataset.images, ImageFiles):
             raise_problems(dataset.name, faults_unless_verified(dataset.images, self.cache))
         return dataset
@@ -85,7 +95,9 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
         if not folder.exists():
             hint = suggestion(name, DATASETS.entries)
             raise InputError(f"{name!r} is neither a dataset's name nor a path; {hint}")
-    return DatasetRef(source, folder, options.cache_dir, options.max_images)
+    shift = (options.shift, options.shift_strength) if options.shift else None
+    withheld = (options.withhold, options.withhold_seed) if options.withhold else None
+    return DatasetRef(source, folder, options.cache_dir, options.max_images, shift, withheld)
 
 
 def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:
@@ -112,6 +124,7 @@ def describe(dataset: ConceptDataset, spec: DatasetSpec | None) -> DatasetInfo:
         variant=dataset.variant,
         data_hash=dataset.data_hash,
         split_hash=dataset.split_hash,
+        scoring_hash=dataset.scoring_hash,
         sizes={split: len(dataset.rows(split)) for split in SPLITS},
         activations=list(dataset.schema.activation_names),
         dci_depth=dataset.dci_depth,

@@ -51,6 +51,14 @@ def _policies(value: Any) -> tuple[str, ...]:
     return tuple(policy for policy in POLICIES if policy in asked or "all" in asked)
 
 
+def _withheld(value: Any) -> int | tuple[str, ...]:
+    """A number of concepts, or their names."""
+    words = tuple(map(str, _several(_commas(value))))
+    if len(words) == 1 and words[0].removeprefix("-").isdecimal():
+        return int(words[0])
+    return words
+
+
 Name = Annotated[str, BeforeValidator(_name_or_object)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
 NamesOrObjects = Annotated[tuple[Any, ...], BeforeValidator(_several)]
@@ -79,6 +87,11 @@ class Options(BaseModel):
     max_images: int | None = Field(None, ge=10)
     validation: bool = False
     annotation_noise: float = Field(0.0, ge=0, le=1)
+    label_noise: float = Field(0.0, ge=0, lt=1)
+    shift: str = ""
+    shift_strength: float = Field(0.9, ge=0.5, le=1)
+    withhold: Annotated[NonNegativeInt | tuple[str, ...], BeforeValidator(_withheld)] = 0
+    withhold_seed: NonNegativeInt = 0
     acquisition: Annotated[Any, BeforeValidator(_name_or_object)] = None
     costly_metrics: Literal["last", "every", "never"] = "last"
     config: Tables = {}
@@ -103,6 +116,7 @@ class Options(BaseModel):
     download: bool = False
     fresh: bool = False
     figures: bool = True
+    pictures: bool = False
 
     devices: Annotated[Names, BeforeValidator(_commas), Field(min_length=1)] = ("auto",)
     precision: Literal["auto", "fp32", "bf16", "int8"] = "auto"
@@ -121,6 +135,7 @@ class Options(BaseModel):
             budgets=self.budgets,
             image_cost=self.image_cost,
             annotation_noise=self.annotation_noise,
+            label_noise=self.label_noise,
             annotator=self.annotator,
         )
 
@@ -134,6 +149,13 @@ def _refuse_contradictions(options: Options) -> None:
         raise InputError("--select has nothing to choose from; add --sweep METHOD.KEY=V1,V2")
     if options.select and options.validation:
         raise InputError("--select scores its choice on the test split; leave out --validation")
+    if (
+        options.shift_strength != Options.model_fields["shift_strength"].default
+        and not options.shift
+    ):
+        raise InputError("--shift-strength does nothing without --shift CONCEPT")
+    if options.withhold_seed and not (options.withhold and isinstance(options.withhold, int)):
+        raise InputError("--withhold-seed does nothing without --withhold N")
     other_rate = options.intervention_error != InterventionPlan.error_rate
     if other_rate and "erring" not in options.interventions:
         raise InputError("--intervention-error does nothing without --interventions erring")

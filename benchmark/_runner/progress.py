@@ -15,18 +15,20 @@ from benchmark._results import (
     Scorer,
     StageTiming,
     is_outdated,
+    load_arrays,
     meanings,
     now,
     read_run_log,
     record_paths,
     save_arrays,
+    save_map_examples,
     score_again,
     set_aside,
     truth_of_test_split,
     truth_path,
 )
 from benchmark._runner.execution.executors import Executor
-from benchmark._runner.execution.tasks import Cell, Inspection, Stage
+from benchmark._runner.execution.tasks import Cell, Context, Inspection, Stage
 from benchmark._runner.execution.waves import in_one_pass, waves
 from benchmark._runner.execution.worker import Failure
 from benchmark._runner.planning.plan import Plan
@@ -72,6 +74,7 @@ class Progress:
         self._stage_failures: dict[Stage, Failure | None] = {}
         self._planned: dict[str, str] = {}
         self._reused: list[str] = []
+        self._contexts: list[Context] = []
         self._due: list[Cell] = []
         self._scored: set[Path] = set()
         self._earlier_values: dict[Cell, dict[tuple[int, str], float]] = {}
@@ -112,6 +115,7 @@ class Progress:
         for context in dict.fromkeys(cell.context for cell in cells):
             truth = truth_of_test_split(context.data.get())
             save_arrays(truth_path(self._out, context.info), truth)
+            self._contexts.append(context)
         current = meanings(*(cell.record for cell in cells))
         set_aside(self._out, lambda record: is_outdated(record, current))
         reused = 0
@@ -157,9 +161,14 @@ class Progress:
             if self._due and not self._reported:
                 self._interim_report()
 
-    def report(self, *, figures: bool) -> str:
+    def report(self, *, figures: bool, pictures: bool = False) -> str:
         self._write_log()
-        return report([self._out], self._out, figures=figures) if record_paths(self._out) else ""
+        if not record_paths(self._out):
+            return ""
+        for context in self._contexts if pictures else ():
+            truth = load_arrays(truth_path(self._out, context.info))
+            save_map_examples(self._out, context.info, context.data.get(), truth)
+        return report([self._out], self._out, figures=figures, pictures=pictures)
 
     def _interim_report(self) -> None:
         started = time.monotonic()

@@ -82,5 +82,5 @@ def execute(options: Options, show_first: Callable[[str], None] | None = None) -
             progress.add(plan.cells)
             progress.run()
             progress.score_others(planner.scorer)
-            leaderboard = progress.report(figures=options.figures)
+            leaderboard = progress.report(figures=options.figures, pictures=options.pictures)
     return Outcome([*failures, *progress.failures, *map(Failure, plan.broken)], leaderboard)

@@ -38,6 +38,7 @@ def check_health(dataset: ConceptDataset, cache: Path, scored: bool = True) -> H
         *labels.name_findings(dataset),
         *labels.typing_findings(classes, concepts),
         *labels.group_findings(dataset),
+        *labels.subgroup_findings(dataset),
     ]
     if dataset.embeddings is None:
         findings += picture_findings(dataset, cache)
@@ -48,7 +49,7 @@ def check_health(dataset: ConceptDataset, cache: Path, scored: bool = True) -> H
         findings += near_copy_findings(dataset, near, equal, "a training one, but for rounding")
         findings += embedding_findings(dataset, dataset.embeddings)
     read = [f"read {dataset.source}"] if dataset.source else []
-    summary = (*read, _overview(dataset), *labels.class_dependence(concepts))
+    summary = (*read, _overview(dataset), *labels.class_dependence(dataset, concepts))
     return HealthReport(_title(dataset), tuple(findings), summary, classes, concepts)
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -45,22 +46,26 @@ def _class_only_f1(table: Array) -> float | None:
 def count_labels(dataset: ConceptDataset) -> tuple[tuple[Count, ...], tuple[ConceptCounts, ...]]:
     splits = (dataset.split == "val") + 2 * (dataset.split == "test")
     train = np.flatnonzero(splits == 0)
-    labels = dataset.labels[train]
+    finest = dataset.labels if dataset.fine_classes is None else dataset.fine_classes
+    labels = finest[train]
     concepts = []
     for index, concept in enumerate(dataset.schema.concepts):
         codes = dataset.concepts[:, index].astype(np.int64) - UNKNOWN
         unknown, *values = _counts(["unknown", *concept.values], codes, splits)
-        by_class = _crosstab(labels, codes[train], (len(dataset.classes), len(values) + 1))
+        by_class = _crosstab(labels, codes[train], (int(finest.max()) + 1, len(values) + 1))
         f1 = _class_only_f1(by_class[:, 1:])
         concepts.append(ConceptCounts(concept.name, tuple(values), unknown, f1))
     return _counts(dataset.classes, dataset.labels, splits), tuple(concepts)
 
 
-def class_dependence(concepts: Sequence[ConceptCounts]) -> Iterator[str]:
+def class_dependence(dataset: ConceptDataset, concepts: Sequence[ConceptCounts]) -> Iterator[str]:
+    what = "the class"
+    if dataset.fine_classes is not None:
+        what = f"the finer class (one of {len(np.unique(dataset.fine_classes)):,})"
     if scores := [c.class_only_f1 for c in concepts if c.class_only_f1 is not None]:
         constant = sum(c.class_only_f1 is None and any(v.train for v in c.values) for c in concepts)
         yield (
-            f"the class alone gives the training concepts a macro F1 of {np.mean(scores):.2f}, "
+            f"{what} alone gives the training concepts a macro F1 of {np.mean(scores):.2f}, "
             f"and settles {scores.count(1.0)} of {len(scores)}"
             + (f"; {constant} more never vary" if constant else "")
         )
@@ -122,6 +127,8 @@ def label_in_disguise(
     dataset: ConceptDataset, concepts: Sequence[ConceptCounts]
 ) -> Iterator[Finding]:
     """Concepts whose values and the classes correspond one to one."""
+    if dataset.fine_classes is not None:
+        return
     classes = len(np.unique(dataset.labels[dataset.rows("train")]))
     twins = [
         concept.name
@@ -181,4 +188,19 @@ def group_findings(dataset: ConceptDataset) -> Iterator[Finding]:
     pairs = zip(dataset.groups or (), dataset.split.tolist(), strict=False)
     if torn := sorted({g for g, split in pairs if first_split.setdefault(g, split) != split}):
         text = f"{counted(len(torn), 'group')} in more than one split: {listing(torn)}"
+        yield Finding("splits", text)
+
+
+def subgroup_findings(dataset: ConceptDataset) -> Iterator[Finding]:
+    if dataset.subgroups is None:
+        return
+    rows = dataset.rows("test")
+    pairs = zip(
+        dataset.labels[rows].tolist(), np.asarray(dataset.subgroups)[rows].tolist(), strict=True
+    )
+    sizes = Counter(
+        f"{dataset.classes[label]!r} in {name!r}" for label, name in pairs if name != ""
+    )
+    if few := [f"{group} ({size})" for group, size in sizes.items() if size < _FEW_TEST_IMAGES]:
+        text = f"few test images are {listing(few)}, so worst-group scores are rough"
         yield Finding("splits", text)

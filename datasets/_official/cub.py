@@ -15,6 +15,7 @@ from benchmark.datasets._dataset import (
     require,
 )
 from benchmark.datasets._names import fold
+from benchmark.datasets._official.cub_parts import CubParts
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
 from benchmark.datasets._splits import shuffled
@@ -110,6 +111,29 @@ def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Arr
     return (margin >= 0).astype(np.int16)
 
 
+def class_concepts(
+    folder: Path, species: list[str], image_ids: list[int], labels: Array
+) -> tuple[Schema, Array]:
+    """The concepts, and their (species, concepts) values. `labels` index `species`."""
+    root = folder / "CUB_200_2011"
+    # The archive has it beside CUB_200_2011, so people move it, or lose it.
+    places = [place / "attributes.txt" for place in (root / "attributes", root, folder)]
+    names = _look_up(next(filter(Path.exists, places), places[-1]), list(ATTRIBUTE_IDS))
+    schema = Schema(tuple(Concept.binary(name, _prompt(name)) for name in names))
+    if (folder / "class_concepts.csv").exists():
+        return schema, _tabled_concepts(folder / "class_concepts.csv", species, schema)
+    rows = np.flatnonzero(_is_training(root, image_ids))
+    voters = {image_ids[row]: int(labels[row]) for row in rows}
+    votes = root / "attributes" / "image_attribute_labels.txt"
+    return schema, _voted_concepts(votes, voters, len(species))
+
+
+def _is_training(root: Path, image_ids: list[int]) -> Array:
+    return np.asarray(
+        np.array(_look_up(root / "train_test_split.txt", image_ids, {"0", "1"})) == "1"
+    )
+
+
 def _load(folder: Path, cache: Path) -> ConceptDataset:
     root = folder / "CUB_200_2011"
     listed = _index(root / "images.txt")
@@ -120,20 +144,11 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     class_ids = _look_up(root / "image_class_labels.txt", image_ids, set(map(str, class_names)))
     present, labels = np.unique(np.array(class_ids, dtype=int), return_inverse=True)
     classes = [class_names[key] for key in present]
-    training = np.array(_look_up(root / "train_test_split.txt", image_ids, {"0", "1"})) == "1"
-
-    # The archive has it beside CUB_200_2011, so people move it, or lose it.
-    places = [place / "attributes.txt" for place in (root / "attributes", root, folder)]
-    names = _look_up(next(filter(Path.exists, places), places[-1]), list(ATTRIBUTE_IDS))
-    schema = Schema(tuple(Concept.binary(name, _prompt(name)) for name in names))
-    if (folder / "class_concepts.csv").exists():
-        by_class = _tabled_concepts(folder / "class_concepts.csv", classes, schema)
-    else:
-        voters = {image_ids[row]: int(labels[row]) for row in np.flatnonzero(training)}
-        votes = root / "attributes" / "image_attribute_labels.txt"
-        by_class = _voted_concepts(votes, voters, len(classes))
+    training = _is_training(root, image_ids)
+    schema, by_class = class_concepts(folder, classes, image_ids, labels)
 
     ids = tuple(listed[key] for key in image_ids)
+    paths = [root / "images" / name for name in ids]
     split = np.where(training, "train", "test")
     order = shuffled(ids, "validation")
     split[order[training[order]][: training.sum() // 5]] = "val"
@@ -146,7 +161,8 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
         labels=labels,
         concepts=by_class[labels],
         split=split,
-        images=ImageFiles([root / "images" / name for name in ids]),
+        images=ImageFiles(paths),
+        locations=CubParts.read(root, image_ids, paths),
     )
 
 

@@ -8,7 +8,9 @@ from PIL import Image
 
 from benchmark._common import Array
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec
+from benchmark.datasets._locations import Locations, packed
 from benchmark.datasets._pictures.images import Images
+from benchmark.datasets._schema import Schema
 from benchmark.datasets._shapes.factors import (
     CLASSES,
     FACTOR_SIZES,
@@ -19,13 +21,15 @@ from benchmark.datasets._shapes.factors import (
     SHAPE,
     is_red_pill,
 )
-from benchmark.datasets._shapes.renderer import RENDERER_VERSION, render
+from benchmark.datasets._shapes.renderer import RENDERER_VERSION, render, surfaces
 from benchmark.datasets._splits import SPLITS
 
 _SPLIT_SIZES = (600, 100, 300)
 _RED_PILL_SHARE = 0.15
 _FLOOR_HUE, _BLUE = 0, 6
 _SHORTCUT_STRENGTH = 0.9
+_SURFACE_OF = {"floor hue": 0, "wall hue": 1}
+_OBJECT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,22 @@ class _Rendered(Images):
     def digest(self, row: int) -> str:
         # The recipe, not the pixels: rounding may differ between machines by a grey level.
         return f"shapes-mini/{RENDERER_VERSION}/{self.factors[row].tolist()}"
+
+
+@dataclass(frozen=True, eq=False)
+class _Surfaces(Locations):
+    factors: Array
+
+    def select(self, rows: Array) -> "_Surfaces":
+        return _Surfaces(self.factors[rows])
+
+    def digest(self) -> str:
+        return f"surfaces/{RENDERER_VERSION}"
+
+    def arrays(self, schema: Schema) -> dict[str, Array]:
+        owned = [_SURFACE_OF.get(concept.name, _OBJECT) for concept in schema.concepts]
+        masks = packed([surfaces(scene) for scene in self.factors])
+        return {"masks": masks, "owns": np.eye(3, dtype=bool)[owned]}
 
 
 def _draw_factors() -> Array:
@@ -73,6 +93,7 @@ def _dataset(name: str, factors: Array) -> ConceptDataset:
         concepts=factors[:, : len(SCHEMA)],
         split=np.repeat(SPLITS, _SPLIT_SIZES),
         images=_Rendered(factors),
+        locations=_Surfaces(factors),
     )
 
 
@@ -91,7 +112,9 @@ def _load_shortcut(folder: Path, cache: Path) -> ConceptDataset:
     hues = FACTOR_SIZES[_FLOOR_HUE]
     factors[moved, _FLOOR_HUE] = (_BLUE + random.randint(1, hues, moved.sum())) % hues
     factors[tied & red_pill, _FLOOR_HUE] = _BLUE
-    return _dataset("shapes-shortcut", factors)
+    floors = np.where(factors[:, _FLOOR_HUE] == _BLUE, "blue floor", "other floor")
+    shifted = SCHEMA.activation_names[_BLUE]
+    return replace(_dataset("shapes-shortcut", factors), subgroups=floors, shifted=shifted)
 
 
 SHAPES_MINI = DatasetSpec(

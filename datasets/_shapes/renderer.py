@@ -118,3 +118,10 @@ def render(factors: Array) -> Image.Image:
     pixels = (255 * palette[surface] * light[:, None]).clip(0, 255).astype(np.uint8)
     side = _SIDE * _OVERSAMPLING
     return Image.fromarray(pixels.reshape(side, side, 3)).reduce(_OVERSAMPLING)
+
+
+def surfaces(factors: Array) -> Array:
+    """(3, rows, columns): where the floor, the wall and the object are seen."""
+    with np.errstate(all="ignore"):
+        surface, _ = _geometry(*map(int, factors[3:]))
+    return np.asarray(surface.reshape(_SIDE * _OVERSAMPLING, -1) == np.arange(3)[:, None, None])

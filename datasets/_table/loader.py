@@ -18,6 +18,7 @@ from benchmark.datasets._table.concepts import read_concepts
 from benchmark.datasets._table.description import Columns, Description
 from benchmark.datasets._table.picture_columns import PictureFinder
 from benchmark.datasets._table.recoding import recode
+from benchmark.datasets._table.scoring_columns import read_masks, read_subgroups
 from benchmark.datasets._table.sheet import Sheet
 from benchmark.datasets._table.source import read_source
 
@@ -84,6 +85,7 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
 
     images = None
     embeddings = None
+    masks = None
     if source.embeddings:
         embeddings = read_embeddings(source.embeddings)
         if len(embeddings) != len(source.sheet):
@@ -102,10 +104,13 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         survey = images.survey(cache)
         problems += survey.faults or provenance.other_pictures(sheet, ids, images)
         images = images.with_levels(survey)
+        if not (source.paths or problems):
+            masks = read_masks(sheet, description, schema, source.folder, images.paths, problems)
     raise_problems(sheet.path, problems)
     if images and not source.paths:
         notes += _without_a_row(images.paths, source.sheet, description)
 
+    subgroups = read_subgroups(sheet, description, notes)
     filled_in = provenance.read_fill_ins(sheet, schema, concepts, notes)
 
     drawn: tuple[str, ...] = ()
@@ -141,6 +146,8 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         backbone=description.backbone,
         dci_depth=description.dci_depth,
         filled_in=filled_in,
+        subgroups=subgroups,
+        locations=masks,
         missing=description.missing,
         source="; ".join(read),
         notes=tuple(notes),

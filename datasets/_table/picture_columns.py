@@ -16,14 +16,19 @@ _SAMPLE = 40
 
 
 class PictureFinder:
-    def __init__(self, folder: Path, masks: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, masks: Sequence[str] | None = None, besides: Sequence[Path] = ()
+    ) -> None:
+        """It finds no file that fits `masks`, or is among `besides`."""
+        self._besides = set(besides)
         self._folder = folder
         self._masks = masks
 
     @cached_property
     def _by_ending(self) -> dict[str, list[Path]]:
         """The pictures under each ending of their paths, with and without the suffix."""
-        pictures = [path.relative_to(self._folder) for path in search(self._folder).pictures]
+        files = (path for path in search(self._folder).pictures if path not in self._besides)
+        pictures = [path.relative_to(self._folder) for path in files]
         patterns = find_masks(self._folder, pictures).sure if self._masks is None else self._masks
         masks = matching(pictures, patterns)
         found = defaultdict(list)

@@ -128,7 +128,13 @@ class Board:
     def metrics(self) -> dict[str, MetricInfo]:
         """Those that its rows were scored with, each in its newest definition."""
         newest = newest_metrics(record for row in self.rows for record in row.done)
-        return newest | {BUDGET_AREA: _AREA}
+        steps = [step for row in self.rows for record in row.done for step in record.steps]
+        shown = {
+            name: info
+            for name, info in newest.items()
+            if not info.is_optional or any(step.value(name) is not None for step in steps)
+        }
+        return shown | {BUDGET_AREA: _AREA}
 
     def info(self, metric: str) -> MetricInfo:
         title = BUILT_IN_METRICS[metric].title if metric in BUILT_IN_METRICS else metric
@@ -189,8 +195,13 @@ def declared_metrics(boards: Iterable[Board]) -> dict[str, MetricInfo]:
     return BUILT_IN_METRICS | {k: v for k, v in stored.items() if k not in BUILT_IN_METRICS}
 
 
-def metrics_in(table: str, boards: Iterable[Board]) -> tuple[str, ...]:
-    return tuple(name for name, info in declared_metrics(boards).items() if table in info.tables)
+def metrics_in(table: str, boards: Sequence[Board]) -> tuple[str, ...]:
+    """Without the optional ones that none of the boards has."""
+    return tuple(
+        name
+        for name, info in declared_metrics(boards).items()
+        if table in info.tables and (not info.is_optional or any(name in b.metrics for b in boards))
+    )
 
 
 def rows_across(boards: Sequence[Board]) -> dict[tuple[str, str], dict[Board, Row]]:

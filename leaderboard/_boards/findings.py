@@ -10,7 +10,14 @@ from benchmark.leaderboard._boards.wording import figure, listed
 from benchmark.methods import Role
 from benchmark.metrics import NO_WITHIN_CLASS_VARIATION
 
-FOUND = ("f1_concept", "within_class_auc")
+_QUALITIES = {
+    "within_class_auc": "within-class AUC",
+    "exception_accuracy": "accuracy on exceptions",
+    "worst_group_accuracy": "worst-group accuracy",
+    "worst_group_concept": "worst group of the shifted concept",
+    "pointing": "pointing",
+}
+FOUND = ("f1_concept", *_QUALITIES)
 """The metrics whose leaders `findings` names."""
 _CLASS_DECIDES = (
     "No concept varies within a class, so this dataset can't tell concept recognition from class "
@@ -143,7 +150,8 @@ def findings(board: Board, budget: int) -> list[str]:
         sentences[1:1] = [f"Under random annotation, {sentence}" for sentence in among_models]
     if class_decides_concepts(board):
         sentences.append(_CLASS_DECIDES)
-    sentences += leader(board.column("within_class_auc", budget), "within-class AUC")
+    for metric in filter(board.metrics.__contains__, _QUALITIES):
+        sentences += leader(board.column(metric, budget), _QUALITIES[metric])
     if person := _control(concepts, Role.PERSON):
         sentences.append(f"A second annotator has concept F1 {_value(person, concepts)}.")
     return [*sentences, *_price_of_bottleneck(board.column("f1_task", budget))]

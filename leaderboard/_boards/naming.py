@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from benchmark._results import Record
+from benchmark.methods import Role
 
 _HASH_LENGTH = 7
 
@@ -103,6 +104,7 @@ def name_rows(setups: Sequence[Record]) -> list[RowName]:
     for record in setups:
         marks = [f"chosen on validation {record.selected_on}"] if record.selected_on else []
         marks += ["self-reported"] * record.self_reported + ["outdated"] * record.is_outdated
+        marks += ["given the subgroups"] * (record.role == Role.GIVEN_GROUPS)
         settings = settings_text(_changed(record, setups))
         names.append(RowName(record.method, settings, _models_text(record, setups), tuple(marks)))
     for describe in _TIE_BREAKERS:

@@ -19,6 +19,8 @@ BUDGET_AREA = "f1_concept_area"
 _RANKED = (Role.METHOD, Role.CONTROL, Role.CLASS_ONLY)
 INTERVENTION_CURVE = "intervention_"
 """What a policy's name follows, in `Step.curves` and as a metric."""
+WORST_GROUP = "worst_group"
+"""What follows it for the worst group's accuracy, under the random policy."""
 BYPASS_MARK = "§"
 LEAK_MARK = "‡"
 _NO_MODELS = "none"

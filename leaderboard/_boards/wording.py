@@ -35,6 +35,7 @@ ROLES = {
     Role.CLASS_ONLY: "Control: recognises the class, and reads its usual concepts from a table.",
     Role.BLACK_BOX: "Control: the task without a bottleneck.",
     Role.CEILING: "Control: the task from the true concepts. The ceiling of interventions.",
+    Role.GIVEN_GROUPS: "Ceiling: is told the subgroups, which no ranked row is.",
     Role.CONTROL: "A control.",
     Role.PERSON: "How well a second person agrees with the test labels.",
 }
@@ -88,4 +89,4 @@ def listed(names: list[str], most: int = 3) -> str:
 def explained(row: Row) -> str:
     """What the method is, for a reader who has not met it."""
     source = f"({row.first.citation})" if row.first.citation else ""
-    return " ".join(filter(None, [ROLES.get(row.role, row.first.description), source]))
+    return " ".join(filter(None, [ROLES.get(row.role), row.first.description, source]))

@@ -15,6 +15,7 @@ from benchmark.leaderboard._boards.rows import (
     INTERVENTION_CURVE,
     LEAK_MARK,
     SPENDING_TITLES,
+    WORST_GROUP,
     Curve,
     Row,
     Spending,
@@ -155,7 +156,7 @@ def _at_budgets(board: Board, selection: Selection) -> str:
 def _interventions(
     boards: Sequence[Board], selection: Selection, best_only: bool = False
 ) -> Figure | None:
-    default = [INTERVENTION_CURVE + policy for policy in ("random", "uncertain")]
+    default = [INTERVENTION_CURVE + policy for policy in ("random", "uncertain", WORST_GROUP)]
     panels = []
     for board in boards:
         for name in selection.columns or default:
@@ -166,8 +167,10 @@ def _interventions(
                 curve = None if budget is None else row.intervention_curve(policy, budget)
                 return _line(curve, selection.intervals)
 
-            x_title = f"Share of concepts corrected ({policy})"
-            blank = Panel(_at_budgets(board, selection), x_title, "F1(Y)", [])
+            is_of_group = policy == WORST_GROUP
+            x_title = f"Share of concepts corrected ({'random' if is_of_group else policy})"
+            y_title = "Worst group's accuracy" if is_of_group else "F1(Y)"
+            blank = Panel(_at_budgets(board, selection), x_title, y_title, [])
             panels += _panels(board, selection, blank, series_of, best_only=best_only)
     return _figure(panels, _BANDS if selection.intervals else "Means over the seeds.")
 

@@ -124,7 +124,7 @@ class Comparison:
 
 def _refuse_incomparable(old: Sequence[Record], new: Sequence[Record]) -> None:
     aspects = {
-        "variant or annotation noise": lambda r: r.title,
+        "variant or noise": lambda r: r.title,
         "data": lambda r: r.dataset.data_hash,
         "split": lambda r: r.dataset.split_hash,
         "DCI depth": lambda r: r.dataset.dci_depth,

@@ -1,6 +1,7 @@
 """Writes a report's files from stored records. Nothing here trains, or imports torch."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from benchmark.leaderboard._tables.latex import as_latex, latex_document
 from benchmark.leaderboard._tables.layouts import TableFile, make_sheets
 from benchmark.leaderboard._tables.timing import timing_markdown
 
+_log = logging.getLogger("benchmark")
 _TABLES = (
     "all",
     "leaderboard",
@@ -34,6 +36,8 @@ _TABLES = (
     "interventions",
     "intervention_policies",
     "leakage",
+    "shift",
+    "location",
     "plugin_metrics",
     "budgets",
     "labels_needed",
@@ -120,8 +124,25 @@ def _table_files(sheets: Sequence[TableFile]) -> dict[str, str]:
     return files
 
 
+def _map_pictures(boards: Sequence[Board], sources: Sequence[Path]) -> dict[str, str]:
+    from benchmark.leaderboard._figures.maps import map_picture
+
+    pictures = {board.title: map_picture(board, sources) for board in boards}
+    if not any(pictures.values()):
+        _log.warning(
+            "note: --pictures shows nothing. It needs a run with --pictures, a dataset with masks "
+            "or parts, and a method with heat maps"
+        )
+    return pictures
+
+
 def report(
-    sources: Sequence[Path], out: Path, *, figures: bool = True, budget: Budget | None = None
+    sources: Sequence[Path],
+    out: Path,
+    *,
+    figures: bool = True,
+    budget: Budget | None = None,
+    pictures: bool = False,
 ) -> str:
     """Write the whole report into `out`, and return the text of leaderboard.md."""
     boards = Selection(budget=budget).of(read_boards(sources))
@@ -162,5 +183,6 @@ def report(
     records = [record for board in boards for row in board.measured for record in row.records]
     drawn = _figures(out / "figures", _state(records, budget), draw if figures else None)
     written = [*files, *(f"figures/{name}" for name in drawn)]
-    write_text(out / "index.html", render_page(boards, budget, written, problems, log.health))
+    maps = _map_pictures(boards, sources) if pictures else {}
+    write_text(out / "index.html", render_page(boards, budget, written, problems, log.health, maps))
     return files["leaderboard.md"]

@@ -2,20 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from benchmark._common import spreadsheet
 from benchmark._results import Record, Step
 from benchmark.leaderboard._boards.boards import Board, Budget, declared_metrics, make_boards
-from benchmark.leaderboard._boards.rows import BUDGET_AREA, INTERVENTION_CURVE, Row
+from benchmark.leaderboard._boards.rows import BUDGET_AREA, INTERVENTION_CURVE, WORST_GROUP, Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _IDENTITY = ("dataset", "method", "backbone", "seed", "budget")
 _COSTS = ("fit_seconds", "predict_seconds", "labels", "images_opened", "cost")
-_CONTEXT = ("variant", "supervision", "annotation_noise", "solver", "self_reported", "error")
+_CONTEXT = (
+    *("variant", "supervision", "annotation_noise", "label_noise"),
+    *("solver", "self_reported", "error"),
+)
 _SETUP = ("config", "models", "selected_on", "bypasses_concepts", "table", "row")
 
 
@@ -59,6 +62,7 @@ def _rows(boards: Sequence[Board]) -> Iterator[list[Any]]:
                 record.dataset.variant,
                 record.supervision,
                 record.protocol.annotation_noise,
+                record.protocol.label_noise,
                 step.details.get("solver"),
                 record.self_reported,
                 record.error,
@@ -99,18 +103,23 @@ def concepts_csv(boards: Sequence[Board]) -> str:
 def interventions_csv(boards: Sequence[Board]) -> str:
     """Every point of every stored curve of task F1 against the share of concepts corrected."""
     header = [*_IDENTITY, "variant", "policy", "share_corrected", "f1_task", "version", *_SETUP]
+    header.append("worst_group_accuracy")
     rows: list[list[Any]] = [header]
     for record, setup in _cells(boards):
         for step in record.steps:
             identity = [*_identity(record, step.budget), record.dataset.variant]
             for name, curve in step.curves.items():
-                if name.startswith(INTERVENTION_CURVE):
-                    policy = name.removeprefix(INTERVENTION_CURVE)
+                policy = name.removeprefix(INTERVENTION_CURVE)
+                if name.startswith(INTERVENTION_CURVE) and policy != WORST_GROUP:
                     version = (
                         record.metric_info[name].version if name in record.metric_info else None
                     )
-                    points = zip(*curve, strict=True)
-                    rows += [[*identity, policy, *point, version, *setup] for point in points]
+                    of_group = step.curves.get(INTERVENTION_CURVE + WORST_GROUP)
+                    worst = of_group[1] if of_group and policy == "random" else []
+                    rows += [
+                        [*identity, policy, share, f1, version, *setup, accuracy]
+                        for share, f1, accuracy in zip_longest(*curve, worst)
+                    ]
     return spreadsheet(rows)
 
 

@@ -223,13 +223,17 @@ def _rankings(boards: Sequence[Board], budget: int) -> Json:
 
 
 def page_data(
-    boards: Sequence[Board], budget: Budget | None, health: Mapping[str, Sequence[str]]
+    boards: Sequence[Board],
+    budget: Budget | None,
+    health: Mapping[str, Sequence[str]],
+    maps: Mapping[str, str],
 ) -> Json:
     budgets = {each for board in boards for each in (*board.budgets, board.find_budget(budget))}
     signs = {sign: latex(sign) for sign in ("±", "–", *wording.MARKS)}
     return {
         "boards": [
             _board(board, number, budget, health.get(board.title, []))
+            | {"maps": maps.get(board.title, "")}
             for number, board in enumerate(boards, 1)
         ],
         "layouts": [

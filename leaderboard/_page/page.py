@@ -18,8 +18,9 @@ def render_page(
     files: Sequence[str],
     problems: Mapping[str, Sequence[str]],
     health: Mapping[str, Sequence[str]],
+    maps: Mapping[str, str],
 ) -> str:
-    """`files` are the report's others, which the page links to."""
+    """`files` are the report's others, which it links to. `maps` are pictures, by board."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS),
         autoescape=True,
@@ -32,7 +33,7 @@ def render_page(
         cells=sum(len(row.records) for board in boards for row in board.measured),
         problems=problems,
         files=sorted(files),
-        data=page_data(boards, budget, health) | {"files": files},
+        data=page_data(boards, budget, health, maps) | {"files": files},
         scripts=[(_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS],
         chart_licence=(_ASSETS / "chart.LICENSE.txt").read_text(encoding="utf-8"),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from benchmark.leaderboard._boards.boards import Board, Budget, metrics_in
+from benchmark.leaderboard._boards.boards import Board, Budget, declared_metrics, metrics_in
 from benchmark.leaderboard._boards.selection import Selection
 from benchmark.leaderboard._tables.formats import Table
 from benchmark.leaderboard._tables.labels_needed import labels_needed_table
@@ -33,7 +33,13 @@ class Layout:
     """The tables that a dataset gets, if not one of all its rows."""
 
     def tables(self, board: Board, budget: int) -> list[Table]:
-        selection = Selection(columns=(*facts(board), *self.metrics), budget=budget)
+        declared = declared_metrics([board])
+        is_idle = {
+            name: info.is_optional and name not in board.metrics for name, info in declared.items()
+        }
+        if not (metrics := [name for name in self.metrics if not is_idle.get(name)]):
+            return []
+        selection = Selection(columns=(*facts(board), *metrics), budget=budget)
         parts = self.parts(board) if self.parts else [board]
         return [stacked([part], selection, always_models=True) for part in parts]
 
@@ -49,6 +55,8 @@ _LAYOUTS = (
     ("table4", "Calibration", "calibration", None),
     ("concept_quality", "Concept quality", "concept_quality", None),
     ("interventions", "Interventions and sparsity", "interventions", None),
+    ("shift", "Shift and exceptions", "shift", None),
+    ("location", "Location", "location", None),
     ("leakage", "Leakage", "leakage", None),
     ("intervention_policies", "Intervention policies", "intervention_policies", None),
     ("plugin_metrics", "Plugin metrics", "plugin_metrics", None),

@@ -58,10 +58,18 @@ class Regions:
             membership = (_SHARPNESS * nearness).softmax(dim=2).mT
             yield membership / (membership.sum(dim=2, keepdim=True) + _EMPTY_TOKENS), block
 
-    def pooling_weights(self, tokens: Array) -> Array:
-        """(images, regions, rows, columns)."""
-        weights = torch.cat([weights for weights, _ in self._blocks(tokens)])
-        return np.asarray(weights.unflatten(2, tokens.shape[1:3]).numpy())
+    def effects(self, tokens: Array, slopes: Array, gains: Array) -> Array:
+        """(images, outputs, rows, columns): each token's part in Σ_r gain_r · pooled_r · slope_r.
+
+        `slopes` is (regions, dimensions, outputs), and `gains` (images, regions).
+        """
+        side_by_side = torch.tensor(np.hstack(list(slopes)), dtype=torch.float32)
+        by_block = torch.tensor(gains, dtype=torch.float32).split(_BLOCK_IMAGES)
+        parts = []
+        for (weights, block), gain in zip(self._blocks(tokens), by_block, strict=True):
+            by_region = (block @ side_by_side).unflatten(2, (len(slopes), -1))
+            parts.append(torch.einsum("nrp,npro->nop", weights * gain[:, :, None], by_region))
+        return np.asarray(torch.cat(parts).unflatten(2, tokens.shape[1:3]).numpy())
 
     def pool(self, tokens: Array) -> Array:
         """(images, regions, dimensions): each region's mean token."""

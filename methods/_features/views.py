@@ -8,13 +8,16 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from benchmark._common import Array, InputError
+from benchmark.datasets import Schema
 from benchmark.methods._contract import Inputs
+from benchmark.methods._features.heat import concept_maps
 from benchmark.methods._features.regions import Regions
 from benchmark.methods._state import storable
 from benchmark.methods._training.scaling import Standardiser
 
 REGIONS = 6
 _EMBEDDING_AXES, _REGION_AXES = 512, 64
+_LEAST_LENGTH = 1e-6
 _SAMPLE_IMAGES, _BLOCK_IMAGES = 1_500, 512
 
 
@@ -79,6 +82,26 @@ class Views:
             for projection, columns, values in zip(self.projections, self.slices, raw, strict=True):
                 features[rows, columns] = projection(values)
         return features
+
+    def heat_maps(
+        self, inputs: Inputs, weight: Array, decisions: Array, schema: Schema
+    ) -> Array | None:
+        """`concept_maps` of each token's part in the concept logits, features @ `weight`.
+
+        None without regions.
+        """
+        if self.regions is None:
+            return None
+        tokens = tokens_of(inputs)
+        pooled = self.regions.pool(tokens).swapaxes(0, 1)
+        slopes, gains = [], []
+        for view, columns, own in zip(self.projections[1:], self.slices[1:], pooled, strict=True):
+            direction = weight[columns] if view.axes is None else view.axes @ weight[columns]
+            slopes.append(direction / view.scaler.scale[:, None])
+            # Scaling a view to length 1 is this factor, for the image at hand.
+            gains.append(1 / np.linalg.norm(view.scaler(own), axis=1).clip(_LEAST_LENGTH))
+        effects = self.regions.effects(tokens, np.stack(slopes), np.stack(gains, axis=1))
+        return concept_maps(effects, decisions, schema)
 
 
 def tokens_of(inputs: Inputs) -> Array:

@@ -1,7 +1,6 @@
 """p(concept | image, class): what the class implies, plus what the views add to it."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -191,14 +190,6 @@ class ConceptModel:
             drawn = design @ self._posterior(index).deviations(draws * concept.width, random)
             blocks.append(drawn.reshape(len(design), draws, concept.width))
         return np.asarray(np.dstack(blocks).swapaxes(0, 1) * np.sqrt(self.error_scale))
-
-    def view_shares(self) -> Array:
-        """(concepts, views): each view's share of the variance that the views add."""
-        views = [slice(*ends) for ends in pairwise([0, *np.cumsum(self.widths[:-1])])]
-        added = [self.design[:, view] @ self.feature_weights[view] for view in views]
-        spread = np.square(added).sum(axis=1).T
-        spread = np.add.reduceat(spread, [own.start for own in self.schema.slices]) + _TINY
-        return np.asarray(spread / spread.sum(axis=1, keepdims=True))
 
 
 def _standardised(targets: Array) -> Array:

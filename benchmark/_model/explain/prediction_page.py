@@ -13,6 +13,7 @@ from benchmark._common import Array
 from benchmark._model.explain.display import SHARED_ASSETS, describe, jpeg
 from benchmark._model.explain.explanation import Explanation, logs, per_value
 from benchmark._model.reference import Example
+from benchmark._protocol import as_bytes, heat_maps_of
 from benchmark.datasets import ImageFiles
 
 _MOST_IMAGES = 300
@@ -112,11 +113,8 @@ def _pictures(shown: Explanation, heat: Array | None) -> list[dict[str, Any]]:
 
 def _heat(shown: Explanation) -> Array | None:
     """(images, concepts, rows, columns) bytes, each map scaled to its own peak."""
-    maps = None if shown.files is None else shown.method.heat_maps(shown.inputs)
-    if maps is None:
-        return None
-    peaks = np.maximum(maps.max(axis=(2, 3), keepdims=True), 1e-12)
-    return np.asarray(255 * np.clip(maps / peaks, 0, 1), dtype=np.uint8)
+    maps = None if shown.files is None else heat_maps_of(shown.method, shown.inputs, shown.schema)
+    return None if maps is None else as_bytes(maps)
 
 
 def _example(example: Example, files: ImageFiles | None) -> dict[str, str | None]:

@@ -3,25 +3,29 @@
 import json
 import math
 from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
-from benchmark._inputs import spilled
+from benchmark._common import Array
+from benchmark._inputs import Models, spilled
 from benchmark._protocol import (
     ContractError,
     Examination,
     Fitted,
     InterventionPlan,
+    as_bytes,
     checked_prediction,
     clock,
     diagnose,
+    heat_maps_of,
     lasting,
 )
 from benchmark._results import Arrays, Record, Step, diagnostic_arrays
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import Inputs, Prediction
-from benchmark.metrics import class_weights, f1_thresholds
+from benchmark.metrics import class_weights, f1_thresholds, heat_peaks
 
 _THRESHOLD_ROWS = 2_000
 
@@ -35,7 +39,9 @@ class StepTester:
         plan: InterventionPlan,
         costly: str,
         scratch: Path,
+        models: Models,
     ) -> None:
+        self._models = models
         self._scratch = scratch
         self._dataset = dataset
         self._test = lasting(test)
@@ -105,6 +111,36 @@ class StepTester:
             raise ContractError("concept_probabilities is given only sometimes")
         return rules | {"concept_thresholds": f1_thresholds(checked.concept_probabilities)}
 
+    @cached_property
+    def _seen(self) -> Array:
+        """(test images, 4): the part of each picture that tokens, and so heat maps, cover."""
+        rows = self._dataset.rows("test")
+        images = self._dataset.images
+        backbone = self._models.weights.get("backbone")
+        if (
+            images is None
+            or self._test.patch_tokens is None
+            or not backbone
+            or backbone.is_squashed
+        ):
+            return np.tile([0.0, 0, 1, 1], (len(rows), 1))
+        seen_box = cache(self._models.features("backbone").seen_box)
+        return np.array([seen_box(*images.open(row).size) for row in rows])
+
+    def _locate(self, fitted: Fitted) -> Arrays:
+        """Where the maps peak, on a dataset that can score it. The last budget keeps the maps."""
+        if self._dataset.locations is None or not len(self._test):
+            return {}
+        if (maps := heat_maps_of(fitted.method, self._test, fitted.data.schema)) is None:
+            return {}
+        scaled = as_bytes(maps)
+        shared = scaled.mean(axis=1, keepdims=True, dtype=np.float32)
+        arrays = {
+            "heat_peaks": heat_peaks(maps, self._seen),
+            "shared_heat_peaks": heat_peaks(shared, self._seen),
+        }
+        return arrays | ({"heat_maps": scaled, "heat_covers": self._seen} if fitted.is_last else {})
+
     def add(self, fitted: Fitted) -> None:
         self._rounds += 1
         data = fitted.data
@@ -113,7 +149,7 @@ class StepTester:
         decisions = prediction.decisions(data.schema).astype(np.int8)
         arrays = vars(replace(prediction, concept_decisions=decisions))
         predicted = clock(data.device)
-        arrays = arrays | self._common_rules(fitted, prediction)
+        arrays = arrays | self._common_rules(fitted, prediction) | self._locate(fitted)
         examined = self._costly == "every" or (self._costly == "last" and fitted.is_last)
         if examined and len(self._test):
             diagnostics = self._examine(fitted, prediction)

@@ -17,14 +17,15 @@ from benchmark._results import (
     Record,
     Scorer,
     StageTiming,
+    load_arrays,
     now,
     slug,
-    truth_of_test_split,
+    truth_path,
 )
 from benchmark._runner.execution.environment import environment, peak_memory
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.steps import StepTester
-from benchmark.datasets import check_embeddings
+from benchmark.datasets import check_embeddings, with_label_noise
 from benchmark.methods import Need
 
 _NOT_SCORED = "fitted, but not scored; run again to score the stored predictions"
@@ -170,13 +171,13 @@ class Cell:
                 return self.store.rescore(stored, self.scorer)
             except InputError:
                 pass  # The stored predictions are damaged, so they are made again.
-        dataset = self.context.data.get()
         scorer = self._keeping(stored)
         with peak_memory(device) as peaks:
             record, tester = self._fit(device, scorer)
             record = record.model_copy(update={"environment": environment(device)})
             self.store.write(record.model_copy(update={"error": _NOT_SCORED}), tester.predictions)
-            record = scorer.complete(record, truth_of_test_split(dataset), tester.predictions)
+            truth = load_arrays(truth_path(self.context.out, self.context.info))
+            record = scorer.complete(record, truth, tester.predictions)
         self.store.write(record.model_copy(update={**peaks, "finished": now()}))
         if tester.examination_error is not None:
             raise tester.examination_error
@@ -202,11 +203,15 @@ class Cell:
         started = time.perf_counter()
         dataset = self.context.data.get()
         models = self.context.models(self.weights, device)
-        data, test = split_inputs(dataset, self.needs, models, self.record.seed)
+        seed = self.record.seed
+        noise = self.record.protocol.label_noise
+        taught = with_label_noise(dataset, noise, seed) if noise else dataset
+        data, test = split_inputs(taught, self.needs, models, seed)
         load_seconds = time.perf_counter() - started
 
         plan = scorer.interventions
-        tester = StepTester(dataset, test, self.record, plan, scorer.costly, self.context.out)
+        out = self.context.out
+        tester = StepTester(dataset, test, self.record, plan, scorer.costly, out, models)
         config = new_config(method_class, self.record.config)
         train = dataset.rows("train")
         second = None if dataset.second_annotation is None else dataset.second_annotation[train]

@@ -20,6 +20,8 @@ from benchmark.methods import (
     model_roles,
 )
 
+_LABELS = frozenset({Need.TRUE_CONCEPTS, Need.SUBGROUPS})
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -34,7 +36,9 @@ class Entrant:
         return frozenset(map(Need, (*self.method.needs, *getattr(self.rule.load(), "needs", ()))))
 
     def obstacle(self, dataset: ConceptDataset, annotatable: int) -> str | None:
-        if dataset.images is None and self.needs - MET_BY_EMBEDDINGS - {Need.TRUE_CONCEPTS}:
+        if Need.SUBGROUPS in self.needs and dataset.subgroups is None:
+            return "needs subgroups, and the dataset has none"
+        if dataset.images is None and self.needs - MET_BY_EMBEDDINGS - _LABELS:
             return "needs pixels or text, and the dataset has embeddings only"
         if self.method.supervision != Supervision.NONE and not annotatable:
             return "needs concept labels, and the training split has none; see `annotate`"
@@ -43,7 +47,7 @@ class Entrant:
     def model_choices(self, dataset: ConceptDataset, options: Options) -> list[dict[str, str]]:
         """The models by role, once for each backbone that the method runs with."""
         named = {"backbone": options.image_text, "cnn": options.cnn, "detector": options.detector}
-        needs = self.needs - {Need.TRUE_CONCEPTS}
+        needs = self.needs - _LABELS
         if not needs or needs - MET_BY_EMBEDDINGS:
             return [{role: named[role] for role in sorted(model_roles(needs))}]
         if dataset.embeddings is not None:

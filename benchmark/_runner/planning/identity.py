@@ -32,7 +32,7 @@ from benchmark._protocol import InterventionPlan, Protocol
 from benchmark._results import DatasetInfo, Record
 from benchmark._runner.planning.settings import Variants
 from benchmark.datasets import ConceptDataset
-from benchmark.methods import MET_BY_EMBEDDINGS, Method, Need, Supervision, about
+from benchmark.methods import MET_BY_EMBEDDINGS, Method, Need, Role, Supervision, about
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -168,7 +168,7 @@ class Setup:
             bypasses_concepts=self.method.bypasses_concepts,
             predicts_concepts=self.method.predicts_concepts,
             sources=self._sources(config),
-            role=declared.role,
+            role=Role.GIVEN_GROUPS if Need.SUBGROUPS in self.needs else declared.role,
             family=declared.family,
             description=declared.description,
             citation=declared.citation,

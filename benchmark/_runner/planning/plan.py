@@ -112,7 +112,8 @@ class Planner:
                 if not self._dry:
                     continue
                 # Any dataset of images has the same cells, so the built-in one stands in.
-                stand_in = find_dataset(DEFAULT_DATASET, options).load()
+                plain = options.model_copy(update={"shift": "", "withhold": 0})
+                stand_in = find_dataset(DEFAULT_DATASET, plain).load()
                 dataset = dataclasses.replace(stand_in, name=ref.folder.name, variant=MISSING)
             except PluginError as error:
                 self.plan.broken.append(f"dataset {Path(str(name)).name}: {error}")

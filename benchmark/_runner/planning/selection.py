@@ -55,6 +55,8 @@ class SweepChoice:
         price = (
             "task labels, which are free"
             if self.metric.needs == ("task_probabilities",)
+            else "task labels and subgroups, which no other row is given"
+            if {*self.metric.needs} == {"task_probabilities", "subgroups"}
             else f"{labels:,} concept labels, which its budget does not count"
         )
         return (

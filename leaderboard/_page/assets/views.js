@@ -45,7 +45,8 @@ function showGlossary(view, columns, metrics) {
 }
 
 function showScores(view) {
-  const chosen = choose("table", report.layouts.map((layout) => [layout.name, layout.title]));
+  const layouts = report.layouts.filter((layout) => layout.name === "leaderboard" || layout.metrics.some((name) => name in view.board.metrics));
+  const chosen = choose("table", layouts.map((layout) => [layout.name, layout.title]));
   const layout = report.layouts.find((each) => each.name === chosen);
   const asked = address().has("metric") ? [view.metric] : [];
   const metrics = [...new Set([...asked, ...layout.metrics])].filter((name) => name in view.board.metrics);
@@ -122,10 +123,10 @@ function showCurves(view) {
   const seriesOf = (curveOf) => rows.map((row) => ({ row, points: curvePoints(curveOf(row)) }));
   const pdf = (kind, ofMetric) => ofReport(view, { [`figures/${kind}_${board.stem}.pdf`]: "PDF" }, ofMetric);
   const policies = same(["random", ...view.everyRow.flatMap((row) => Object.keys(row.interventions))]);
-  const policy = choose("policy", policies);
+  const policy = choose("policy", policies.map(([name]) => [name, name === "worst_group" ? "random, for the worst group" : name]));
   showChart("intervention-chart", view, seriesOf((row) => row.interventions[policy]), {
     xTitle: "Share of concepts corrected",
-    yTitle: "F1(Y)",
+    yTitle: policy === "worst_group" ? "Worst group's accuracy" : "F1(Y)",
     absent: "This needs a method that takes corrections in this order. A run makes them at its last budget, unless it has --costly-metrics every.",
     files: { ...pdf("interventions"), "interventions.csv": "All curves as CSV" },
   });
@@ -245,6 +246,10 @@ function showConcepts(view) {
   });
 }
 
+function showMaps(view) {
+  one("#maps").src = view.board.maps;
+}
+
 function showRanking(view) {
   const rankings = report.rankings[view.budget];
   const ranked = Object.keys(rankings).map(view.heading).join(", ");
@@ -311,6 +316,7 @@ const TABS = {
   curves: showCurves,
   compare: showComparison,
   concepts: showConcepts,
+  heat: showMaps,
   across: showRanking,
   published: showPublished,
   provenance: showProvenance,
@@ -318,7 +324,7 @@ const TABS = {
 
 function render() {
   const view = currentView();
-  const isEmpty = { across: Object.values(report.rankings).every((each) => !Object.keys(each).length), published: !view.board.published.length };
+  const isEmpty = { across: Object.values(report.rankings).every((each) => !Object.keys(each).length), published: !view.board.published.length, heat: !view.board.maps };
   const tab = Object.keys(TABS).find((name) => name === address().get("tab") && !isEmpty[name]) ?? "scores";
   for (const button of all("nav button")) Object.assign(button, { ariaPressed: button.value === tab, hidden: isEmpty[button.value] });
   for (const section of all("[data-tab]")) section.hidden = section.dataset.tab !== tab;

@@ -82,13 +82,13 @@ function similar(image) {
 function card(image) {
   const corrections = new Map();
   const [heading, body, canvas] = [make("div", { ariaLive: "polite" }), make("tbody"), make("canvas", { hidden: true })];
-  const hint = image.heat ? "Point at a concept to see where the model looked." : "";
+  const hint = image.heat ? "Point at a concept to see what speaks for it." : "";
   const caption = make("p", { className: "note" }, hint);
 
   function locate(column) {
     if (column === null) canvas.hidden = true;
     else drawHeat(canvas, image, column);
-    caption.textContent = column === null ? hint : `Orange: where it looked for ${data.concepts[column].name}.`;
+    caption.textContent = column === null ? hint : `Orange: what speaks for ${data.concepts[column].name}.`;
   }
 
   function row(column) {
