@@ -122,15 +122,15 @@ class Method(ABC):
         return lambda known: head.probabilities(true.correct(prediction.concept_scores, known))
 
     def correction_order(self, inputs: Inputs) -> Callable[[Array], Array]:
-        """From what is `known` so far to (images, concepts) priorities, for the policy `own`."""
+        """For the policy `own`: from `known` to (images of `inputs`, concepts) priorities."""
         raise NotImplementedError("the method has no order of its own")
 
     def score_std(self, inputs: Inputs) -> Array:
-        """(images, activations) posterior standard deviations of the concepts' logits."""
+        """(images of `inputs`, activations) posterior standard deviations of the logits."""
         raise NotImplementedError("the method has no posterior")
 
     def learn_corrections(self, data: TrainingData) -> None:
-        """After `fit`, prepare the default `intervene`. It spends no label, and runs only once."""
+        """After `fit` to `data`, prepare the default `intervene`. It spends no label."""
         if self.head is None or self.correction_scores is not None:
             return
         self.learn_correction_scores(data)

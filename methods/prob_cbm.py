@@ -25,7 +25,6 @@ _START_SLOPE = _START_SCALE * math.sqrt(2)
 _START_LOG_VARIANCE = -6.0
 _LARGEST_LOG_VARIANCE = 10.0
 _CLASS_SIZE = 64
-_RATE_FROM_RANDOM = 10
 _LEAST_SQUARE = 1e-6
 
 
@@ -76,18 +75,14 @@ class ProbCbmNetwork(Network):
 
     def fit(self, examples: Examples) -> None:
         """First the concepts. Then the classes, whose loss does not reach the concepts."""
-        concept_stage = self.config
         if self.config.start == "probe":
             self._start_from_probes(examples)
         else:
             self.chosen["ridge"] = ridge_of(examples)
             nn.init.normal_(self.anchors)
             nn.init.constant_(self.log_variance.bias, _START_LOG_VARIANCE)
-            concept_stage = replace(
-                concept_stage,
-                input_learning_rate=self.config.input_learning_rate * _RATE_FROM_RANDOM,
-            )
-        train(self, self.concept_stage_loss, examples, concept_stage, concepts_only=True)
+            nn.init.normal_(self.mean.bias, std=self.config.embedding_size**-0.5)
+        train(self, self.concept_stage_loss, examples, self.config, concepts_only=True)
         # Uncentred, the embeddings' large common part keeps the head at the commonest class.
         with torch.no_grad():
             self.centre = self._means(examples.points[examples.annotated_rows]).mean(dim=0)

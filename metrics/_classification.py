@@ -82,7 +82,7 @@ def concept_f1(truth: ArrayLike, prediction: ArrayLike) -> float:
 def concept_accuracy(truth: ArrayLike, prediction: ArrayLike) -> float:
     """The share of the 0/1 decisions in `prediction` that are right, averaged over activations.
 
-    Both are (images,) or (images, activations). Rare concepts make it high for any method.
+    They and `truth` are (images,) or (images, activations). Rare concepts flatter any method.
 
     >>> concept_accuracy([0, 0, 1, 1], [0, 1, 1, 1])
     0.75

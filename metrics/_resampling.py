@@ -186,7 +186,10 @@ class Resamples:
         return _defined_mean(np.array(by_concept))
 
     def auc(self, field: str, *, within_classes: bool = False, least_minority: int = 1) -> Array:
-        """Of the `Evaluation`'s `field`, over all pairs of images or those `within_classes`."""
+        """Of the `Evaluation`'s `field`, over all pairs of images or those `within_classes`.
+
+        `least_minority` is as in `within_class_auc`.
+        """
         classes = self.test._finest_classes * within_classes
         return _auc(self.test, getattr(self.test, field), classes, self.weights, least_minority)
 

@@ -21,6 +21,7 @@ _BIAS_PENALTY = 0.01
 """As a share of the ridge, on the bias's distance from the classes' log frequencies."""
 _TYPICAL_CURVATURE = 0.05
 _MOST_STEPS = 30
+_LEAST_SPREAD = 1e-3
 # A head that is estimated from few images per weight gains nothing from being solved exactly.
 _LEAST_TOLERANCE, _TOLERANCE_PER_WEIGHT_AND_IMAGE = 2e-5, 2e-4
 _NEGLIGIBLE_LOSS = 0.01
@@ -62,7 +63,12 @@ class _Misfit:
 
 
 def fit_to_draws(
-    draws: Tensor, labels: Tensor, val_draws: Tensor, val_labels: Tensor, classes: int
+    draws: Tensor,
+    labels: Tensor,
+    val_draws: Tensor,
+    val_labels: Tensor,
+    classes: int,
+    least_spread: float = 0.0,
 ) -> Head:
     """Draws are (draws, images, activations). Walks down the ridges until validation worsens."""
     rows = draws.flatten(0, 1)
@@ -71,7 +77,9 @@ def fit_to_draws(
     centred = rows - mean
     covariance = (centred.T @ centred / len(rows)).cpu().double()
     spread = covariance.diagonal().sqrt()
-    spread = torch.where(spread > ROUNDING * mean.abs().cpu(), spread, torch.inf)
+    spread = torch.where(
+        spread > ROUNDING * mean.abs().cpu(), spread.clamp(min=least_spread), torch.inf
+    )
     # In the eigenbasis a diagonal rescaling evens out the curvature, so L-BFGS needs few steps.
     eigenvalues, basis = torch.linalg.eigh(covariance / spread.outer(spread))
     eigenvalues = torch.cat([eigenvalues.clamp(min=0), eigenvalues.new_ones(1)]).float().to(device)
@@ -124,10 +132,13 @@ def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:
         val_scores: (validation images, activations).
         data: Has their task labels.
     """
+    # A probability that stays near 0 or 1 must not be scaled up until its last digits decide.
+    are_probabilities = scores.min(initial=0) >= 0 and scores.max(initial=0) <= 1
     return fit_to_draws(
         tensor(scores, data.device)[None],
         tensor(data.labels, data.device),
         tensor(val_scores, data.device)[None],
         tensor(data.val_labels, data.device),
         len(data.classes),
+        _LEAST_SPREAD * are_probabilities,
     )

@@ -11,6 +11,8 @@ from benchmark.methods._training.scaling import Standardiser
 
 _RIDGE = 0.01
 _STEPS = 12
+_FURTHEST = 20.0
+"""In standard deviations. A score that hardly varied in training could be at any distance."""
 _TINY = 1e-12
 
 
@@ -36,7 +38,7 @@ class ScoreImputer:
     def __call__(self, scores: Array, is_missing: Array) -> Array:
         """By conjugate gradients, which solve every image's own system in one matrix product."""
         diagonal = self.precision.diagonal()
-        standard = np.where(is_missing, 0, self.scaler(scores))
+        standard = np.where(is_missing, 0, self.scaler(scores).clip(-_FURTHEST, _FURTHEST))
         residual = -(standard @ self.precision) * is_missing
         direction = residual / diagonal
         size = np.vecdot(residual, direction)[:, None]

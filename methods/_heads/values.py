@@ -9,7 +9,6 @@ from benchmark._common import Array
 from benchmark.datasets import Schema
 from benchmark.methods._concepts.given_class import draw_values
 from benchmark.methods._contract import Head, TrainingData
-from benchmark.methods._heads.dense import fit_head
 
 _LEAST_ROWS = 3_000
 
@@ -38,6 +37,8 @@ class DrawnValues:
 
 def fit_value_head(train: DrawnValues, val: DrawnValues, data: TrainingData) -> Head:
     """A draw has no shades to read the class from, so the head learns what the values say."""
+    from benchmark.methods._heads.dense import fit_head  # Reading results must not load torch.
+
     return fit_head(
         train.values, val.values, replace(data, labels=train.labels, val_labels=val.labels)
     )

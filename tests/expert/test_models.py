@@ -75,7 +75,11 @@ def test_at_a_near_tie_the_page_names_the_label_that_set_gives(lab, page):
     lab.answer_round("1.csv")
     body = """def intervene(self, inputs, known):
     lead = np.where(known[:, :1] >= 0, 1e-6, -1e-6)
-    return 0.5 + np.hstack([-lead, lead])
+    return self.tie + np.hstack([-lead, lead])
+def fit(self, data):
+    super().fit(data)
+    roots = np.sqrt(np.bincount(data.labels))
+    self.tie = roots / roots.sum()
 def predict(self, inputs):
     task = self.intervene(inputs, np.full((len(inputs), 2), -1))
     return replace(super().predict(inputs), task_probabilities=task)"""

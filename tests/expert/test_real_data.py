@@ -101,7 +101,7 @@ def test_the_page_gives_the_benchmarks_model(wbcatt, job):
         cache_dir=CACHE,
     )
     truth = wbcatt.schema.activations(wbcatt.concepts[wbcatt.rows("test")])
-    for budget, simulated in rows.set_index("budget").f1_concept.items():
+    for budget, simulated in rows.set_index("budget").f1_own.items():
         annotated = concept_f1(truth, job.decisions[budget])
         print(f"budget {budget}: concept F1 {annotated:.4f} annotated, {simulated:.4f} simulated")
         assert annotated == pytest.approx(simulated, abs=0.01)

@@ -1,5 +1,4 @@
 import importlib
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +6,7 @@ import pytest
 import torch
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
+from support import python
 
 from benchmark._checks.planted import SCHEMA, planted
 from benchmark._protocol.rounds import fit_seeded
@@ -156,11 +156,12 @@ def variational():
         pytest.skip(str(error))
 
 
-def test_svgp_says_which_versions_work_before_any_work(monkeypatch):
-    monkeypatch.setitem(sys.modules, "gpytorch", None)
-    monkeypatch.delitem(sys.modules, "benchmark.methods._gp.variational", raising=False)
-    with pytest.raises(InputError, match=r"torch below 2\.16.*closed-form"):
-        VhCbmRandom.Config(solver="svgp")
+def test_svgp_loads_on_a_torch_without_its_script_compiler():
+    code = """import torch
+vars(torch.jit).pop("script", None)
+import benchmark.methods._gp.variational
+print(hasattr(torch.jit, "script"))"""
+    assert python(code).strip().endswith("False")
 
 
 def test_svgp_learns_samples_and_is_restored(variational):

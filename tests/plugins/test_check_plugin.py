@@ -86,7 +86,7 @@ CHECKED_ALONE = {
 
 
 @pytest.mark.parametrize(
-    ("example", "passed", "lacked"), [(KNN, 12, 3), (MLP, 11, 4), (OTHERS, 10, 1)]
+    ("example", "passed", "lacked"), [(KNN, 12, 4), (MLP, 11, 5), (OTHERS, 10, 1)]
 )
 def test_the_examples_pass_and_what_they_lack_is_no_pass(cli, example, passed, lacked):
     code, printed = cli("check-plugin", example)
