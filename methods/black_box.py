@@ -1,12 +1,12 @@
 """Controls: the task probe with no bottleneck, plain and with classes or groups balanced."""
 
-from dataclasses import replace
-
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from benchmark._common import Array
 from benchmark.methods._contract import (
     About,
+    Head,
     Inputs,
     Need,
     Prediction,
@@ -16,9 +16,11 @@ from benchmark.methods._contract import (
 )
 from benchmark.methods._features.task_probe import TaskProbe
 from benchmark.methods._method import Method
+from benchmark.methods._training.scaling import Standardiser
 from benchmark.metrics import class_weights
 
-_MOST_ROWS = 200_000
+_RIDGES = (1.0, 10.0, 0.1, 0.01, 0.001)
+_UNSEEN_LOGIT = -30.0
 
 
 class BlackBox(Method):
@@ -44,35 +46,55 @@ class BlackBox(Method):
         raise NotImplementedError("the method has no concepts to correct")
 
 
-def _balanced_rows(groups: Array, seed: int) -> Array:
-    """As many rows of each group as the largest has, by repeating those of the others."""
-    order = np.random.RandomState(seed).permutation(len(groups))
-    names, sizes = np.unique(groups, return_counts=True)
-    size = min(sizes.max(initial=0), _MOST_ROWS // max(len(names), 1))
-    return np.array([np.resize(order[groups[order] == name], size) for name in names], int).ravel()
+def _weighted_head(points: Array, labels: Array, groups: Array, classes: int, ridge: float) -> Head:
+    """A softmax regression in which every group weighs the same. `ridge` is per standard unit."""
+    _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    model = LogisticRegression(C=points.shape[1] / ridge, tol=1e-3, max_iter=500)
+    model.fit(points, labels, sample_weight=1 / (len(sizes) * sizes[members]))
+    weight = np.zeros((points.shape[1], classes), dtype=np.float32)
+    bias = np.full(classes, _UNSEEN_LOGIT, dtype=np.float32)
+    bias[model.classes_] = 0
+    # Of two classes, scikit-learn keeps the second one's logit alone.
+    fitted = model.classes_[-len(model.coef_) :]
+    weight[:, fitted] = model.coef_.T
+    bias[fitted] = model.intercept_
+    return Head(weight, bias)
 
 
 class BalancedBlackBox(BlackBox):
     name = "black-box+balanced"
-    about = About(role=Role.BLACK_BOX, description="black-box, with all classes made as common.")
+    about = About(role=Role.BLACK_BOX, description="Here all classes weigh the same.")
 
     def _groups(self, data: TrainingData) -> tuple[Array, Array]:
         """Of the training and the validation images."""
         return data.labels, data.val_labels
 
+    def _quality(self, accuracies: list[float]) -> float:
+        """From each group's, on validation images."""
+        return float(np.mean(accuracies))
+
     def fit(self, data: TrainingData) -> None:
-        train, val = (_balanced_rows(groups, data.seed) for groups in self._groups(data))
-        balanced = replace(data, train=data.train.select(train), labels=data.labels[train])
-        super().fit(replace(balanced, val=data.val.select(val), val_labels=data.val_labels[val]))
+        self._width = data.schema.width
+        classes = len(data.classes)
+        scaler = Standardiser.fit(data.train.embeddings)
+        train, val = (scaler.to_sphere(split.embeddings) for split in (data.train, data.val))
+        groups, val_groups = self._groups(data)
+
+        def quality(head: Head) -> float:
+            is_right = head.probabilities(val).argmax(axis=1) == data.val_labels
+            return self._quality([is_right[val_groups == g].mean() for g in np.unique(val_groups)])
+
+        # Weights count for little until a strong ridge keeps the rare images from being memorised.
+        heads = (_weighted_head(train, data.labels, groups, classes, ridge) for ridge in _RIDGES)
+        head = max(heads, key=quality) if len(val) else next(heads)
         # Rare classes are favoured already, so this cancels the weights of the rule for all rows.
-        head = self._probe.head
-        bias = head.bias - np.log(class_weights(data.labels, len(data.classes)))
-        self._probe = replace(self._probe, head=replace(head, bias=bias))
+        bias = head.bias - np.log(class_weights(data.labels, classes))
+        self._probe = TaskProbe(scaler, Head(head.weight, bias))
 
 
 class GroupBlackBox(BalancedBlackBox):
     name = "black-box+groups"
-    about = About(role=Role.GIVEN_GROUPS, description="black-box, with all groups made as common.")
+    about = About(role=Role.GIVEN_GROUPS, description="A black box in which they weigh the same.")
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.SUBGROUPS})
 
     def _groups(self, data: TrainingData) -> tuple[Array, Array]:
@@ -83,3 +105,6 @@ class GroupBlackBox(BalancedBlackBox):
             data.subgroups * classes + data.labels,
             data.val_subgroups * classes + data.val_labels,
         )
+
+    def _quality(self, accuracies: list[float]) -> float:
+        return min(accuracies)

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from benchmark._results import MapExamples
+from benchmark.datasets import readable
 from benchmark.leaderboard._boards.boards import Board
 from benchmark.leaderboard._figures import plots
 from benchmark.metrics import PART_RADIUS
@@ -54,8 +55,8 @@ def _figure(board: Board, examples: MapExamples) -> Figure | None:
             )
             axes.imshow(picture, extent=_WHOLE)
             if maps is None:
-                title = plots.labels([examples.names[column]], 48)[0]
-                axes.set_title(textwrap.fill(title, 17), size=plots.SMALL_TYPE)
+                title = plots.labels([readable(examples.names[column])], 48)[0]
+                axes.set_title(textwrap.fill(title, 16), size=plots.SMALL_TYPE)
             else:
                 heat, (left, top, right, bottom), peak = (each[column] for each in maps)
                 axes.imshow(
