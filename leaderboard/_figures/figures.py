@@ -200,7 +200,7 @@ def _quality_against_time(board: Board, budget: int) -> Figure | None:
     def series_of(row: Row) -> Series | None:
         seconds = row.mean_of(lambda step: step.fit_seconds, budget)
         quality = row.sample("f1_concept", budget)
-        if not seconds or not quality.values:
+        if not seconds or not quality.values or row.is_true_by_definition("f1_concept"):
             return None
         return Series(*_UNSET, np.array([seconds]), np.array([quality.mean]), style="")
 

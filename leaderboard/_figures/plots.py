@@ -118,6 +118,8 @@ def _draw_panel(axes: Axes, panel: Panel, legend: Sequence[str]) -> None:
     others = [np.column_stack([each.x, each.y]) for each in panel.context if each.x is not None]
     grey = LineCollection(others, color="#D0D0D0", linewidth=0.6, zorder=1)
     axes.add_collection(grey)
+    if points := [each[0] for each in others if len(each) == 1]:
+        axes.plot(*np.transpose(points), ".", color="#D0D0D0", zorder=1)
     if panel.has_diagonal:
         axes.plot([0, 1], [0, 1], color="#555555", linewidth=0.7, linestyle="--", zorder=1)
     handles = [_draw_series(axes, series) for series in panel.series]

@@ -139,7 +139,7 @@ function showCurves(view) {
   const calibration = { xTitle, yTitle, hasDiagonal: kind === "reliability", absent, files: pdf("calibration") };
   showChart("calibration-chart", view, seriesOf((row) => row.calibration[kind]), calibration);
 
-  const timed = rows.map((row) => ({ row, points: [{ x: row.seconds, y: view.entry(row, metric).value }].filter(({ x, y }) => x && y !== null) }));
+  const timed = rows.filter((row) => !row.unplotted.includes(metric)).map((row) => ({ row, points: [{ x: row.seconds, y: view.entry(row, metric).value }].filter(({ x, y }) => x && y !== null) }));
   showChart("time-chart", view, timed, {
     xTitle: "Seconds for one fit",
     yTitle: board.metrics[metric].title,
