@@ -11,6 +11,8 @@ from benchmark.datasets._names import counted, fold, listing
 from benchmark.datasets._schema import UNKNOWN, Schema
 from benchmark.datasets._splits import shuffled
 
+_NOISE_STREAM = 1
+
 
 def _position(name: str, names: Sequence[str], flag: str, dataset: ConceptDataset) -> int:
     folded = [fold(each) for each in names]
@@ -111,7 +113,8 @@ def withholding(dataset: ConceptDataset, which: int | Sequence[str], seed: int) 
 
 def with_label_noise(dataset: ConceptDataset, share: float, seed: int) -> ConceptDataset:
     """With `share` of the training and of the validation labels changed to another class."""
-    random = np.random.RandomState(seed)
+    # Not the seed's own stream, whose first images are the ones that the oracle annotates.
+    random = np.random.RandomState([seed, _NOISE_STREAM])
     labels = dataset.labels.copy()
     classes = len(dataset.classes)
     for rows in map(dataset.rows, ("train", "val")):

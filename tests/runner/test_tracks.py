@@ -385,6 +385,8 @@ def test_withheld_concepts_and_wrong_labels_reach_every_method(spots):
     assert set(found.table) == {f"{spots.name} (without spot, label noise 0.25)"}
     for labels, split in ((first.labels, "train"), (first.val_labels, "val")):
         assert (labels != whole.labels[whole.rows(split)]).mean() == 0.25
+    is_wrong = first.labels != whole.labels[whole.rows("train")]
+    assert is_wrong[first.annotated_rows].mean() == pytest.approx(0.25, abs=0.1)
     assert (first.labels != second.labels).any()
     rows = whole.rows("test")
     assert (with_label_noise(whole, 0.5, 0).labels[rows] == whole.labels[rows]).all()
