@@ -11,7 +11,8 @@ from benchmark.datasets._names import counted, fold, listing
 from benchmark.datasets._schema import UNKNOWN, Schema
 from benchmark.datasets._splits import shuffled
 
-_NOISE_STREAM = 1
+_NOISE_STREAM = 3
+"""The oracle's mistakes have 1 and 2."""
 
 
 def _position(name: str, names: Sequence[str], flag: str, dataset: ConceptDataset) -> int:
