@@ -14,6 +14,7 @@ from benchmark.leaderboard._boards.rows import Row
 from benchmark.leaderboard._boards.selection import ColumnName, Selection
 
 _VALUE_DIGITS, _RESAMPLE_DIGITS, _CONCEPT_DIGITS = 6, 4, 3
+_CALIBRATION = ("reliability", "cumulative")
 
 
 def _as_json(records: Iterable[Record], **fields: Any) -> str:
@@ -80,7 +81,8 @@ def _pooled_step(row: Row, record: Record, step: Step, metrics: Collection[str])
         if sample.test_noise is not None and record.seed == min(sample.values):
             resampled = _rounded(sample.test_noise.tolist(), _RESAMPLE_DIGITS)
         scores[name] = score.model_copy(update={"per_concept": None, "resampled": resampled})
-    curves = {name: curve for name, curve in step.curves.items() if name != "importance"}
+    left_out = ("importance",) if step is record.steps[-1] else ("importance", *_CALIBRATION)
+    curves = {name: curve for name, curve in step.curves.items() if name not in left_out}
     update = {"metrics": scores, "curves": curves, "positives_seen": None, "details": {}}
     return step.model_copy(update=update)
 
@@ -88,6 +90,7 @@ def _pooled_step(row: Row, record: Record, step: Step, metrics: Collection[str])
 def store_bytes(boards: Iterable[Board], selection: Selection) -> bytes:
     """Aggregates only, gzipped: nothing of single images or concepts."""
     metrics = {ColumnName.parse(text).name for text in selection.columns}
+    metrics |= {"task_gain"} if metrics else set()  # It decides a row's mark.
     records = (
         record.model_copy(
             update={"steps": [_pooled_step(row, record, step, metrics) for step in record.steps]}

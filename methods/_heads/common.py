@@ -117,7 +117,9 @@ class CommonHead:
             rows = slice(start, start + _BLOCK_ROWS)
             terms = self._terms(own, predicted[rows], self.schema.activations(known[rows]))
             logits[rows] = np.einsum("ti,tic->ic", trusts[:, rows].astype(np.float32), terms)
-        return np.asarray(softmax(logits, axis=1))
+        # The terms add up to the method's own logits only up to rounding.
+        plain = own.probabilities(predicted.scores)
+        return np.where(corrected[:, None] > 0, softmax(logits, axis=1), plain)
 
     def _terms(self, own: Head, predicted: Bottlenecks, truth: Array) -> Array:
         """(terms, images, classes) logits. `truth` is NaN where nothing is corrected."""

@@ -121,6 +121,8 @@ def test_the_score_of_a_corrected_concept_is_never_read():
         for each in (plain, spoilt)
     )
     np.testing.assert_allclose(first, second, atol=1e-5)
+    untouched = method.intervene(problem.test, np.full_like(known, UNKNOWN))
+    np.testing.assert_array_equal(untouched, predicted.task_probabilities)
 
 
 def test_a_missing_score_gets_its_regression_on_the_others():

@@ -135,7 +135,7 @@ function showCurves(view) {
   const [xTitle, yTitle] = kind === "reliability"
     ? ["Predicted probability", "Observed frequency"]
     : ["Share of predictions, lowest first", "Outcome − probability"];
-  const absent = "This needs probabilities. Earlier releases kept the curve at a run's last budget only.";
+  const absent = "This needs probabilities. Stores and earlier releases keep the curve at a run's last budget only.";
   const calibration = { xTitle, yTitle, hasDiagonal: kind === "reliability", absent, files: pdf("calibration") };
   showChart("calibration-chart", view, seriesOf((row) => row.calibration[kind]), calibration);
 
