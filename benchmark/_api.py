@@ -23,6 +23,7 @@ _Several: TypeAlias = _Item | str | Path | Iterable[_Item | str | Path]
 class RunOptions(TypedDict, total=False):
     all: bool
     quick: bool
+    suite: str
     datasets: _Several["ConceptDataset | DatasetSpec"]
     methods: _Several["type[Method]"]
     backbones: _Several[str]
@@ -81,6 +82,7 @@ def run(**options: Unpack[RunOptions]) -> pd.DataFrame:
 
     Args:
         all, quick: Every method on every dataset that is found; a small table. Both False.
+        suite: A named set-up, such as "core", which fixes datasets, budgets, seeds and models.
         datasets, methods, backbones, metrics: Names, paths or objects, one or a list of each. By
             default shapes-mini, every method, the preset's two backbones, and no further metric.
         seeds, rounds: How many seeds (3), and rounds of 60 images after the first 40 (5).

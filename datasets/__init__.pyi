@@ -13,6 +13,7 @@ from ._names import path_key as path_key
 from ._names import printable as printable
 from ._official.download import download as download
 from ._pictures.folders import images_under as images_under
+from ._pictures.images import CroppedImages as CroppedImages
 from ._pictures.images import ImageArray as ImageArray
 from ._pictures.images import ImageFiles as ImageFiles
 from ._pictures.images import Images as Images

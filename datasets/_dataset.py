@@ -148,11 +148,20 @@ class ConceptDataset:
         split = np.where(kept.split == "val", "test", kept.split)
         return replace(kept, split=carve_validation(split, kept.groups or kept.ids, kept.labels))
 
-    @cached_property
-    def data_hash(self) -> str:
-        """Covers inputs, labels and the names of concepts and classes, but not the prompts."""
+    def _hashed_labels(self) -> "hashlib._Hash":
         content = hashlib.sha256(self.labels.astype("<i8").tobytes())
         content.update(self.concepts.astype("<i2").tobytes())
+        return content
+
+    @cached_property
+    def labels_hash(self) -> str:
+        """Covers the labels and the names of concepts and classes."""
+        return digest(self._hashed_labels().hexdigest(), self.schema.activation_names, self.classes)
+
+    @cached_property
+    def data_hash(self) -> str:
+        """Covers the inputs too, but not the prompts."""
+        content = self._hashed_labels()
         if self.embeddings is not None:
             for block in blocks(self.embeddings):
                 content.update(block.data)
@@ -189,6 +198,8 @@ class DatasetSpec:
     name: str
     load: Callable[[Path, Path], ConceptDataset]
     """Called with the dataset's folder and a cache folder."""
+    folder: str = ""
+    """Its folder in `--data-dir`, if it shares another dataset's. By default its name."""
     citation: str = ""
     licence: str = ""
     source: str = ""
@@ -200,6 +211,8 @@ class DatasetSpec:
     how_to_get: str = ""
     """Empty for a dataset that needs no files."""
     downloads: tuple[Download, ...] = field(default=(), repr=False)
+    suite_labels: tuple[Download, ...] = field(default=(), repr=False)
+    """Further files, which a suite fetches if the labels are not its own without them."""
 
     @property
     def credit(self) -> str:

@@ -6,7 +6,12 @@ from ._output.markdown_blocks import refill as refill
 from ._output.report import REPORT_FILES as REPORT_FILES
 from ._output.report import report as report
 from ._output.results import results_frame as results_frame
+from ._output.sharing import is_shareable as is_shareable
+from ._output.sharing import shared_file as shared_file
 from ._output.snapshots import read_boards as read_boards
 from ._output.snapshots import snapshot_json as snapshot_json
 from ._output.snapshots import store_bytes as store_bytes
+from ._published.rows import boards_against as boards_against
+from ._published.submission import against_rerun as against_rerun
+from ._published.submission import submission_problems as submission_problems
 from ._tables.formats import pipe_table as pipe_table

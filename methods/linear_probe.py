@@ -32,10 +32,7 @@ class LpBudget(Method):
     def fit(self, data: TrainingData) -> None:
         self._schema = data.schema
         points = self._fit_points(data)
-        rows = data.annotated_rows
-        probes = Probes(points[rows], data.annotations[rows], data.schema, data.device)
-        self._c = self.config.c or probes.cross_validate(data.seed)
-        self._weight, self._bias = probes.fit(self._c)
+        self._weight, self._bias = self._fit_probes(points, data)
         scores = points @ self._weight + self._bias
         self.head = fit_head(scores, self._logits(data.val), data)
         self._thresholds = None
@@ -58,6 +55,12 @@ class LpBudget(Method):
 
     def details(self) -> dict[str, Any]:
         return {"c": self._c}
+
+    def _fit_probes(self, points: Array, data: TrainingData) -> tuple[Array, Array]:
+        rows = data.annotated_rows
+        probes = Probes(points[rows], data.annotations[rows], data.schema, data.device)
+        self._c = self.config.c or probes.cross_validate(data.seed)
+        return probes.fit(self._c)
 
     def _fit_points(self, data: TrainingData) -> Array:
         """Prepare `_points`, and give those of the training images."""

@@ -14,7 +14,7 @@ from benchmark._api import RunOptions
 from benchmark._model.project import ProjectOptions
 from benchmark._runner.options import Options
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 PACKAGES = ("benchmark", "benchmark.datasets", "benchmark.methods", "benchmark.metrics")
 REFERENCE = ROOT / "docs/api.md"
 

@@ -12,6 +12,7 @@ from benchmark._common import InputError
 def add_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("datasets", nargs="+", metavar="NAME_OR_PATH")
+    add("--suite", metavar="NAME", help="check that they are as this suite has them")
     add("--max-images", type=int, metavar="N", help="a seeded subsample, as in run")
     add("--write", action="store_true", help="save the proposed roles as a dataset.toml to edit")
     add_sources(command)

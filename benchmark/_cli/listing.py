@@ -10,6 +10,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
 def main() -> int:
     from benchmark._inputs import PRESETS
     from benchmark._plugins import ACQUISITIONS, DATASETS, ENCODERS, METHODS, METRICS
+    from benchmark._runner import suite_names
     from benchmark.metrics import BUILT_IN
 
     kinds = DATASETS, METHODS, ACQUISITIONS, ENCODERS
@@ -21,6 +22,7 @@ def main() -> int:
         ]
         if names:
             print(f"{kind.kind}s:", *names, sep="\n  ")
+    print("suites:", *suite_names(), sep="\n  ")
     for name, preset in PRESETS.items():
         roles = ("image_text", "self_supervised", "cnn", "detector")
         print(

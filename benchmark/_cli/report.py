@@ -3,19 +3,16 @@
 import argparse
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchmark._cli.flags import repeatable
+from benchmark._cli.writing import holds_records, refuse_foreign, was_exported, write_file
 from benchmark._common import (
     InputError,
-    atomic_path,
-    file_digest,
     for_terminal,
-    is_remembered,
     one_line,
-    remember,
     write_text,
 )
 
@@ -24,7 +21,7 @@ if TYPE_CHECKING:
 
 _SHOWN = ("scores", "ranking", "labels-needed", "budget", "interventions", "calibration")
 _CHOICES_OF = {
-    "the whole report": {"out", "figures", "budget", "pictures"},
+    "the whole report": {"out", "figures", "budget", "pictures", "against"},
     "--snapshot": set(),
     "--store": {"datasets", "rows", "columns"},
     "--into": {"check"},
@@ -43,6 +40,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("runs", type=Path, nargs="*", default=[], metavar="DIR", help="runs, or stores")
     add("--out", type=Path, metavar="DIR", help="(the first DIR)")
+    add("--against", choices=("published",), help="rank among the rows that ship in the package")
     add("--budget", metavar="N", help="of the tables (the largest that the most rows have)")
     repeatable(command, "--metric", "metrics", "FILE", "add a metric from the stored predictions")
     add("--costly-metrics", choices=("last", "every"), help="add those that the run left out")
@@ -108,44 +106,26 @@ def _selection(choices: dict[str, Any]) -> "Selection":
         raise InputError(f"--{one_line(error)}") from error
 
 
-def _refuse_foreign(path: Path, content: bytes, is_ours: Callable[[Path], bool]) -> None:
-    if path.exists() and not (path.read_bytes() == content or is_ours(path)):
-        raise InputError(
-            f"{path}: exists, and is not as `report` wrote it here; choose another name, or add "
-            "--overwrite"
-        )
-
-
-def _was_exported(path: Path) -> bool:
-    return is_remembered("exported", file_digest(path))
-
-
-def _holds_records(path: Path) -> bool:
-    from benchmark._results import read_records
-
-    try:
-        return bool(read_records([path]))
-    except InputError:
-        return False
-
-
-def _write(path: Path, content: bytes) -> None:
-    if path.exists():
-        print(f"Replaced {path}.", file=sys.stderr)
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(content)
-    remember("exported", file_digest(path))
-
-
 def _one_file(kind: str, runs: Sequence[Path], file: Path, choices: dict[str, Any]) -> bytes:
     from benchmark._results import STORE_SUFFIX, read_records
-    from benchmark.leaderboard import exported, read_boards, snapshot_json, store_bytes
+    from benchmark.leaderboard import (
+        boards_against,
+        exported,
+        read_boards,
+        snapshot_json,
+        store_bytes,
+    )
 
     if kind == "snapshot":
         return snapshot_json(read_records(runs)).encode()
     if kind == "export":
         default = {"show": "budget"} if file.suffix.lower() in (".pdf", ".png") else {}
-        return exported(read_boards(runs), _selection(default | choices), file)
+        boards, strangers = (
+            boards_against(runs) if choices.pop("against", "") else (read_boards(runs), [])
+        )
+        for line in strangers:
+            print(f"note: {for_terminal(line)}", file=sys.stderr)
+        return exported(boards, _selection(default | choices), file)
     if file.suffix != STORE_SUFFIX:
         raise InputError(f"--store {file}: the name must end in {STORE_SUFFIX}")
     selection = _selection(choices)
@@ -158,7 +138,7 @@ def _into(runs: Sequence[Path], pages: Sequence[Path], overwrite: bool, check: b
     refilled = refill(pages, runs, draw=not check)
     for outcome in () if check or overwrite else refilled.values():
         for path in outcome.figures.keys() - outcome.shown_before:
-            _refuse_foreign(path, outcome.figures[path], _was_exported)
+            refuse_foreign(path, outcome.figures[path], was_exported)
     stale = [page for page, outcome in refilled.items() if outcome.is_stale]
     for page in stale:
         print(f"{page}: {'is stale; run this without --check' if check else 'refilled'}")
@@ -166,7 +146,7 @@ def _into(runs: Sequence[Path], pages: Sequence[Path], overwrite: bool, check: b
         return int(bool(stale))
     for page, outcome in refilled.items():
         for path, content in outcome.figures.items():
-            _write(path, content)
+            write_file(path, content)
         if page in stale:
             write_text(page, outcome.text)
     return 0
@@ -177,11 +157,14 @@ def _whole(
     out: Path | None = None,
     figures: bool = True,
     pictures: bool = False,
+    against: str = "",
     **choices: Any,
 ) -> None:
     from benchmark._results import output_folder, record_paths
     from benchmark.leaderboard import REPORT_FILES, report
 
+    if out is None and not runs:
+        raise InputError("name a folder for the published rows' report with --out")
     if out is None and runs[0].is_file():
         raise InputError(f"{runs[0]}: is a file, so name a folder for the report with --out")
     out = out or runs[0]
@@ -191,14 +174,15 @@ def _whole(
             lack = "holds no records" if run.exists() else "no such folder"
             raise InputError(f"{run}: {lack}; give the --out folder of a run")
     with output_folder(out, REPORT_FILES):
-        print(for_terminal(report(runs, out, figures=figures, budget=budget, pictures=pictures)))
+        shown = {"figures": figures, "pictures": pictures, "published": bool(against)}
+        print(for_terminal(report(runs, out, budget=budget, **shown)))
     print(f"The whole report: {out / 'index.html'}", file=sys.stderr)
 
 
 def _refuse_idle_flags(output: str, choices: dict[str, Any]) -> None:
     from benchmark.leaderboard import Selection
 
-    heeded = _CHOICES_OF.get(output, set(Selection.model_fields))
+    heeded = _CHOICES_OF.get(output, {*Selection.model_fields, "against"})
     if idle := choices.keys() - heeded:
         flag = _FLAGS.get(min(idle), min(idle))
         raise InputError(f"--{flag} does nothing for {output}; see `cbm-benchmark report --help`")
@@ -212,11 +196,10 @@ def main(
     overwrite: bool = False,
     **choices: Any,
 ) -> int:
-
     kind = next((key for key in ("snapshot", "export", "store", "into") if key in choices), "")
     target = choices.pop(kind, None)
     _refuse_idle_flags(f"--{kind}" if kind else "the whole report", choices)
-    if not runs and kind != "into":
+    if not runs and kind != "into" and "against" not in choices:
         raise InputError("name the folder of a run, as in `cbm-benchmark report results`")
     if metrics or costly_metrics:
         _add_metrics(runs, metrics, costly_metrics or "last")
@@ -227,6 +210,6 @@ def main(
         return 0
     content = _one_file(kind, runs, target, choices)
     if not overwrite:
-        _refuse_foreign(target, content, _was_exported if kind == "export" else _holds_records)
-    _write(target, content)
+        refuse_foreign(target, content, was_exported if kind == "export" else holds_records)
+    write_file(target, content)
     return 0

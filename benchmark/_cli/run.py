@@ -17,6 +17,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--all", action="store_true", help="every method on every dataset that is found")
     add("--quick", action="store_true", help="a small table: one backbone, one seed, 400 images")
+    add("--suite", metavar="NAME", help="core or paper: fixed datasets, budgets, seeds and models")
     repeatable(group, "--dataset", "datasets", "NAME_OR_PATH")
     repeatable(group, "--method", "methods", "NAME_OR_FILE[/RULE]")
     repeatable(group, "--backbone", "backbones", "MODEL", "for methods on embeddings")

@@ -20,6 +20,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--supervision", choices=("none", "budget", "full"), help="(budget with --budget, or full)")
     add("--budget", type=int, metavar="N", help="concept labels used, in fully annotated images")
     add("--seed", type=int, metavar="N", help="files of one name and other seeds form one row (0)")
+    add("--suite", metavar="NAME", help="take the dataset as this suite has it")
     add("--max-images", type=int, metavar="N", help="as in the run to compare with")
     add_places(command)
 

@@ -12,6 +12,7 @@ from .hashes import why_not_reused as why_not_reused
 from .helpers import plugin_files as plugin_files
 from .helpers import text_hash as text_hash
 from .loading import checked_config as checked_config
+from .loading import declared_choices as declared_choices
 from .loading import load_method as load_method
 from .loading import new_config as new_config
 from .modules import PluginError as PluginError

@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_origin
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -51,6 +51,12 @@ def checked_config(name: str, method: type[Method], settings: dict[str, Any]) ->
         raise InputError(f"bad setting of {name}: {one_line(error)}") from error
     absolute = {k: v.resolve() if isinstance(v, Path) else v for k, v in values.items()}
     return dict(adapter.dump_python(method.Config(**absolute), mode="json"))
+
+
+def declared_choices(method: type[Method]) -> list[str]:
+    """The settings that are typed as a `Literal`."""
+    fields = dataclasses.fields(method.Config)
+    return [each.name for each in fields if get_origin(each.type) is Literal]
 
 
 def new_config(method: type[Method], values: dict[str, Any], *, restoring: bool = False) -> Any:

@@ -19,4 +19,5 @@ from .rounds import clock as clock
 from .rounds import fit_seeded as fit_seeded
 from .rounds import next_questions as next_questions
 from .rounds import run_protocol as run_protocol
+from .rounds import simulated_oracle as simulated_oracle
 from .schedule import Protocol as Protocol

@@ -20,6 +20,8 @@ class DatasetInfo(_Stored):
     name: str
     variant: str
     data_hash: str
+    labels_hash: str = ""
+    """Of all that `data_hash` covers but the pixels or embeddings. Formats 1 and 2 lack it."""
     split_hash: str
     scoring_hash: str = ""
     """Of the subgroups and locations, which scoring alone reads."""
@@ -33,7 +35,7 @@ class DatasetInfo(_Stored):
 
     @property
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"credit", "note"})
+        return self.model_dump(exclude={"labels_hash", "credit", "note"})
 
 
 class MetricInfo(_Stored):
@@ -108,6 +110,8 @@ class Record(_Stored):
     seed: int
     supervision: Literal["none", "budget", "full"]
     self_reported: bool = False
+    is_published: bool = False
+    """Whether it was read from the rows that ship in the package."""
     setup_hash: str
     """Covers all that decides the predictions, except the seed."""
     row_hash: str = ""
@@ -125,6 +129,8 @@ class Record(_Stored):
     config: dict[str, Any] = {}
     changed: dict[str, Any] = {}
     """The settings that differ from the defaults."""
+    choices: list[str] = []
+    """The settings whose text is one of the words that the method declares, and so no secret."""
     selected_on: str = ""
     """The validation metric that chose these settings in a sweep."""
     bypasses_concepts: bool = False
@@ -133,6 +139,8 @@ class Record(_Stored):
     intervention_error: float | None = None
     """The chance that the `erring` policy's expert is wrong, if that policy was asked for."""
     models: dict[str, dict[str, Any]] = {}
+    local_models: list[str] = []
+    """The names in `models` that are paths, and not a hub's."""
     precision: str = ""
     notes: list[str] = []
     error: str | None = None

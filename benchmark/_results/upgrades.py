@@ -37,6 +37,12 @@ def _from_2(record: dict[str, Any]) -> None:
         record["dataset"]["note"] = (
             "The pictures are this project's own renderings, not DeepMind's."
         )
+    data = record["dataset"]
+    is_built_in_derma = data["name"] == "derma" and "lesion type=akiec" in data.get(
+        "activations", []
+    )
+    if is_built_in_derma and "HAM10000" not in data["variant"]:
+        data["variant"] = ", ".join(filter(None, ["DermaMNIST", data["variant"]]))
     for name, info in record.get("metric_info", {}).items():
         if name in _RETIRED and not info.get("source_hash"):
             info |= {"tables": ["concept_quality"], "description": _RETIRED[name]}

@@ -3,7 +3,9 @@ from .dataset_ref import find_dataset as find_dataset
 from .options import resolve_options as resolve_options
 from .planning.dry_run import describe_run as describe_run
 from .planning.experiment import experiment_options as experiment_options
+from .round_files import write_rounds as write_rounds
 from .run import execute as execute
 from .self_reported import add_self_reported as add_self_reported
 from .self_reported import prediction_template as prediction_template
 from .self_reported import read_predictions as read_predictions
+from .suites import suite_names as suite_names

@@ -1,6 +1,6 @@
 """From a dataset's name or path to the dataset, and what a record says about it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from benchmark._common import MissingDataError, one_line, raise_problems, sugges
 from benchmark._plugins import DATASETS, Entry, PluginError
 from benchmark._results import DatasetInfo
 from benchmark._runner.options import Options
+from benchmark._runner.suites import OtherLabelsError, SuiteDataset, find_suite
 from benchmark.datasets import (
     SPLITS,
     UNKNOWN,
@@ -37,6 +38,7 @@ class DatasetRef:
     """A concept, and the share in which it goes with the class."""
     withheld: tuple[int | tuple[str, ...], int] | None = None
     """Concepts or their number, and the seed that picks them."""
+    in_suite: SuiteDataset | None = None
 
     @property
     def spec(self) -> DatasetSpec | None:
@@ -50,6 +52,18 @@ class DatasetRef:
         else:
             dataset = self.source
         dataset = dataset.subsample(self.max_images or len(dataset))
+        if self.in_suite and self.spec:
+            try:
+                self.in_suite.check(dataset)
+            except MissingDataError as error:
+                remedy = self.spec.how_to_get
+                if isinstance(error, OtherLabelsError) and (files := self.spec.suite_labels):
+                    urls = " and ".join(each.url for each in files)
+                    remedy = f"put {urls} in that folder, and remove any class_concepts.csv"
+                    if download:
+                        self._fetch(replace(self.spec, downloads=files, how_to_get=remedy))
+                        return self.load()
+                raise MissingDataError(f"{self.folder}: {error}; {remedy}") from error
         if self.shift:
             dataset = with_shift(dataset, *self.shift)
         if self.withheld:
@@ -58,15 +72,23 @@ class DatasetRef:
             raise_problems(dataset.name, faults_unless_verified(dataset.images, self.cache))
         return dataset
 
+    def _fetch(self, spec: DatasetSpec) -> None:
+        from benchmark.datasets import download
+
+        try:
+            download(spec, self.folder)
+        except InputError as error:
+            if self.in_suite:  # It goes on with its other datasets.
+                raise MissingDataError(str(error)) from error
+            raise
+
     def _load_named(self, entry: Entry, download: bool) -> ConceptDataset:
         spec: DatasetSpec = entry.load()
         try:
             dataset: object = spec.load(self.folder, self.cache)
         except MissingDataError as error:
             if download and spec.downloads:
-                from benchmark.datasets import download as fetch
-
-                fetch(spec, self.folder)
+                self._fetch(spec)
                 return self._load_named(entry, download=False)
             remedy = f"{'add --download, or ' if spec.downloads else ''}{spec.how_to_get}"
             raise MissingDataError(f"{entry.name}: {error}; {remedy}") from error
@@ -82,13 +104,18 @@ class DatasetRef:
 
 
 def find_dataset(name: Any, options: Options) -> DatasetRef:
-    """From a registered name, a path, a `DatasetSpec` or a `ConceptDataset`."""
+    """From a registered name, a path, a `DatasetSpec`, a `ConceptDataset` or a suite's entry."""
+    if options.suite and not isinstance(name, SuiteDataset):
+        name = find_suite(options.suite).datasets_called(name)[0]
+    if isinstance(name, SuiteDataset):
+        own = {"suite": "", "max_images": name.max_images, "shift": name.shift or options.shift}
+        return replace(find_dataset(name.loader, options.model_copy(update=own)), in_suite=name)
     source: Entry | ConceptDataset | None
     if isinstance(name, ConceptDataset):
         source, folder = name, options.data_dir
     elif not isinstance(name, str) or DATASETS.knows(name):
         source = DATASETS.resolve(name)
-        folder = options.data_dir / source.name
+        folder = options.data_dir / (source.load().folder or source.name)
     else:
         source = None
         folder = Path(name).expanduser().resolve()
@@ -123,6 +150,7 @@ def describe(dataset: ConceptDataset, spec: DatasetSpec | None) -> DatasetInfo:
         name=dataset.name,
         variant=dataset.variant,
         data_hash=dataset.data_hash,
+        labels_hash=dataset.labels_hash,
         split_hash=dataset.split_hash,
         scoring_hash=dataset.scoring_hash,
         sizes={split: len(dataset.rows(split)) for split in SPLITS},

@@ -20,6 +20,7 @@ from pydantic import (
 from benchmark._common import InputError, one_line, suggestion
 from benchmark._inputs import PRESETS, default_cache
 from benchmark._protocol import POLICIES, InterventionPlan, Protocol
+from benchmark._runner.suites import find_suite
 
 
 def _name_or_object(value: Any) -> Any:
@@ -73,6 +74,7 @@ class Options(BaseModel):
 
     all: bool = False
     quick: bool = False
+    suite: str = ""
     datasets: NamesOrObjects = ()
     methods: NamesOrObjects = ()
     backbones: Names = ()
@@ -162,12 +164,14 @@ def _refuse_contradictions(options: Options) -> None:
 
 
 def resolve_options(**given: Any) -> Options:
-    """Options from what the user gave, then `quick`, then the preset."""
+    """Options from what the user gave, then the suite or `quick`, then the preset."""
     if unknown := given.keys() - Options.model_fields.keys():
         name = min(unknown)
         raise InputError(f"no option {name!r}; {suggestion(name, Options.model_fields)}")
-    preset = PRESETS.get(str(given.get("preset", "light")), {})
-    defaults = dict(preset)
+    suite = find_suite(str(given["suite"])) if given.get("suite") else None
+    fixed = suite.options | {"download": True} if suite else {}
+    preset = PRESETS.get(str((fixed | given).get("preset", "light")), {})
+    defaults: dict[str, Any] = preset | fixed
     if given.get("quick"):
         backbone = given.get("self_supervised") or preset.get("self_supervised", ())
         defaults |= {"seeds": 1, "rounds": 3, "max_images": 400}
@@ -176,5 +180,7 @@ def resolve_options(**given: Any) -> Options:
         options = Options(**(defaults | given))
     except ValidationError as error:
         raise InputError(f"bad option: {one_line(error)}") from error
+    if suite:
+        suite.refuse_changes({key: getattr(options, key) for key in given})
     _refuse_contradictions(options)
     return options

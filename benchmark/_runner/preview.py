@@ -15,7 +15,9 @@ _PICTURES = 200
 
 def wants_preview(options: Options) -> bool:
     """Only a whole run into a new folder would otherwise be silent for minutes."""
-    whole = options.all and not (options.quick or options.datasets or options.methods)
+    whole = options.all and not (
+        options.quick or options.suite or options.datasets or options.methods
+    )
     long = options.preset == "light" and (options.max_images or 2 * _PICTURES) >= 2 * _PICTURES
     return whole and long and not record_paths(options.out)
 

@@ -12,7 +12,7 @@ from benchmark.datasets._embeddings import blocks
 from benchmark.datasets._health.copies import copy_findings, near_copy_findings
 from benchmark.datasets._health.report import Finding
 from benchmark.datasets._names import counted, listing
-from benchmark.datasets._pictures.images import ImageFiles
+from benchmark.datasets._pictures.images import CroppedImages, ImageFiles
 
 _BLANK_SHADES = 3
 _WILD_FACTOR, _EMPTY_FACTOR, _SPLIT_FACTOR = 5, 100, 2
@@ -29,6 +29,7 @@ def _ids(dataset: ConceptDataset, rows: Array) -> str:
 def picture_findings(dataset: ConceptDataset, cache: Path) -> Iterator[Finding]:
     images = dataset.images
     assert images is not None
+    images = images.whole if isinstance(images, CroppedImages) else images
     if not isinstance(images, ImageFiles):
         yield from copy_findings(dataset, equal_rows(images.digests), "picture")
         return

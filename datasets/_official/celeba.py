@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from benchmark._common import InputError, MissingDataError, atomic_path, read_te
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
+from benchmark.datasets._splits import SPLITS
 
 _TASK = "Male"
 _PAPER_IMAGES = 25_000 + 5_000 + 19_962
@@ -35,7 +37,7 @@ def _fields(folder: Path, stem: str) -> tuple[Path, list[tuple[int, list[str]]]]
     raise MissingDataError(f"{folder / stem}.txt is missing")
 
 
-def _paper_split(folder: Path) -> dict[str, str]:
+def _partition(folder: Path) -> dict[str, list[str]]:
     path, lines = _fields(folder, "list_eval_partition")
     parts: dict[str, list[str]] = {"0": [], "1": [], "2": []}
     for number, fields in lines:
@@ -43,6 +45,11 @@ def _paper_split(folder: Path) -> dict[str, str]:
             parts[fields[1]].append(fields[0])
         elif fields[0] != "image_id":
             raise InputError(f"{path}, line {number}: not an image and 0, 1 or 2; {_REMEDY}")
+    return parts
+
+
+def _paper_split(folder: Path) -> dict[str, str]:
+    parts = _partition(folder)
     # A shortened list has no rows 25,000 to 49,999, so its first rows stand in.
     start = 25_000 if len(parts["0"]) == _OFFICIAL_TRAINING_IMAGES else 0
     return (
@@ -71,8 +78,7 @@ def _image_folder(folder: Path, cache: Path, wanted: Sequence[str]) -> Path:
     return extracted
 
 
-def _load(folder: Path, cache: Path) -> ConceptDataset:
-    split = _paper_split(folder)
+def _read(folder: Path, cache: Path, split: dict[str, str]) -> ConceptDataset:
     path, lines = _fields(folder, "list_attr_celeba")
     header = next((row for row, (_, fields) in enumerate(lines[:2]) if _TASK in fields), None)
     if header is None:
@@ -97,7 +103,6 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     concepts = (Concept.binary(n, _PROMPTS.get(n, readable(n))) for n in names if n != _TASK)
     return ConceptDataset(
         name="celeba",
-        variant=partial_label(len(ids), _PAPER_IMAGES),
         schema=Schema(tuple(concepts)),
         classes=("not male", "male"),
         ids=ids,
@@ -106,6 +111,22 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
         split=np.array([split[image] for image in ids]),
         images=ImageFiles([images / image for image in ids]),
     )
+
+
+def _load(folder: Path, cache: Path) -> ConceptDataset:
+    dataset = _read(folder, cache, _paper_split(folder))
+    return replace(dataset, variant=partial_label(len(dataset), _PAPER_IMAGES))
+
+
+def _load_listed(folder: Path, cache: Path) -> ConceptDataset:
+    """The photographs whose numbers ship with the package, under the official partition."""
+    numbers = read_text(Path(__file__).with_name("assets") / "celeba-4k.txt").split()
+    listed = {f"{number}.jpg" for number in numbers}
+    parts = zip(SPLITS, _partition(folder).values(), strict=True)
+    split = {image: name for name, images in parts for image in images if image in listed}
+    dataset = _read(folder, cache, split)
+    marks = f"{len(listed):,} listed", partial_label(len(dataset), len(listed))
+    return replace(dataset, variant=", ".join(filter(None, marks)))
 
 
 CELEBA = DatasetSpec(
@@ -119,4 +140,12 @@ CELEBA = DatasetSpec(
         "https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html and put img_align_celeba.zip, "
         "list_attr_celeba.txt and list_eval_partition.txt in the dataset's folder"
     ),
+)
+CELEBA_4K = replace(
+    CELEBA,
+    name="celeba-4k",
+    folder="celeba",
+    load=_load_listed,
+    presets=(),
+    note="Its photographs are of 200 people, of whom none is in two splits.",
 )

@@ -1,6 +1,9 @@
 """CUB-200-2011 with the 112 class-level concepts of Koh et al. (2020)."""
 
+import json
 import re
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +18,13 @@ from benchmark.datasets._dataset import (
     require,
 )
 from benchmark.datasets._names import fold
-from benchmark.datasets._official.cub_parts import CubParts
-from benchmark.datasets._pictures.images import ImageFiles
+from benchmark.datasets._official.cub_parts import (
+    CubParts,
+    are_cropped,
+    fit_their_boxes,
+    read_boxes,
+)
+from benchmark.datasets._pictures.images import CroppedImages, ImageFiles, Images
 from benchmark.datasets._schema import Concept, Schema, readable
 from benchmark.datasets._splits import shuffled
 from benchmark.datasets._table.cells import value_indices
@@ -35,6 +43,23 @@ ATTRIBUTE_IDS = (
     294, 295, 299, 300, 305, 306, 309, 310, 311, 312,
 )
 # fmt: on
+_CQA = (
+    "https://raw.githubusercontent.com/debryu/CQA/1b58dc6e36ea72129b876aa993be273872b0f8fa"
+    "/CQA/data_concepts/cub"
+)
+KOHS_LABELS = (
+    Download(
+        "cub_per_class.json",
+        f"{_CQA}/cub_per_class.json",
+        "sha256:501ce3dc6ff5128ed45b435ee1c93955d5d69fbb06942ef3c6f09e45603691cb",
+    ),
+    Download(
+        "cub_preprocess.txt",
+        f"{_CQA}/cub_preprocess.txt",
+        "sha256:f2c22bf25479e454c704d10a84dc6a349a16a6971835fe54a361fbb345495019",
+    ),
+)
+"""As the VH-CBM paper's authors publish them. Koh's vote left out a random fifth of the images."""
 
 
 def _prompt(attribute: str) -> str:
@@ -93,6 +118,19 @@ def _tabled_concepts(path: Path, classes: list[str], schema: Schema) -> Array:
     return table[[position[fold(name)] for name in classes]]
 
 
+def _listed_concepts(folder: Path, classes: list[str]) -> Array:
+    """From each species' list of phrases, and the phrases in the order of `ATTRIBUTE_IDS`."""
+    lists, phrases = (folder / each.filename for each in KOHS_LABELS)
+    order = [line.strip() for line in read_text(require(phrases)).splitlines()]
+    with reading(lists, f"delete it and {phrases.name}"):
+        by_species = json.loads(read_text(lists))
+        table = np.zeros((len(classes), len(ATTRIBUTE_IDS)), dtype=np.int16)
+        for row, name in zip(table, classes, strict=True):
+            own = by_species[name.partition(".")[2].replace("_", " ")]
+            row[[order.index(phrase.strip()) for phrase in own]] = 1
+    return table
+
+
 def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Array:
     """Koh's vote. `voters` maps each official training image to its class."""
     with reading(require(path), _REMEDY):
@@ -112,9 +150,12 @@ def _voted_concepts(path: Path, voters: dict[int, int], class_count: int) -> Arr
 
 
 def class_concepts(
-    folder: Path, species: list[str], image_ids: list[int], labels: Array
+    folder: Path, species: list[str], image_ids: list[int], labels: Array, *further: Path
 ) -> tuple[Schema, Array]:
-    """The concepts, and their (species, concepts) values. `labels` index `species`."""
+    """The concepts, and their (species, concepts) values. `labels` index `species`.
+
+    `KOHS_LABELS` may also lie in the `further` folders.
+    """
     root = folder / "CUB_200_2011"
     # The archive has it beside CUB_200_2011, so people move it, or lose it.
     places = [place / "attributes.txt" for place in (root / "attributes", root, folder)]
@@ -122,6 +163,9 @@ def class_concepts(
     schema = Schema(tuple(Concept.binary(name, _prompt(name)) for name in names))
     if (folder / "class_concepts.csv").exists():
         return schema, _tabled_concepts(folder / "class_concepts.csv", species, schema)
+    for place in (folder, *further):
+        if (place / KOHS_LABELS[0].filename).exists():
+            return schema, _listed_concepts(place, species)
     rows = np.flatnonzero(_is_training(root, image_ids))
     voters = {image_ids[row]: int(labels[row]) for row in rows}
     votes = root / "attributes" / "image_attribute_labels.txt"
@@ -134,7 +178,23 @@ def _is_training(root: Path, image_ids: list[int]) -> Array:
     )
 
 
-def _load(folder: Path, cache: Path) -> ConceptDataset:
+def _images(root: Path, image_ids: list[int], paths: list[Path], crop: bool) -> tuple[Images, bool]:
+    """And whether they are cropped to the boxes, here or by whoever made the copy."""
+    files = ImageFiles(paths)
+    if not (crop or (root / "bounding_boxes.txt").exists()):
+        return files, False
+    boxes = read_boxes(root, image_ids)
+    if are_cropped(paths, boxes):
+        return files, True
+    if not crop:
+        return files, False
+    corners = boxes[:, :2]
+    if not fit_their_boxes(paths, boxes):
+        raise InputError(f"{root / 'images'}: the pictures are smaller than the boxes; {_REMEDY}")
+    return CroppedImages(files, np.hstack([corners, corners + boxes[:, 2:]]).astype(int)), True
+
+
+def _load(folder: Path, cache: Path, crop: bool = False) -> ConceptDataset:
     root = folder / "CUB_200_2011"
     listed = _index(root / "images.txt")
     image_ids = [key for key, name in listed.items() if (root / "images" / name).is_file()]
@@ -152,17 +212,20 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     split = np.where(training, "train", "test")
     order = shuffled(ids, "validation")
     split[order[training[order]][: training.sum() // 5]] = "val"
+    images, is_cropped = _images(root, image_ids, paths, crop)
+    parts = CubParts.read(root, image_ids, paths)
+    marks = "cropped" * is_cropped, partial_label(len(ids), _OFFICIAL_IMAGES)
     return ConceptDataset(
         name="cub",
-        variant=partial_label(len(ids), _OFFICIAL_IMAGES),
+        variant=", ".join(filter(None, marks)),
         schema=schema,
         classes=tuple(classes),
         ids=ids,
         labels=labels,
         concepts=by_class[labels],
         split=split,
-        images=ImageFiles(paths),
-        locations=CubParts.read(root, image_ids, paths),
+        images=images,
+        locations=parts and replace(parts, is_cropped=is_cropped),
     )
 
 
@@ -172,6 +235,7 @@ CUB = DatasetSpec(
     licence="non-commercial research only",
     source="https://data.caltech.edu/records/65de6-vp158",
     load=_load,
+    suite_labels=KOHS_LABELS,
     how_to_get=(
         "unpack CUB_200_2011.tgz (1.2 GB, non-commercial research only) from "
         "https://data.caltech.edu/records/65de6-vp158 into the dataset's folder"
@@ -184,4 +248,7 @@ CUB = DatasetSpec(
             unpack=True,
         ),
     ),
+)
+CUB_CROPPED = replace(
+    CUB, name="cub-cropped", folder="cub", load=partial(_load, crop=True), presets=()
 )

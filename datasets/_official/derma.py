@@ -72,17 +72,13 @@ def _load_medmnist(path: Path, cache: Path) -> ConceptDataset:
     side = images.open(0).width
     return _dataset(
         lesions,
-        "" if side == 224 else f"{side} pixels",
+        "DermaMNIST" if side == 224 else f"DermaMNIST, {side} pixels",
         ids=tuple(
             f"{s}/{n}" for s, part in zip(SPLITS, parts, strict=True) for n in range(len(part))
         ),
         split=np.repeat(SPLITS, [len(part) for part in parts]),
         images=images,
         source=path.name,
-        notes=(
-            "DermaMNIST's official split has pictures of one lesion in both training and test "
-            "(arXiv 2401.14497); HAM10000's own files are split by lesion",
-        ),
     )
 
 
@@ -109,25 +105,66 @@ def _load_ham10000(metadata: Path) -> ConceptDataset:
     )
 
 
-def _load(folder: Path, cache: Path) -> ConceptDataset:
-    for name in _ARCHIVES:
-        if (folder / name).exists():
-            return _load_medmnist(folder / name, cache)
+def _load_by_lesion(folder: Path, cache: Path) -> ConceptDataset:
     for name in ("HAM10000_metadata.csv", "HAM10000_metadata.tab", "HAM10000_metadata"):
         if (folder / name).is_file():
             return _load_ham10000(folder / name)
-    raise MissingDataError(f"{folder} holds neither {_ARCHIVES[0]} nor HAM10000_metadata.csv")
+    has_archive = any((folder / name).exists() for name in _ARCHIVES)
+    hint = " (DermaMNIST, which is there, is the dataset derma-mnist)" * has_archive
+    raise MissingDataError(f"{folder / 'HAM10000_metadata.csv'} is missing{hint}")
 
 
+def _load_archive(folder: Path, cache: Path) -> ConceptDataset:
+    for name in _ARCHIVES:
+        if (folder / name).exists():
+            return _load_medmnist(folder / name, cache)
+    raise MissingDataError(f"{folder / _ARCHIVES[0]} is missing")
+
+
+_DATAVERSE = "https://dataverse.harvard.edu/api/access/datafile"
 DERMA = DatasetSpec(
     name="derma",
     citation="Tschandl et al., 2018",
     licence="CC BY-NC 4.0",
-    source="https://zenodo.org/records/10519652",
-    load=_load,
+    source="https://doi.org/10.7910/DVN/DBW86T",
+    load=_load_by_lesion,
     how_to_get=(
-        "put dermamnist_224.npz (CC BY-NC 4.0) from https://zenodo.org/records/10519652, or "
-        "HAM10000's images and HAM10000_metadata.csv, in the dataset's folder"
+        "put HAM10000's unpacked images (2.8 GB, CC BY-NC 4.0) and HAM10000_metadata.csv from "
+        "https://doi.org/10.7910/DVN/DBW86T in the dataset's folder"
+    ),
+    # The table comes last, so that a download that was cut off is no partial copy.
+    downloads=(
+        Download(
+            "HAM10000_images_part_1.zip",
+            f"{_DATAVERSE}/3172585",
+            "md5:4639bfa73ab251610530a97c898e6e46",
+            unpack=True,
+        ),
+        Download(
+            "HAM10000_images_part_2.zip",
+            f"{_DATAVERSE}/3172584",
+            "md5:da43d6cc50f6613013be07e8986b384b",
+            unpack=True,
+        ),
+        Download(
+            "HAM10000_metadata.csv",
+            f"{_DATAVERSE}/4338392?format=original",
+            "md5:8f85fb1aa29d80a2797247e434deb79d",
+        ),
+    ),
+)
+DERMA_MNIST = DatasetSpec(
+    name="derma-mnist",
+    folder="derma",
+    citation="Yang et al., 2023, from Tschandl et al., 2018",
+    licence="CC BY-NC 4.0",
+    source="https://zenodo.org/records/10519652",
+    note="Its split has pictures of one lesion in both training and test (arXiv 2401.14497).",
+    presets=("paper",),
+    load=_load_archive,
+    how_to_get=(
+        "put dermamnist_224.npz (CC BY-NC 4.0) from https://zenodo.org/records/10519652 in the "
+        "folder of derma"
     ),
     downloads=(
         Download(

@@ -3,6 +3,7 @@
 import shutil
 import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pooch
@@ -41,8 +42,12 @@ def download(spec: DatasetSpec, folder: Path) -> None:
 def _unpack(archive: Path) -> None:
     # Unpacked aside first: an interrupted extraction must not pass for a partial copy.
     with tempfile.TemporaryDirectory(dir=archive.parent, prefix=".") as scratch:
-        with tarfile.open(archive) as tar:
-            tar.extractall(scratch, filter="data")
+        if archive.suffix == ".zip":  # Loose files, which get a folder of the archive's name.
+            with zipfile.ZipFile(archive) as files:
+                files.extractall(Path(scratch) / archive.stem)
+        else:
+            with tarfile.open(archive) as tar:
+                tar.extractall(scratch, filter="data")
         for entry in sorted(Path(scratch).iterdir(), key=Path.is_dir):
             if not (archive.parent / entry.name).exists():
                 shutil.move(entry, archive.parent)

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
 from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label, require
-from benchmark.datasets._official.cub import class_concepts
+from benchmark.datasets._official.cub import KOHS_LABELS, class_concepts
 from benchmark.datasets._official.cub_parts import CubParts
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._splits import SPLITS
@@ -41,7 +41,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
     species, fine_classes = np.unique([name.partition("/")[0] for name in ids], return_inverse=True)
     cub = folder if (folder / "CUB_200_2011").exists() else folder.parent / "cub"
     require(cub / "CUB_200_2011")
-    schema, by_species = class_concepts(cub, species.tolist(), image_ids, fine_classes)
+    schema, by_species = class_concepts(cub, species.tolist(), image_ids, fine_classes, folder)
     return ConceptDataset(
         name="waterbirds",
         variant=partial_label(len(ids), _OFFICIAL_IMAGES),
@@ -68,6 +68,7 @@ WATERBIRDS = DatasetSpec(
         "The validation split is balanced by background."
     ),
     load=_load,
+    suite_labels=KOHS_LABELS,
     how_to_get=(
         f"unpack {_ARCHIVE}.tar.gz (non-commercial research only), which "
         "https://github.com/kohpangwei/group_DRO links to, into the dataset's folder, and "

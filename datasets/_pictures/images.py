@@ -176,6 +176,29 @@ class ImageArray(Images):
         return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()[:32]
 
 
+@dataclass(frozen=True, eq=False)
+class CroppedImages(Images):
+    """A box of each picture, cut out as it is opened."""
+
+    whole: ImageFiles
+    boxes: Array
+    """(images, 4) left, top, right and bottom, in pixels. They may reach beyond the picture."""
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+    def open(self, row: int) -> Image.Image:
+        picture = self.whole.open(row)
+        left, top, right, bottom = self.boxes[row].clip(0, picture.size * 2).tolist()
+        return picture.crop((left, top, right, bottom))
+
+    def select(self, rows: Array) -> "CroppedImages":
+        return CroppedImages(self.whole.select(rows), self.boxes[rows])
+
+    def digest(self, row: int) -> str:
+        return digest(self.whole.digests[row], self.boxes[row].tolist())
+
+
 def faults_unless_verified(images: ImageFiles, cache: Path) -> list[str]:
     """`images.faults()`, without decoding a second time files that were all sound."""
     return list(images.survey(cache).faults)

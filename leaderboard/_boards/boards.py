@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmark._results import BUILT_IN_METRICS, MetricInfo, Record, Score, Step
 from benchmark.leaderboard._boards.columns import Column
+from benchmark.leaderboard._boards.joining import comparable_groups
 from benchmark.leaderboard._boards.naming import RowName, name_rows
 from benchmark.leaderboard._boards.rows import BUDGET_AREA, Row, newest_metrics
 from benchmark.methods import Role
@@ -56,7 +57,7 @@ def _second_annotator(record: Record) -> list[Row]:
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """Rows on the very same data and split. No value is compared with another board's."""
+    """Rows on the same ids, split and labels. No value is compared with another board's."""
 
     title: str
     rows: list[Row]
@@ -167,26 +168,44 @@ class Board:
         return [row for block in self.blocks(budget) for row in block]
 
 
-def make_rows(records: Iterable[Record]) -> list[Row]:
-    by_seed = sorted(records, key=lambda record: record.seed)
+def _with_budgets_together(records: Sequence[Record]) -> list[Record]:
+    """`score` stores a cell for each budget. Those of one name and seed are one curve."""
+
+    def row(record: Record) -> tuple[str, str, str, bool]:
+        return record.method, record.backbone, record.dataset.data_hash, record.is_published
+
+    def is_single(record: Record) -> bool:
+        is_scored = record.supervision == "budget" and not record.acquisition
+        return is_scored and len(record.steps) == 1 and not record.is_outdated
+
+    together = [record for record in records if not is_single(record)]
+    for own in grouped(filter(is_single, records), row).values():
+        setup_hash = min(record.setup_hash for record in own)
+        for cells in grouped(own, lambda record: record.seed).values():
+            steps = sorted((cell.steps[0] for cell in cells), key=lambda step: step.budget)
+            together.append(cells[-1].model_copy(update={"steps": steps, "setup_hash": setup_hash}))
+    return together
+
+
+def make_rows(records: Sequence[Record]) -> list[Row]:
+    by_seed = sorted(_with_budgets_together(records), key=lambda record: record.seed)
     setups = list(grouped(by_seed, lambda record: record.setup_hash).values())
     names = name_rows([max(setup, key=lambda record: len(record.steps)) for setup in setups])
     return sorted(map(Row, setups, names), key=lambda row: str(row.name))
 
 
 def make_boards(records: Sequence[Record]) -> list[Board]:
-    def key(record: Record) -> tuple[str, str, str, int]:
-        dataset = record.dataset
-        return record.title, dataset.data_hash, dataset.split_hash, dataset.dci_depth
-
-    groups = grouped(records, key)
-    namesakes = Counter(title for title, *_ in groups)
+    groups = comparable_groups(records)
+    namesakes = Counter(group[0].title for group in groups)
     boards = []
-    for (title, data, split, _), group in sorted(groups.items()):
+    for group in groups:
+        title, data = group[0].title, group[0].dataset
+        if namesakes[title] > 1:
+            hashes = data.data_hash, data.split_hash, data.scoring_hash
+            title += f" [{''.join(each[:4] for each in hashes)}]"
         newest = max(group, key=lambda record: record.finished)
-        distinct = title if namesakes[title] == 1 else f"{title} [{data[:4]}{split[:4]}]"
-        boards.append(Board(distinct, [*_second_annotator(newest), *make_rows(group)], newest))
-    return boards
+        boards.append(Board(title, [*_second_annotator(newest), *make_rows(group)], newest))
+    return sorted(boards, key=lambda board: board.title)
 
 
 def declared_metrics(boards: Iterable[Board]) -> dict[str, MetricInfo]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from benchmark.leaderboard._boards.boards import Board, grouped
 from benchmark.leaderboard._boards.columns import Column
+from benchmark.leaderboard._boards.naming import NEW, OTHER_INPUTS
 from benchmark.leaderboard._boards.rows import Row
 from benchmark.leaderboard._boards.statistics import Verdict
 from benchmark.leaderboard._boards.wording import figure, listed
@@ -19,6 +20,13 @@ _QUALITIES = {
 }
 FOUND = ("f1_concept", *_QUALITIES)
 """The metrics whose leaders `findings` names."""
+_MARKS = {
+    NEW: f"Rows without the mark “{NEW}” are the published ones.",
+    OTHER_INPUTS: (
+        f"A row with “{OTHER_INPUTS}” has the same ids, split and labels, and other pixels or "
+        "embeddings."
+    ),
+}
 _CLASS_DECIDES = (
     "No concept varies within a class, so this dataset can't tell concept recognition from class "
     "recognition."
@@ -50,6 +58,8 @@ def dataset_notes(board: Board, metrics: Collection[str]) -> list[str]:
         "{train:,} training, {val:,} validation and {test:,} test images.".format(**dataset.sizes)
     ]
     notes += filter(None, [dataset.note, *map(_mixed_libraries, board.rows)])
+    marks = {mark for row in board.rows for mark in row.name.marks}
+    notes += [text for mark, text in _MARKS.items() if mark in marks]
     records = [record for row in board.rows for record in row.records]
     notes += dict.fromkeys(note for record in records for note in record.notes)
     if class_decides_concepts(board):

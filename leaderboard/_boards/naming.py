@@ -10,6 +10,8 @@ from benchmark._results import Record
 from benchmark.methods import Role
 
 _HASH_LENGTH = 7
+OTHER_INPUTS = "other inputs"
+NEW = "new"
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,11 @@ def settings_text(settings: Mapping[str, Any]) -> str:
 
 def _changed(record: Record, setups: Sequence[Record]) -> Mapping[str, Any]:
     """What differs from the defaults, or from a row of the same name that had other defaults."""
-    name = record.method, record.changed, _models(record).keys()
-    twins = [
-        each.config for each in setups if (each.method, each.changed, _models(each).keys()) == name
-    ]
+
+    def name(of: Record) -> tuple[object, ...]:
+        return of.method, of.changed, _models(of).keys(), of.is_published
+
+    twins = [each.config for each in setups if name(each) == name(record)]
     differing = {k: v for k, v in record.config.items() if any(t.get(k, v) != v for t in twins)}
     return record.changed | differing
 
@@ -98,11 +101,23 @@ _TIE_BREAKERS: tuple[Callable[[Record], str], ...] = (
 """What is added to the names of rows that would otherwise be equal, until they differ."""
 
 
+def _usual_inputs(setups: Sequence[Record]) -> str:
+    """The hash of the published rows' data, or else of the most rows', or else of the oldest's."""
+    published = [record for record in setups if record.is_published]
+    by_age = sorted(published or setups, key=lambda record: record.finished)
+    counts = Counter(record.dataset.data_hash for record in by_age)
+    return max(counts, key=counts.__getitem__, default="")
+
+
 def name_rows(setups: Sequence[Record]) -> list[RowName]:
     """A name for each setup on one dataset, given a record of each."""
+    usual = _usual_inputs(setups)
+    has_published = any(record.is_published for record in setups)
     names = []
     for record in setups:
-        marks = [f"chosen on validation {record.selected_on}"] if record.selected_on else []
+        marks = [NEW] * (has_published and not record.is_published)
+        marks += [OTHER_INPUTS] * (record.dataset.data_hash != usual)
+        marks += [f"chosen on validation {record.selected_on}"] if record.selected_on else []
         marks += ["self-reported"] * record.self_reported + ["outdated"] * record.is_outdated
         marks += ["given the subgroups"] * (record.role == Role.GIVEN_GROUPS)
         settings = settings_text(_changed(record, setups))

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from benchmark._common import Array, InputError, markdown
 from benchmark._results import BUILT_IN_METRICS, MetricInfo, Record, Step
 from benchmark.leaderboard._boards.boards import grouped, make_rows
+from benchmark.leaderboard._boards.joining import difference
 from benchmark.leaderboard._boards.naming import settings_text
 from benchmark.leaderboard._boards.rows import Row
 from benchmark.leaderboard._boards.wording import listed
@@ -24,6 +25,7 @@ Verdict = Literal[
     "missing",
     "new null",
     "possible leak",
+    "other inputs",
     "other weights",
     "other settings",
     "slower",
@@ -123,24 +125,26 @@ class Comparison:
 
 
 def _refuse_incomparable(old: Sequence[Record], new: Sequence[Record]) -> None:
-    aspects = {
-        "variant or noise": lambda r: r.title,
-        "data": lambda r: r.dataset.data_hash,
-        "split": lambda r: r.dataset.split_hash,
-        "DCI depth": lambda r: r.dataset.dci_depth,
-        "metric version": lambda r: max(r.metrics_version, METRICS_VERSION),
-    }
-    before, after = (
-        grouped((r for r in run if r.steps), lambda r: r.dataset.name) for run in (old, new)
-    )
+    """One run may have further variants of a dataset, but not only others."""
+
+    def apart(first: Record, second: Record) -> str:
+        versions = [max(each.metrics_version, METRICS_VERSION) for each in (first, second)]
+        return difference(first, second) or "the metrics' version" * (len(set(versions)) > 1)
+
+    def kinds(run: Sequence[Record]) -> dict[str, list[Record]]:
+        done = (record for record in run if record.steps)
+        distinct = {(r.title, r.dataset.model_dump_json(), r.metrics_version): r for r in done}
+        return grouped(distinct.values(), lambda record: record.dataset.name)
+
+    before, after = kinds(old), kinds(new)
     for name in before.keys() & after.keys():
-        for aspect, of in aspects.items():
-            was, now = ({of(record) for record in run[name]} for run in (before, after))
-            if not (was <= now or now <= was):
-                raise InputError(
-                    f"the runs cannot be compared: {name} differs in {aspect} "
-                    f"({min(was - now)} against {min(now - was)}); run both the same way"
-                )
+        gone = [was for was in before[name] if all(apart(was, now) for now in after[name])]
+        come = [now for now in after[name] if all(apart(was, now) for was in before[name])]
+        if gone and come:
+            raise InputError(
+                f"the runs cannot be compared: {name} differs in {apart(gone[0], come[0])}; "
+                "run both the same way"
+            )
 
 
 def _seed_noise(old: Array, new: Array) -> Array:
@@ -197,7 +201,19 @@ def _matched(old: Sequence[Row], new: Sequence[Row]) -> dict[Row, Row]:
         for row in old:
             if row not in matches and free.get(key(row)):
                 matches[row] = free[key(row)].pop(0)
+    # A table's embeddings bear their encoder's name, which changes with them.
+    for row in old:
+        for other in new:
+            is_free = row not in matches and other not in matches.values()
+            if is_free and _is_encoded_anew(row.first, other.first):
+                matches[row] = other
     return matches
+
+
+def _is_encoded_anew(old: Record, new: Record) -> bool:
+    is_alike = (old.method, old.changed) == (new.method, new.changed)
+    has_models = bool(old.models or new.models)
+    return is_alike and not has_models and old.dataset.data_hash != new.dataset.data_hash
 
 
 def _read_as(name: str, successor: str, step: Step) -> Step:
@@ -250,6 +266,10 @@ class _RowCheck:
 
     def _setup(self) -> None:
         old, new = self.old[0], self.new[0]
+        if old.dataset.data_hash != new.dataset.data_hash:
+            self._add("other inputs", "the pixels or embeddings differ, and the labels do not")
+        if old.backbone != new.backbone:
+            self._add("other inputs", f"{old.backbone} became {new.backbone}")
         for role in sorted(old.models.keys() & new.models.keys()):
             was, now = old.models[role], new.models[role]
             if was["name"] != now["name"]:

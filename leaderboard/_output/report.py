@@ -20,6 +20,7 @@ from benchmark.leaderboard._output.results import (
 )
 from benchmark.leaderboard._output.snapshots import read_boards
 from benchmark.leaderboard._page.page import render_page
+from benchmark.leaderboard._published.rows import boards_against
 from benchmark.leaderboard._tables import formats
 from benchmark.leaderboard._tables.latex import as_latex, latex_document
 from benchmark.leaderboard._tables.layouts import TableFile, make_sheets
@@ -143,9 +144,11 @@ def report(
     figures: bool = True,
     budget: Budget | None = None,
     pictures: bool = False,
+    published: bool = False,
 ) -> str:
     """Write the whole report into `out`, and return the text of leaderboard.md."""
-    boards = Selection(budget=budget).of(read_boards(sources))
+    boards, apart = boards_against(sources) if published else (read_boards(sources), [])
+    boards = Selection(budget=budget).of(boards)
     logs = [read_run_log(source) for source in sources]
     log = RunLog(
         stages=[stage for each in logs for stage in each.stages],
@@ -153,7 +156,7 @@ def report(
         reused=[cell for each in logs for cell in each.reused],
     )
     sheets = make_sheets(boards, budget)
-    problems = _problems(boards, logs)
+    problems = {"Without published rows": apart} | _problems(boards, logs)
     explained = []
     for board, table in zip(boards, sheets[0].tables, strict=True):
         notes = " ".join(table.notes)

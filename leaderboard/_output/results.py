@@ -19,7 +19,7 @@ _CONTEXT = (
     *("variant", "supervision", "annotation_noise", "label_noise"),
     *("solver", "self_reported", "error"),
 )
-_SETUP = ("config", "models", "selected_on", "bypasses_concepts", "table", "row")
+_SETUP = ("config", "models", "selected_on", "bypasses_concepts", "table", "row", "published")
 
 
 def _cells(boards: Sequence[Board]) -> list[tuple[Record, list[Any]]]:
@@ -27,7 +27,8 @@ def _cells(boards: Sequence[Board]) -> list[tuple[Record, list[Any]]]:
 
     def setup(board: Board, row: Row) -> list[Any]:
         declared = row.first.selected_on, row.first.bypasses_concepts
-        return [row.name.settings, row.name.models, *declared, board.title, str(row.name)]
+        names = board.title, str(row.name)
+        return [row.name.settings, row.name.models, *declared, *names, row.first.is_published]
 
     def order(cell: tuple[Record, list[Any]]) -> tuple[Any, ...]:
         record, columns = cell

@@ -17,7 +17,7 @@ _VALUE_DIGITS, _RESAMPLE_DIGITS, _CONCEPT_DIGITS = 6, 4, 3
 _CALIBRATION = ("reliability", "cumulative")
 
 
-def _as_json(records: Iterable[Record], **fields: Any) -> str:
+def as_json(records: Iterable[Record], **fields: Any) -> str:
     """A line per record, so that a diff shows which changed."""
     lines = (record.model_dump_json(exclude_defaults=True, **fields) for record in records)
     return f'{{"format_version": {FORMAT_VERSION}, "records": [\n' + ",\n".join(lines) + "\n]}\n"
@@ -65,12 +65,12 @@ def snapshot_json(records: Sequence[Record]) -> str:
         "finished",
     )
     measured = ("load_seconds", "peak_memory_mb", "peak_gpu_memory_mb")
-    return _as_json(
+    return as_json(
         (kept(r) for r in records if not r.is_outdated), exclude={*of_one_run, *measured}
     )
 
 
-def _pooled_step(row: Row, record: Record, step: Step, metrics: Collection[str]) -> Step:
+def pooled_step(row: Row, record: Record, step: Step, metrics: Collection[str]) -> Step:
     """Tables need only the resamples' mean over the seeds, so the first seed carries that."""
     scores = {}
     for name, score in step.metrics.items():
@@ -93,13 +93,13 @@ def store_bytes(boards: Iterable[Board], selection: Selection) -> bytes:
     metrics |= {"task_gain"} if metrics else set()  # It decides a row's mark.
     records = (
         record.model_copy(
-            update={"steps": [_pooled_step(row, record, step, metrics) for step in record.steps]}
+            update={"steps": [pooled_step(row, record, step, metrics) for step in record.steps]}
         )
         for board in boards
         for row in board.measured
         for record in row.records
     )
-    return gzip.compress(_as_json(records).encode(), mtime=0)
+    return gzip.compress(as_json(records).encode(), mtime=0)
 
 
 def read_boards(sources: Sequence[Path]) -> list[Board]:

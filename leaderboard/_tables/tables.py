@@ -1,7 +1,8 @@
 """Tables of scores: one dataset, several under one another, or several side by side."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from benchmark._common import InputError
 from benchmark.leaderboard._boards import wording
@@ -152,7 +153,7 @@ def legend(lines: Iterable[Sequence[TableCell]], selection: Selection) -> list[s
         sentences.append(f"Signed figures are differences from {baseline}; their ± is uncorrected.")
     if any(cell.rank for cell in cells):
         sentences.append(wording.RANKS)
-    marks = {cell.mark for cell in cells}
+    marks = {mark for cell in cells for mark in cell.mark}
     marks |= {mark for mark in (BYPASS_MARK, LEAK_MARK) for cell in cells if mark in cell.text}
     reference = "baseline" if selection.baseline else "best"
     sentences += [
@@ -231,9 +232,24 @@ def stacked(boards: Sequence[Board], selection: Selection, *, always_models: boo
     return _finished(boards, selection, [*leads, *_headings(boards, selection)], blocks)
 
 
+def _common_marks(rows: Collection[Row]) -> str:
+    marks = [mark for mark in (BYPASS_MARK, LEAK_MARK) if all(mark in row.marks for row in rows)]
+    return f" {''.join(marks)}" if marks else ""
+
+
+def _own_marks(row: Row | None, rows: Collection[Row]) -> str:
+    """Those that a row has on some datasets only. They follow its figures there."""
+    return (
+        "".join(mark for mark in row.marks.strip() if mark not in _common_marks(rows))
+        if row
+        else ""
+    )
+
+
 def across_name(rows: Mapping[Board, Row], needs_models: bool, selection: Selection) -> str:
     row = next(iter(rows.values()))
-    name = selection.row_name(row) + f", {selection.display(row.name.models)}" * needs_models
+    name = selection.row_name(row).removesuffix(row.marks) + _common_marks(rows.values())
+    name += f", {selection.display(row.name.models)}" * needs_models
     return _with_supervision(name, row, selection)
 
 
@@ -245,9 +261,20 @@ def side_by_side(boards: Sequence[Board], selection: Selection) -> Table:
     ordered = [
         board.only(r for block in _blocks(board, selection) for r in block) for board in boards
     ]
+
+    def place(item: tuple[object, Mapping[Board, Row]]) -> int:
+        """That of the first pattern that names the row, on whichever dataset."""
+        named = (
+            any(row in matching_rows(pattern, board.rows) for board, row in item[1].items())
+            for pattern in selection.rows
+        )
+        return next((at for at, is_named in enumerate(named) if is_named), len(selection.rows))
+
     lines = []
-    for (_, models), rows in rows_across(ordered).items():
+    for (_, models), rows in sorted(rows_across(ordered).items(), key=place):
         lines.append([TableCell(across_name(rows, bool(models), selection))])
         for board in ordered:
-            lines[-1] += _cells(rows.get(board), board, selection)
+            first, *others = _cells(rows.get(board), board, selection)
+            mark = first.mark + _own_marks(rows.get(board), rows.values())
+            lines[-1] += [replace(first, mark=mark), *others]
     return _finished(boards, selection, headings, [lines])

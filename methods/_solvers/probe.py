@@ -45,9 +45,19 @@ class Probes:
     Weights are (inputs, folds, activations). Logits and masks are (rows, folds, activations).
     """
 
-    def __init__(self, inputs: Array, annotations: Array, schema: Schema, device: str) -> None:
+    def __init__(
+        self,
+        inputs: Array,
+        annotations: Array,
+        schema: Schema,
+        device: str,
+        guesses: Tensor | None = None,
+    ) -> None:
+        """`guesses` are further (rows, activations) targets from 0 to 1, and NaN elsewhere."""
         self._layout = ConceptLayout(schema).to(device)
         targets, known = targets_and_mask(annotations, schema, device)
+        if guesses is not None:
+            targets, known = targets + guesses.nan_to_num(), known + ~guesses.isnan()
         self._targets, self._known = targets[:, None], known[:, None]
         self._prior = tensor(prior_logits(annotations, schema), device)
         points = tensor(inputs, device)

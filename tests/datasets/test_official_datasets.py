@@ -14,12 +14,14 @@ import h5py
 import numpy as np
 import pytest
 from painting import paint, painted
-from support import write_csv
+from PIL import Image
+from support import ROOT, write_csv
 
 from benchmark._common import MissingDataError
 from benchmark._runner.dataset_ref import find_dataset
 from benchmark._runner.options import resolve_options
-from benchmark.datasets import InputError
+from benchmark._runner.suites import SuiteDataset
+from benchmark.datasets import InputError, download
 from benchmark.datasets._dataset import Download
 from benchmark.datasets._official import celeba as _celeba
 from benchmark.datasets._official import cub as _cub
@@ -76,6 +78,52 @@ def test_cub():
     assert (cub.labels == cub.concepts.T).all()
 
 
+def write_boxed_cub(size):
+    """Each bird is a white box at (10, 6), of 20 by 12 pixels, with its beak at (15, 9)."""
+    root, ids = write_cub(), range(1, 21)
+    for n in ids:
+        picture = Image.new("L", (40, 30))
+        picture.paste(255, (10, 6, 30, 18))
+        picture = picture.crop((10, 6, 30, 18)) if size == (20, 12) else picture.resize(size)
+        picture.save(root / f"images/{n % 2}/{n}.jpg", "PNG")
+    (root / "parts").mkdir()
+    parts = (f"{n} {part} 15 9 {int(part == 2)}\n" for n in ids for part in range(1, 16))
+    (root / "parts/part_locs.txt").write_text("".join(parts))
+    (root / "bounding_boxes.txt").write_text("".join(f"{n} 10.0 6.0 20.0 12.0\n" for n in ids))
+
+
+@pytest.mark.parametrize(
+    ("size", "name"), [((40, 30), "cub-cropped"), ((20, 12), "cub-cropped"), ((20, 12), "cub")]
+)
+def test_cub_is_cropped_by_the_loader_or_known_to_be(size, name):
+    write_boxed_cub(size)
+    cub = load(name)
+    assert (cub.name, cub.variant) == ("cub", "cropped, partial: 20 of 11,788 images")
+    pixels = np.asarray(cub.select(np.arange(10)).images.open(3))
+    assert (pixels.shape, pixels.min()) == ((12, 20, 3), 255)
+    assert cub.locations.arrays(cub.schema)["points"][0, 1].tolist() == [0.25, 0.25]
+
+
+def test_cub_is_not_cropped_unasked_nor_from_scaled_pictures():
+    write_boxed_cub((40, 30))
+    whole, cropped = load("cub"), load("cub-cropped")
+    assert whole.variant.startswith("partial")
+    assert whole.data_hash != cropped.data_hash
+    for path in whole.images.paths:
+        Image.new("L", (16, 20)).save(path)
+    with pytest.raises(InputError, match="smaller than the boxes"):
+        load("cub-cropped")
+
+
+def test_kohs_lists_replace_the_vote():
+    folder = write_cub().parent
+    (folder / "cub_preprocess.txt").write_text("".join(f"phrase {n} \n" for n in range(112)))
+    (folder / "cub_per_class.json").write_text('{"Odd": ["phrase 5 "], "Even": ["phrase 111"]}')
+    cub = load("cub")
+    assert (cub.concepts.sum(axis=1) == 1).all()
+    assert (cub.concepts.argmax(axis=1) == np.where(cub.labels, 5, 111)).all()
+
+
 @pytest.mark.parametrize(
     "name", ["train_test_split.txt", "attributes/image_attribute_labels.txt", "images/0/2.jpg"]
 )
@@ -121,6 +169,21 @@ def test_celeba(zipped, monkeypatch):
     assert (np.array(["train", "val", "test"])[numbers % 3] == celeba.split).all()
 
 
+def test_the_listed_celeba_keeps_the_official_partition():
+    numbers = (ROOT / "datasets/_official/assets/celeba-4k.txt").read_text().split()
+    assert len(set(numbers)) == 4_000
+    names = [f"{n}.jpg" for n in (numbers[0], "000001", numbers[-1])]
+    folder = Path("data/celeba")
+    for n, name in enumerate(names):
+        paint(folder / "img_align_celeba" / name, n)
+    signs = "".join(f"{name} 1 -1\n" for name in names)
+    (folder / "list_attr_celeba.txt").write_text(f"3\nBald Male\n{signs}")
+    (folder / "list_eval_partition.txt").write_text("{} 0\n{} 0\n{} 2\n".format(*names))
+    celeba = load("celeba-4k")
+    assert (celeba.ids, celeba.split.tolist()) == (tuple(names[::2]), ["train", "test"])
+    assert celeba.variant == "4,000 listed, partial: 2 of 4,000 images"
+
+
 def test_celeba_takes_the_papers_rows_of_the_official_partition(tmp_path):
     parts = np.repeat([0, 1, 2], [162_770, 19_867, 19_962])
     (tmp_path / "list_eval_partition.txt").write_text(
@@ -163,15 +226,16 @@ def test_dermamnist():
     path = Path("data/derma/dermamnist.npz")
     path.parent.mkdir(parents=True)
     np.savez_compressed(path, **arrays)
-    derma = load("derma")
+    with pytest.raises(MissingDataError, match=r"HAM10000_metadata.*is the dataset derma-mnist"):
+        load("derma")
+    derma = load("derma-mnist")
     assert (derma.concepts[:, 0] == painted(derma) % 7).all()
-    assert "28 pixels" in derma.variant
+    assert derma.variant.startswith("DermaMNIST, 28 pixels")
     malignant = {derma.schema.prompts[c] for c in derma.concepts[derma.labels == 1, 0]}
     assert malignant == {"actinic keratosis", "basal cell carcinoma", "melanoma"}
-    assert "one lesion in both training and test" in derma.notes[0]
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(InputError, match=r"dermamnist\.npz.*download it again"):
-        load("derma")
+        load("derma-mnist")
 
 
 def test_ham10000_is_split_by_lesion():
@@ -179,6 +243,7 @@ def test_ham10000_is_split_by_lesion():
         paint(Path(f"data/derma/part_{n % 2}/ISIC_{n}.jpg"), n)
     rows = [[f"HAM_{n // 3}", f"ISIC_{n}", "mel" if n < 30 else "nv"] for n in range(60)]
     write_csv("data/derma/HAM10000_metadata.csv", [["lesion_id", "image_id", "dx"], *rows[::-1]])
+    Path("data/derma/dermamnist_224.npz").touch()  # Its leaking split is never preferred.
     derma = load("derma")
     assert (derma.labels == (painted(derma) < 30)).all()
     assert derma.variant.startswith("HAM10000")
@@ -256,3 +321,33 @@ def test_a_bad_download_is_not_kept(served_cub, spoil):
     with pytest.raises(InputError, match=r"checksum.*by hand"):
         load("cub", download=True)
     assert not list(Path("data/cub").iterdir())
+
+
+def test_a_zip_of_loose_files_is_unpacked_into_a_folder(served_cub):
+    with zipfile.ZipFile(served_cub.with_name("part.zip"), "w") as archive:
+        archive.writestr("ISIC_1.jpg", "x")
+    url = _cub.CUB.downloads[0].url.replace("cub.tgz", "part.zip")
+    checksum = hashlib.md5(served_cub.with_name("part.zip").read_bytes()).hexdigest()
+    files = (Download("part.zip", url, f"md5:{checksum}", unpack=True),)
+    download(replace(_cub.CUB, downloads=files), Path("data"))
+    assert Path("data/part/ISIC_1.jpg").read_text() == "x"
+
+
+def test_a_suite_fetches_the_archive_and_then_its_own_labels(served_cub, monkeypatch):
+    served = {
+        "cub_per_class.json": '{"Odd": ["p0"], "Even": ["p1"]}',
+        "cub_preprocess.txt": "".join(f"p{n}\n" for n in range(112)),
+    }
+    files = []
+    for name, text in served.items():
+        for folder in (served_cub.parent, Path("source")):
+            (folder / name).write_text(text)
+        url = _cub.CUB.downloads[0].url.replace("cub.tgz", name)
+        files.append(Download(name, url, f"md5:{hashlib.md5(text.encode()).hexdigest()}"))
+    monkeypatch.setattr(_cub, "CUB", replace(_cub.CUB, suite_labels=tuple(files)))
+    wanted = _cub.CUB.load(Path("source"), Path("cache")).labels_hash
+    entry = SuiteDataset(name="cub", loader="cub", sizes=(8, 2, 10), labels_hash=wanted)
+    assert load(entry, download=True).labels_hash == wanted
+    Path("data/cub/cub_per_class.json").unlink()
+    with pytest.raises(MissingDataError, match=r"labels are not the suite's; put http.*per_class"):
+        load(entry)

@@ -92,9 +92,9 @@ def test_missing_rows_nulls_and_empty_runs_fail(cli):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda record: record["dataset"].update(data_hash="other"), "differs in data"),
-        (lambda record: record["dataset"].update(split_hash="other"), "differs in split"),
-        (lambda record: record.update(metrics_version=99), "differs in metric version"),
+        (lambda record: record["dataset"].update(data_hash="other"), "differs in the data"),
+        (lambda record: record["dataset"].update(split_hash="other"), "differs in the images' ids"),
+        (lambda record: record.update(metrics_version=99), "differs in the metrics' version"),
         (lambda record: record.update(format_version=99), "later release"),
     ],
 )

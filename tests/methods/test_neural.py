@@ -21,13 +21,14 @@ from benchmark.datasets import UNKNOWN, Concept, Schema
 from benchmark.methods import Inputs, Need, TrainingData, restore_state, saved_state
 from benchmark.methods._concepts.layout import ConceptLayout, concept_probabilities
 from benchmark.methods._concepts.losses import concept_losses
+from benchmark.methods._concepts.pseudo_labels import neighbour_labels
 from benchmark.methods._neural.encoders import ImageEncoder
 from benchmark.methods._neural.examples import Examples, Known
 from benchmark.methods._solvers.probe import Probes
 from benchmark.methods._solvers.svm import fit_svms
 from benchmark.methods._training.scaling import unit_rows
 from benchmark.methods._training.tensors import tensor
-from benchmark.methods.sscbm import Sscbm, pseudo_labels
+from benchmark.methods.sscbm import Sscbm
 
 BASELINES = (
     *("cbm-independent", "cbm-joint", "cem", "intcem", "prob-cbm"),
@@ -256,14 +257,14 @@ def test_sscbm_is_unmoved_by_scrambled_hidden_labels(run, table, monkeypatch):
 def test_pseudo_labels_are_the_weighted_means_of_the_annotated_neighbours():
     data = partly_annotated().data
     examples = examples_of(data)
-    guessed = pseudo_labels(examples, neighbours=3)
+    guessed = neighbour_labels(examples.points, data.annotations, SCHEMA, 3)
     for concept, columns in enumerate(SCHEMA.slices):
         has_it = data.annotations[:, concept] != UNKNOWN
         neighbours = KNeighborsRegressor(3, weights="distance", metric="cosine")
         neighbours.fit(examples.points[has_it], examples.known.values[has_it, columns])
         expected = neighbours.predict(examples.points[~has_it])
-        assert guessed.values[~has_it, columns].numpy() == pytest.approx(expected, abs=1e-3)
-        assert (guessed.concepts[:, concept].numpy() == ~has_it).all()
+        assert guessed[~has_it, columns].numpy() == pytest.approx(expected, abs=1e-3)
+        assert guessed[has_it, columns].isnan().all()
 
 
 def test_the_svms_are_scikit_learns():

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from support import results, write_csv
@@ -61,11 +62,12 @@ def test_probabilities_are_not_taken_for_logits(cli, table, perfect):
     assert "not used: remark" in printed
 
 
-def test_another_budget_is_another_row_and_own_files_stay(cli, table, perfect):
+def test_budgets_of_one_name_are_one_row_and_own_files_stay(cli, table, perfect):
     perfect.to_csv("theirs.csv")
     codes = [cli("score", "theirs.csv", "--dataset", table, "--budget", n)[0] for n in (5, 9, 999)]
     assert codes == [0, 0, 2]
     assert sorted(results().budget) == [5, 9]
+    assert results().row.nunique() == 1
     perfect.to_csv("results.csv")
     before = Path("results.csv").read_bytes()
     assert cli("score", "results.csv", "--dataset", table, "--out=.")[0] == 2
@@ -84,3 +86,30 @@ def test_a_binary_concept_may_have_a_column_for_each_value(cli, table, perfect, 
     assert code == 0
     assert "not used" not in printed
     assert results().f1_concept[0] == 1
+
+
+def test_rounds_hold_the_answers_that_a_run_gives(cli, run, table):
+    Path("spy.py").write_text(
+        "import numpy as np\n"
+        "from benchmark.methods.linear_probe import LpBudget\n"
+        "class Spy(LpBudget):\n"
+        "    name = 'spy'\n"
+        "    def fit(self, data):\n"
+        "        rows = data.annotated_rows\n"
+        "        np.save(f'{data.seed}-{len(rows)}.npy', np.c_[rows, data.annotations[rows]])\n"
+        "        super().fit(data)\n"
+    )
+    assert run("--dataset", table, "--method", "spy.py", "--seeds", 2)[0] == 0
+    assert cli("rounds", "--dataset", table, "--out", "rounds", "--seeds", 2)[0] == 0
+    images = pd.read_csv("rounds/images.csv")
+    assert images.label.isna().equals(images.split == "test")
+    train = pd.Index(images.image[images.split == "train"])
+    for seed, budget in ((0, 40), (1, 100)):
+        given = pd.read_csv(f"rounds/seed-{seed}/budget-{budget}.csv")
+        given = given.set_index(train.get_indexer(given.image)).sort_index()
+        seen = np.load(f"{seed}-{budget}.npy")
+        assert given.index.tolist() == seen[:, 0].tolist()
+        assert (given.striped == "yes").tolist() == (seen[:, 1] == 1).tolist()
+    assert set(pd.read_csv("rounds/predictions.csv").image) == {*images.image[images.label.isna()]}
+    code, printed = cli("rounds", "--dataset", table, "--out", "rounds")
+    assert (code, "exists already" in printed) == (2, True)

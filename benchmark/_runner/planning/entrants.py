@@ -35,10 +35,14 @@ class Entrant:
     def needs(self) -> frozenset[Need]:
         return frozenset(map(Need, (*self.method.needs, *getattr(self.rule.load(), "needs", ()))))
 
+    @property
+    def needs_more_than_a_backbone(self) -> bool:
+        return bool(self.needs - MET_BY_EMBEDDINGS - _LABELS)
+
     def obstacle(self, dataset: ConceptDataset, annotatable: int) -> str | None:
         if Need.SUBGROUPS in self.needs and dataset.subgroups is None:
             return "needs subgroups, and the dataset has none"
-        if dataset.images is None and self.needs - MET_BY_EMBEDDINGS - _LABELS:
+        if dataset.images is None and self.needs_more_than_a_backbone:
             return "needs pixels or text, and the dataset has embeddings only"
         if self.method.supervision != Supervision.NONE and not annotatable:
             return "needs concept labels, and the training split has none; see `annotate`"

@@ -25,6 +25,7 @@ from benchmark._plugins import (
     ObjectEntry,
     code_hash,
     contents_hash,
+    declared_choices,
     folder_of,
     shared_code_hash,
 )
@@ -164,6 +165,7 @@ class Setup:
             setup_hash="",
             config=config,
             changed=_differing(config, self.variants.preset_defaults),
+            choices=declared_choices(self.method),
             selected_on=selected_on,
             bypasses_concepts=self.method.bypasses_concepts,
             predicts_concepts=self.method.predicts_concepts,
@@ -175,6 +177,7 @@ class Setup:
             protocol=self.protocol if self._is_budgeted else unbudgeted,
             intervention_error=self.interventions.error_rate if erring else None,
             models=self._models,
+            local_models=[each.name for each in self.weights.values() if each.is_local],
             precision="+".join(precisions),
             notes=self._notes(),
         )

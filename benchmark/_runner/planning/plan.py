@@ -33,6 +33,7 @@ from benchmark._runner.planning.selection import (
     selection_metric,
 )
 from benchmark._runner.planning.settings import check_targets, note_idle_options, variants
+from benchmark._runner.suites import find_suite
 from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport, check_health
 from benchmark.methods import MODEL_ROLES, Need, Supervision, about
 
@@ -67,8 +68,10 @@ class Planner:
     """A dry one downloads nothing, and takes missing datasets and models in its stride."""
 
     def __init__(self, options: Options, precision: str, *, dry: bool = False) -> None:
-        if not (options.all or options.quick or options.datasets or options.methods):
-            raise InputError("nothing to run; give --all, --quick, --dataset or --method")
+        if not (
+            options.all or options.quick or options.suite or options.datasets or options.methods
+        ):
+            raise InputError("nothing to run; give --all, --quick, --suite, --dataset or --method")
         self._options = options
         self._precision = precision
         self._dry = dry
@@ -84,6 +87,10 @@ class Planner:
     def dataset_names(self) -> list[Any]:
         """With `--all`, the built-in one first."""
         options = self._options
+        if options.suite:
+            suite = find_suite(options.suite)
+            named = [each for name in options.datasets for each in suite.datasets_called(name)]
+            return [each for each in named or suite.datasets if not (each.shift and options.shift)]
         if options.datasets or not options.all or options.quick:
             return list(options.datasets or [DEFAULT_DATASET])
         return [name for name, entry in DATASETS.entries.items() if _in_all(entry, options.preset)]
@@ -108,11 +115,11 @@ class Planner:
             except MissingDataError as error:
                 if options.datasets and not self._dry:
                     raise
-                self.plan.skipped.append(str(error))
+                self.plan.skipped += [str(error)] * (str(error) not in self.plan.skipped)
                 if not self._dry:
                     continue
                 # Any dataset of images has the same cells, so the built-in one stands in.
-                plain = options.model_copy(update={"shift": "", "withhold": 0})
+                plain = options.model_copy(update={"shift": "", "withhold": 0, "suite": ""})
                 stand_in = find_dataset(DEFAULT_DATASET, plain).load()
                 dataset = dataclasses.replace(stand_in, name=ref.folder.name, variant=MISSING)
             except PluginError as error:
@@ -132,6 +139,7 @@ class Planner:
         methods += filter(None, (about(each.method).settings_of for each in self._entrants))
         methods += [each.name for each in self._unloadable]
         named = [] if self._options.datasets else self.dataset_names
+        named = [each.name for each in named] if self._options.suite else named
         # The name of a method whose file is broken is not known.
         if all(each.is_built_in for each in self._unloadable):
             check_targets(self._options, methods, [*(name for name, _ in self._hashes), *named])
@@ -189,8 +197,11 @@ class Planner:
         self._add_built_ins(context)
         annotatable = _annotatable(context.data.get())
         obstructed = dict[str, list[str]]()
+        is_sparing = ref.in_suite and not (ref.in_suite.has_every_method or options.methods)
         for entrant in self._entrants:
-            if obstacle := entrant.obstacle(dataset, annotatable):
+            is_spared = is_sparing and entrant.needs_more_than_a_backbone
+            spared = "the suite runs these here only if --method names them" if is_spared else None
+            if obstacle := entrant.obstacle(dataset, annotatable) or spared:
                 variants(options, entrant.entry.name, entrant.method, dataset.name)
                 obstructed.setdefault(obstacle, []).append(entrant.entry.name)
                 continue

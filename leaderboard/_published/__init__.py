@@ -1,0 +1,1 @@
+"""The rows that ship in the package."""
