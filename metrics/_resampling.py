@@ -161,13 +161,13 @@ class Resamples:
         return _defined_mean(_counts(np.nan_to_num(table), self.weights) / known)
 
     def pooled_mean(self, values: Array) -> Array:
-        """Of all the entries of (images, columns) that are not NaN."""
+        """Of all (images, columns) `values` that are not NaN."""
         sums = np.column_stack([np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)])
         total, count = _counts(sums, self.weights)
         return np.asarray(total / count)
 
     def lowest_mean(self, values: Array) -> Array:
-        """Among the columns of (images, columns). NaN is left out."""
+        """Among the columns of (images, columns) `values`. NaN is left out."""
         means = _counts(np.nan_to_num(values), self.weights) / _counts(
             ~np.isnan(values), self.weights
         )

@@ -129,7 +129,7 @@ def test_the_page_shows_where_a_concept_was_looked_for(lab, page):
     orange, blue = [255, 110, 0], [0, 60, 255]
     for concept, colours in (("colour", orange * 2), (TOPPED, orange + blue)):
         card.get_by_role("cell", name=concept, exact=True).hover()
-        expect(card).to_contain_text(f"where it looked for {concept}")
+        expect(card).to_contain_text(f"what speaks for {concept}")
         pixels = card.locator("canvas").evaluate(
             "c => [...c.getContext('2d').getImageData(0, 0, 1, 2).data]"
         )

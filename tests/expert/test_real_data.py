@@ -140,7 +140,8 @@ def test_planted_errors_come_first_in_the_review(wbcatt, tmp_path, kind):
         value_of, true = reading_from(project, given), reading_from(project, truth)
         pairs = [pair for question in answers.journal.rounds[0] for pair in answers.pairs(question)]
         tab.caller["mode"] = "away"
-        tab.send("answer", answers=[[*pair, value_of(*pair)] for pair in pairs])
+        pictures = answers.journal.pictures.digests(image for image, _ in pairs)
+        tab.send("answer", values=[[*pair, value_of(*pair)] for pair in pairs], pictures=pictures)
         items = tab.send("review", count=len(pairs))["items"]
         wrong = np.array(
             [item["standing"]["value"] != true(item["image"], item["concept"]) for item in items]

@@ -70,7 +70,7 @@ def test_one_seed_is_marked_as_not_tested(reported):
     printed = reported(cells("a", 2, seeds=1), cells("b", 0.3, seeds=1))
     assert table_csv("run").f1_concept_verdict["b"] == "too few to tell"
     assert re.search(r"\d\? ", printed)
-    assert "? was not tested" in printed
+    assert "? has too few seeds" in printed
 
 
 def test_rows_are_ranked_at_a_common_budget(reported, cli):

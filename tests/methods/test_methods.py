@@ -25,6 +25,7 @@ from benchmark.methods._training.tensors import tensor
 from benchmark.metrics import f1_thresholds
 
 CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
+BLACK_BOXES = ("black-box+balanced", "black-box+groups")
 
 
 def fitted(name, change=lambda data: data, **settings):
@@ -66,7 +67,9 @@ def test_contract(name):
     assert not any(failures), failures
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS.built_in if name not in CONTROLS])
+@pytest.mark.parametrize(
+    "name", [n for n in METHODS.built_in if n not in (*CONTROLS, *BLACK_BOXES)]
+)
 def test_learns_planted_concepts(name):
     scores = quality(name)
     assert scores["auc"] > 0.9, scores

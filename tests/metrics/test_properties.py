@@ -38,7 +38,16 @@ def evaluation(seed, noise=1.0, rows=slice(None)):
     truth[(random.rand(ROWS, 3) < 0.1)[:, OWNERS]] = np.nan
     logits = np.eye(3)[labels] + noise * random.randn(6, ROWS, 3)
     classes = logits.argmax(axis=2)[:, rows]
+    points = np.random.RandomState(seed).rand(ROWS, 3, 2)
+    peaks = points + 0.1 * noise * np.random.RandomState(seed).randn(ROWS, 3, 2)
+    is_known = ~np.isnan(truth[:, [0, 1, 4]])
     return metrics.Evaluation(
+        is_exception=((values == 0) & is_known)[rows],
+        subgroups=values[rows, 0],
+        shifted=0,
+        places=metrics.Places(owns=np.eye(3, dtype=bool), points=points[rows]),
+        heat_peaks=peaks[rows],
+        shared_heat_peaks=peaks[rows, :1],
         labels=labels[rows],
         truth=truth[rows],
         scores=scores[rows],
