@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, U
 
 import pandas as pd
 
-from benchmark._model import Model, Project, ProjectOptions
+from benchmark._model import Model, Project, ProjectOptions, Wishes
 from benchmark._results import read_records
-from benchmark._runner import execute, experiment_options
+from benchmark._runner import execute, experiment_options, folder_or_dataset
 from benchmark.leaderboard import results_frame
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class RunOptions(TypedDict, total=False):
     costly_metrics: Literal["last", "every", "never"]
     max_images: int | None
     validation: bool
+    folds: int | None
+    positive: str
     config: str | Path | Mapping[str, Mapping[str, Any]]
     settings: Mapping[str, Mapping[str, Any]]
     sweep: Mapping[str, Mapping[str, Sequence[Any]]]
@@ -97,6 +99,7 @@ def run(**options: Unpack[RunOptions]) -> pd.DataFrame:
         interventions, intervention_error: Further policies (none); the erring expert's rate (0.1).
         costly_metrics: At which budgets they are computed ("last").
         max_images, validation: A seeded subsample (none); scoring on the validation split (False).
+        folds, positive: Cross-validation over all images (none); the class for sensitivity.
         config: {method: {key: value}}, or an experiment's TOML file. `settings` overrule it.
         sweep, select: {method: {key: values}}; the validation metric that picks one (none).
         preset: The pretrained models ("light"). `image_text`, `self_supervised`, `cnn`,
@@ -113,11 +116,22 @@ def run(**options: Unpack[RunOptions]) -> pd.DataFrame:
     return results_frame(read_records([resolved.out]))
 
 
-def fit(folder: str | Path, *, examples: bool = False, **options: Unpack[ProjectOptions]) -> Model:
-    """Fit a model to a table dataset's labels and answers. `Model.save` stores it.
+def fit(
+    folder: "str | Path | ConceptDataset",
+    *,
+    examples: bool = False,
+    folds: int | None = None,
+    positive: str | None = None,
+    sensitivity: float | None = None,
+    data_dir: str | Path | None = None,
+    **options: Unpack[ProjectOptions],
+) -> Model:
+    """Measure a method out of fold, and then fit it to all cases. `Model.save` stores it.
 
     Args:
-        folder: The dataset, or its dataset.toml.
+        folder: A table dataset or its dataset.toml, a `ConceptDataset`, or a name in `data_dir`.
+        folds: For the figures of `Model.card`: the dataset's own, or five. 0 measures nothing.
+        positive, sensitivity: A class, and the share of it that the labels should find (none).
         examples: Whether the model keeps the ids and paths of annotated pictures, to name the
             most similar ones. By default it does not.
         answers: The folder of its answers. By default `folder`/cbm-answers.
@@ -126,7 +140,9 @@ def fit(folder: str | Path, *, examples: bool = False, **options: Unpack[Project
         backbone, cnn, detector: Pretrained models. By default the light preset's.
         device, cache_dir: By default the first GPU or else the CPU, and the user's cache folder.
     """
-    return Model._fit(Project.open(Path(folder), **options), examples)
+    wishes = Wishes(examples=examples, folds=folds, positive=positive, sensitivity=sensitivity)
+    source = folder_or_dataset(folder, data_dir=data_dir, cache_dir=options.get("cache_dir"))
+    return Model._fit(Project.open(source, **options), wishes)
 
 
 def load_model(

@@ -2,6 +2,9 @@ from ._dataset import ConceptDataset as ConceptDataset
 from ._dataset import DatasetSpec as DatasetSpec
 from ._embeddings import read_embeddings as read_embeddings
 from ._errors import InputError as InputError
+from ._folds import groups_with_copies as groups_with_copies
+from ._folds import own_folds as own_folds
+from ._folds import with_folds as with_folds
 from ._health.check import check_embeddings as check_embeddings
 from ._health.check import check_health as check_health
 from ._health.report import HealthReport as HealthReport
@@ -18,12 +21,17 @@ from ._pictures.images import ImageArray as ImageArray
 from ._pictures.images import ImageFiles as ImageFiles
 from ._pictures.images import Images as Images
 from ._pictures.images import faults_unless_verified as faults_unless_verified
+from ._pictures.in_memory import ImagesInMemory as ImagesInMemory
+from ._python.concept_table import read_concepts as read_concepts
+from ._python.concept_table import read_known as read_known
 from ._schema import UNKNOWN as UNKNOWN
 from ._schema import Concept as Concept
 from ._schema import Schema as Schema
 from ._schema import readable as readable
 from ._splits import SPLITS as SPLITS
+from ._splits import deal_groups as deal_groups
 from ._splits import shuffled as shuffled
+from ._splits import stratified_folds as stratified_folds
 from ._table.cells import MAX_CATEGORIES as MAX_CATEGORIES
 from ._table.cells import categories as categories
 from ._table.cells import is_missing as is_missing
@@ -43,5 +51,6 @@ from ._table.sheet import read_sheet as read_sheet
 from ._table.source import read_source as read_source
 from ._tracks import exceptions as exceptions
 from ._tracks import with_label_noise as with_label_noise
+from ._tracks import with_positive as with_positive
 from ._tracks import with_shift as with_shift
 from ._tracks import withholding as withholding

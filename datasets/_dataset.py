@@ -1,7 +1,7 @@
 """The value that every loader returns, and the description that registers a loader."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from benchmark.datasets._splits import SPLITS, carve_validation, shuffled
 
 _ARRAYS = (
     *("labels", "concepts", "split", "embeddings"),
-    *("second_annotation", "filled_in", "subgroups", "fine_classes"),
+    *("second_annotation", "filled_in", "subgroups", "fine_classes", "folds"),
 )
 """The fields with a row for each image."""
 
@@ -59,6 +59,12 @@ class ConceptDataset:
     """(images,) indices of finer classes that settle the concepts, as a bird's species does."""
     shifted: str = ""
     """The concept that goes with the class in training, and not in the test split."""
+    folds: Array | None = None
+    """(images,) the name of each one's fold, for `run --folds`. Empty where it has none."""
+    is_cross_validated: bool = False
+    """Whether each fold is scored in turn. `split` is then that of the first."""
+    positive: str = ""
+    """The class that sensitivity and specificity are about."""
     locations: Locations | None = None
     missing: tuple[str, ...] = ()
     """The user's own words for unknown, which also hold in files of answers."""
@@ -81,6 +87,7 @@ class ConceptDataset:
             "a split must be train, val or test": np.isin(self.split, SPLITS).all(),
             "no image is in the training split": (self.split == "train").any(),
             "labels must index classes": np.isin(self.labels, range(len(self.classes))).all(),
+            "positive must be one of the classes": self.positive in ("", *self.classes),
             "concepts must hold one value index, or -1, per concept of the schema": (
                 self.concepts.shape[1:] == self.schema.sizes.shape
                 and ((self.concepts >= UNKNOWN) & (self.concepts < self.schema.sizes)).all()
@@ -96,6 +103,69 @@ class ConceptDataset:
     def rows(self, split: str) -> Array:
         """The row numbers of a `split`: "train", "val" or "test"."""
         return np.flatnonzero(self.split == split)
+
+    @property
+    def scored_rows(self) -> Array:
+        """The test split, or under cross-validation every row."""
+        return np.arange(len(self)) if self.is_cross_validated else self.rows("test")
+
+    def parts(self) -> list["ConceptDataset"]:
+        """Itself, or under cross-validation a copy with each fold as its test split."""
+        if not self.is_cross_validated:
+            return [self]
+        assert self.folds is not None
+        splits = (
+            carve_validation(
+                np.where(self.folds == fold, "test", "train"), self.groups or self.ids, self.labels
+            )
+            for fold in np.unique(self.folds)
+        )
+        return [replace(self, split=split, is_cross_validated=False) for split in splits]
+
+    @classmethod
+    def from_huggingface(
+        cls,
+        dataset: Any,
+        *,
+        image: str = "image",
+        label: str = "label",
+        concepts: Sequence[str] | None = None,
+        group: str | None = None,
+        name: str = "huggingface",
+    ) -> "ConceptDataset":
+        """From the library `datasets`. Pictures are decoded when they are needed.
+
+        Args:
+            dataset: A `DatasetDict` with train, validation and test, or one `Dataset` to be split.
+            image: The column of pictures, or of embeddings ("image").
+            label, group: The columns of the class ("label"), and of what shares a split (none).
+            concepts: Their columns, with None for unknown. By default all other columns.
+            name: In the tables ("huggingface").
+        """
+        from benchmark.datasets._python.huggingface import from_huggingface
+
+        return from_huggingface(dataset, image, label, concepts, group, name)
+
+    @classmethod
+    def from_torch(
+        cls,
+        dataset: Any,
+        *,
+        concepts: Sequence[str] | None = None,
+        classes: Sequence[str] | None = None,
+        name: str = "torch",
+    ) -> "ConceptDataset":
+        """From a torch `Dataset` of (image, label, concepts) or (image, concepts, label).
+
+        Args:
+            dataset: One to be split, or `{"train": ..., "val": ..., "test": ...}`. An image is a
+                PIL image, a (channels, height, width) tensor as from `ToTensor`, or an embedding.
+            concepts, classes: Their names. By default their numbers.
+            name: In the tables ("torch").
+        """
+        from benchmark.datasets._python.torch_items import from_torch
+
+        return from_torch(dataset, concepts, classes, name)
 
     def find(self, image: str) -> int | None:
         """The row of an `image` id, also in other slashes, spaces or case."""
@@ -170,17 +240,19 @@ class ConceptDataset:
 
     @cached_property
     def scoring_hash(self) -> str:
-        """Covers the subgroups, finer classes and the test split's locations. Empty without any."""
+        """Covers what scoring alone reads, such as subgroups and locations. Empty without any."""
         arrays = (self.subgroups, self.fine_classes)
         parts: list[object] = [
             None if each is None else np.asarray(each).tolist() for each in arrays
         ]
-        parts.append(self.locations and self.locations.select(self.rows("test")).digest())
+        parts.append(self.locations and self.locations.select(self.scored_rows).digest())
+        parts += [self.positive] if self.positive else []
         return digest(parts) if any(parts) else ""
 
     @cached_property
     def split_hash(self) -> str:
-        return digest(self.ids, self.split.tolist(), self.groups)
+        folds = [np.asarray(self.folds).tolist()] if self.is_cross_validated else []
+        return digest(self.ids, self.split.tolist(), self.groups, *folds)
 
 
 @dataclass(frozen=True)

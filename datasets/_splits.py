@@ -27,8 +27,15 @@ def split_by_group(
 
     A row for which `kept` names a split stays there.
     """
+    return np.asarray(np.array(SPLITS)[deal_groups(groups, labels, shares, kept)])
+
+
+def deal_groups(
+    groups: Sequence[str], labels: Array, shares: Sequence[float], kept: Array | None = None
+) -> Array:
+    """Each row's position in `shares`. A group goes to the part that its class lacks most."""
     members: dict[str, list[int]] = defaultdict(list)
-    given: dict[int, list[int]] = defaultdict(lambda: [0] * len(SPLITS))
+    given: dict[int, list[int]] = defaultdict(lambda: [0] * len(shares))
     label_of = labels.tolist()
     chosen = [0] * len(groups)
     for row, part in enumerate([""] * len(groups) if kept is None else kept.tolist()):
@@ -47,7 +54,27 @@ def split_by_group(
         counts[neediest] += len(rows)
         for row in rows:
             chosen[row] = neediest
-    return np.array(SPLITS)[chosen]
+    return np.array(chosen, dtype=np.intp)
+
+
+def stratified_folds(groups: Sequence[str], labels: Array, count: int) -> Array:
+    """Each row's fold, from 0. Groups stay whole, and may hold several classes.
+
+    The largest group goes first, to the fold that has the least of its classes so far.
+    """
+    names, group_of = np.unique(groups, return_inverse=True)
+    sizes = np.bincount(group_of)
+    members = np.split(labels[np.argsort(group_of, kind="stable")], sizes.cumsum()[:-1])
+    totals = np.bincount(labels)
+    given = np.zeros((count, len(totals)), dtype=np.int64)
+    fold_of = np.empty(len(names), dtype=np.intp)
+    order = shuffled(names.tolist(), "folds")
+    for group in order[np.argsort(-sizes[order], kind="stable")]:
+        own = members[group]
+        crowding = (given[:, own] / totals[own] ** 2).sum(axis=1)
+        fold_of[group] = np.lexsort([given.sum(axis=1), crowding])[0]
+        np.add.at(given[fold_of[group]], own, 1)
+    return np.asarray(fold_of[group_of])
 
 
 def carve_validation(

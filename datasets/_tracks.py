@@ -112,6 +112,11 @@ def withholding(dataset: ConceptDataset, which: int | Sequence[str], seed: int) 
     )
 
 
+def with_positive(dataset: ConceptDataset, name: str) -> ConceptDataset:
+    position = _position(name, dataset.classes, "the positive class", dataset)
+    return replace(dataset, positive=dataset.classes[position])
+
+
 def with_label_noise(dataset: ConceptDataset, share: float, seed: int) -> ConceptDataset:
     """With `share` of the training and of the validation labels changed to another class."""
     # Not the seed's own stream, whose first images are the ones that the oracle annotates.

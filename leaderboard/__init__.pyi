@@ -5,6 +5,7 @@ from ._output.export import exported as exported
 from ._output.markdown_blocks import refill as refill
 from ._output.report import REPORT_FILES as REPORT_FILES
 from ._output.report import report as report
+from ._output.results import predictions_csv as predictions_csv
 from ._output.results import results_frame as results_frame
 from ._output.sharing import is_shareable as is_shareable
 from ._output.sharing import shared_file as shared_file

@@ -196,6 +196,17 @@ class TrainingData:
     subgroups: Array | None = None
     """(training images,) indices, −1 where unknown. Only with `Need.SUBGROUPS`."""
     val_subgroups: Array | None = None
+    ask_about_validation: Callable[[], Array] | None = field(default=None, repr=False)
+    """The oracle behind `validation_concepts`. Only a fully supervised method has one."""
+
+    def validation_concepts(self) -> Array:
+        """(validation images, concepts) value indices. A run adds them to the row's labels."""
+        if self.ask_about_validation is None:
+            raise InputError(
+                "validation concepts are for a method with supervision = Supervision.FULL; under a "
+                "budget, hold out some of `annotated_rows`"
+            )
+        return self.ask_about_validation()
 
     @property
     def annotated_rows(self) -> Array:

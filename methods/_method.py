@@ -68,6 +68,8 @@ class Method(ABC):
     """True if the label also reads the image directly. Every table marks it."""
     predicts_concepts: ClassVar[bool] = True
     """False for a model without a bottleneck, whose concept metrics are then null."""
+    needs_validation: ClassVar[bool] = True
+    """False if `data.val` may be empty. The `fit` command then trains on every labelled image."""
 
     Config: ClassVar[Any] = _NoSettings
     """Its settings: a nested frozen dataclass in which every field has a default."""
@@ -179,15 +181,15 @@ class Method(ABC):
     def get_state(self) -> State:
         """All that `predict` and `intervene` need, as arrays and JSON.
 
-        By default the instance's attributes, if they are arrays, a `Head`, a `Schema`, JSON values
-        or containers of these.
+        By default the instance's attributes, if they are arrays, tensors, torch modules, a `Head`,
+        a `Schema`, JSON values or containers of these.
         """
         kept_apart = ("config", "correction_scores", "common_head")
-        return pack({k: v for k, v in vars(self).items() if k not in kept_apart})
+        return pack({k: v for k, v in vars(self).items() if k not in kept_apart}, type(self))
 
     def set_state(self, state: State, schema: Schema, classes: tuple[str, ...]) -> None:
         """Become, on the CPU, the method that gave `state`, fitted to `schema` and `classes`."""
-        vars(self).update(unpack(state))
+        vars(self).update(unpack(state, type(self)))
 
     def fits_every_step(self) -> bool:
         """False to be fitted at the last budget only, which random acquisition allows."""

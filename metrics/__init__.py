@@ -10,6 +10,7 @@ import lazy_loader
 __getattr__ = lazy_loader.attach_stub(__name__, __file__)[0]
 
 __all__ = [
+    "Estimate",
     "Evaluation",
     "LinearHead",
     "Metric",
@@ -29,6 +30,7 @@ __all__ = [
     "ece1",
     "ece2",
     "effective_concepts",
+    "evaluate",
     "informativeness",
     "interconcept_leakage",
     "intervention_curve",

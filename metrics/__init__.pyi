@@ -27,6 +27,8 @@ from ._dci import informativeness as informativeness
 from ._decisions import class_weights as class_weights
 from ._decisions import decide_concepts as decide_concepts
 from ._decisions import f1_thresholds as f1_thresholds
+from ._evaluate import Estimate as Estimate
+from ._evaluate import evaluate as evaluate
 from ._evaluation import Evaluation as Evaluation
 from ._groups import worst_group_accuracy as worst_group_accuracy
 from ._head import LinearHead as LinearHead
@@ -45,3 +47,8 @@ from ._pointing import Places as Places
 from ._pointing import heat_peaks as heat_peaks
 from ._resampling import Resamples as Resamples
 from ._resampling import resample_weights as resample_weights
+from ._task import COVERAGES as COVERAGES
+from ._task import TASK as TASK
+from ._task import accuracy_by_coverage as accuracy_by_coverage
+from ._task import confusion as confusion
+from ._task import has_probabilities as has_probabilities

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
-from benchmark.metrics._columns import mean_over_activations
+from ._arrays import Array
+from ._columns import mean_over_activations
 
 BINS = 20
 _LOG_LOSS_FLOOR = 1e-7

@@ -7,14 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from benchmark import metrics
-from benchmark._common import Array
-from benchmark.metrics._columns import defined_mean
-from benchmark.metrics._evaluation import Evaluation
-from benchmark.metrics._leakage import probe_accuracy
-from benchmark.metrics._metric import Metric
-from benchmark.metrics._resampling import Resamples
-from benchmark.metrics._tracks import EXCEPTION_ACCURACY, TRACKS
+from ._arrays import Array
+from ._calibration import brier_score, ecce_mad, ecce_r, ece1, ece2, log_loss
+from ._classification import (
+    average_precision,
+    concept_accuracy,
+    concept_f1,
+    concept_roc_auc,
+    macro_f1,
+    task_f1,
+    within_class_auc,
+)
+from ._columns import defined_mean, per_concept
+from ._evaluation import Evaluation
+from ._head import curve_area, effective_concepts
+from ._leakage import concept_task_leakage, interconcept_leakage, probe_accuracy
+from ._metric import Metric
+from ._resampling import Resamples
+from ._task import TASK
+from ._tracks import EXCEPTION_ACCURACY, TRACKS
 
 NO_WITHIN_CLASS_VARIATION = (
     "no concept varies within a class, so this dataset can't tell concept recognition from class "
@@ -51,7 +62,7 @@ def _metric(
 def _each(function: Callable[..., float], field: str) -> dict[str, Any]:
     """`compute` and `needs`, for `function` of each activation's truth and this `field`."""
     return {
-        "compute": lambda test: metrics.per_concept(function, test.truth, getattr(test, field)),
+        "compute": lambda test: per_concept(function, test.truth, getattr(test, field)),
         "needs": (field,),
     }
 
@@ -59,11 +70,11 @@ def _each(function: Callable[..., float], field: str) -> dict[str, Any]:
 def _within_class_auc(test: Evaluation) -> Array:
     assert test.probabilities is not None
     options = {"labels": test._finest_classes, "least_minority": LEAST_MINORITY}
-    return metrics.per_concept(metrics.within_class_auc, test.truth, test.probabilities, **options)
+    return per_concept(within_class_auc, test.truth, test.probabilities, **options)
 
 
 def _why_no_within_class_auc(test: Evaluation) -> str:
-    if math.isnan(metrics.within_class_auc(test.truth, test.scores, test._finest_classes)):
+    if math.isnan(within_class_auc(test.truth, test.scores, test._finest_classes)):
         is_finer = test.fine_classes is not None
         return _because(_FINER_CLASS_DECIDES if is_finer else NO_WITHIN_CLASS_VARIATION)(test)
     return f"no activation has {LEAST_MINORITY} test images with the rarer value of their class"
@@ -72,14 +83,17 @@ def _why_no_within_class_auc(test: Evaluation) -> str:
 def _concept_f1(field: str) -> dict[str, Any]:
     """For the decisions in that `field`."""
     return {
-        "compute": _each(metrics.concept_f1, field)["compute"],
+        "compute": _each(concept_f1, field)["compute"],
         "resample": lambda resamples: resamples.concept_f1(getattr(resamples.test, field)),
         "counts_images": True,
     }
 
 
-def _calibration(name: str, title: str, description: str, *tables: str) -> Metric:
-    declared = _each(getattr(metrics, name), "probabilities")
+def _calibration(
+    function: Callable[..., float], title: str, description: str, *tables: str
+) -> Metric:
+    name = function.__name__
+    declared = _each(function, "probabilities")
     declared |= {"tables": (*tables, "calibration"), "resample": lambda r: r.calibration(name)}
     return _metric(name, title, False, f"Calibration: {description}", **declared)
 
@@ -91,7 +105,7 @@ def _corrected(policy: str, point: int | None, *needs: str) -> dict[str, Any]:
         if policy not in test._interventions:
             return math.nan
         shares, f1 = test._interventions[policy]
-        return metrics.curve_area(shares, f1) if point is None else float(f1[point])
+        return curve_area(shares, f1) if point is None else float(f1[point])
 
     def resample(resamples: Resamples) -> Array:
         steps = resamples.test.intervened[policy]
@@ -129,7 +143,7 @@ def _nec(test: Evaluation) -> float:
     assert test.head is not None
     # Per standard deviation of the score, so that the scores' units do not decide what is zero.
     spread = test.scores.std(axis=0)[:, None]
-    return metrics.effective_concepts(test.head.weight * spread)
+    return effective_concepts(test.head.weight * spread)
 
 
 def _sparse_accuracies(test: Evaluation) -> Array:
@@ -156,7 +170,7 @@ _of_leakage = partial(_metric, tables=("leakage",), costly=True)
 BUILT_IN = (
     _metric("f1_task", "F1(Y)", True,
             "Macro F1 of the task label, with rare classes favoured by one rule for all rows.",
-            lambda test: metrics.task_f1(test.labels, test.predicted_classes),
+            lambda test: task_f1(test.labels, test.predicted_classes),
             needs=("task_probabilities",), resample=Resamples.task_f1,
             tables=("leaderboard", "paper"), counts_images=True, flags_leaks=True, version=2),
     _metric("f1_concept", "F1(C)", True,
@@ -166,7 +180,7 @@ BUILT_IN = (
     EXCEPTION_ACCURACY,
     _metric("roc_auc_concept", "AUC(C)", True,
             "The chance that an image with the concept scores above one without.",
-            **_each(metrics.concept_roc_auc, "scores"), resample=lambda r: r.auc("scores"),
+            **_each(concept_roc_auc, "scores"), resample=lambda r: r.auc("scores"),
             tables=("leaderboard", "paper", "by_concept"), flags_leaks=True, gated_by_concept=True),
     _metric("within_class_auc", "Within-class AUC", True,
             "AUC of the probabilities among images of one class. Its floor is class-lookup's.",
@@ -175,14 +189,15 @@ BUILT_IN = (
                                      least_minority=LEAST_MINORITY),
             tables=("leaderboard", "by_concept"), version=2),
     *TRACKS,
+    *TASK,
     _metric("accuracy_concept", "Acc(C)", True,
             "The share of activations that the most probable value gets right.",
-            _each(metrics.concept_accuracy, "_most_probable")["compute"],
+            _each(concept_accuracy, "_most_probable")["compute"],
             resample=lambda r: r.mean(1 - np.abs(r.test.truth - r.test._most_probable)),
             tables=("concept_quality",), counts_images=True),
     _metric("f1_macro", "Macro F1(C)", True,
             "Macro F1 over each concept's values, averaged over the concepts.",
-            lambda test: metrics.macro_f1(test.truth, test.decisions, test.owners), version=2,
+            lambda test: macro_f1(test.truth, test.decisions, test.owners), version=2,
             resample=Resamples.macro_f1, tables=("concept_quality",), counts_images=True),
     _metric("f1_most_probable", "F1(C), argmax", True,
             "Concept F1 of the most probable value.",
@@ -191,18 +206,18 @@ BUILT_IN = (
             **_concept_f1("own_decisions"), needs=("own_decisions",), tables=("concept_quality",)),
     _metric("f1_task_most_probable", "F1(Y), argmax", True,
             "Task F1 of the most probable class, as the VH-CBM paper has it.",
-            lambda test: metrics.task_f1(test.labels, _likeliest_classes(test)),
+            lambda test: task_f1(test.labels, _likeliest_classes(test)),
             needs=("task_probabilities",), resample=lambda r: r.task_f1(_likeliest_classes(r.test)),
             tables=("concept_quality",), counts_images=True),
     _metric("average_precision", "AP(C)", True,
             "Area under each concept's precision-recall curve, averaged.",
-            **_each(metrics.average_precision, "scores"),
+            **_each(average_precision, "scores"),
             tables=("concept_quality",), flags_leaks=True),
     _metric("log_loss", "Log loss", False,
             "Mean negative log probability of the true concept values.",
-            **_each(metrics.log_loss, "probabilities"), tables=("concept_quality",)),
+            **_each(log_loss, "probabilities"), tables=("concept_quality",)),
     _metric("brier", "Brier", False, "Mean squared error of the concept probabilities.",
-            **_each(metrics.brier_score, "probabilities"),
+            **_each(brier_score, "probabilities"),
             resample=lambda r: r.mean(np.square(r.test.truth - r.test.probabilities)),
             tables=("leaderboard", "calibration", "concept_quality", "by_concept")),
     _of_structure("disentanglement", "DIS", True,
@@ -215,12 +230,12 @@ BUILT_IN = (
     _of_structure("informativeness", "Inform. error", False,
                   "The error of a forest that predicts the true concepts from the scores.",
                   lambda test: test._dci.informativeness, why_undefined=_BOTH_PARTS),
-    _calibration("ecce_r", "ECCE-R",
+    _calibration(ecce_r, "ECCE-R",
                  "the range of the cumulative error. A constant can score well.",
                  "leaderboard", "paper", "by_concept"),
-    _calibration("ecce_mad", "ECCE-MAD", "the largest cumulative error."),
-    _calibration("ece1", "ECE1", "the mean gap between probability and frequency, over 20 bins."),
-    _calibration("ece2", "ECE2", "the mean squared gap, over 20 bins."),
+    _calibration(ecce_mad, "ECCE-MAD", "the largest cumulative error."),
+    _calibration(ece1, "ECE1", "the mean gap between probability and frequency, over 20 bins."),
+    _calibration(ece2, "ECE2", "the mean squared gap, over 20 bins."),
     _of_head("intervention_none", "No correction", True, "Task F1 with no concept corrected.",
              **_corrected("random", point=0)),
     _of_head("intervention_full", "All corrected", True, "Task F1 with every concept corrected.",
@@ -247,11 +262,11 @@ BUILT_IN = (
                 lambda test: test._reference.impurity_floor, why_undefined=_BOTH_PARTS),
     _of_leakage("ctl", "CTL", False,
                 "Concept-task leakage: what scores tell of the label beyond the true concepts.",
-                lambda test: metrics.concept_task_leakage(test.truth, test.bottleneck, test.labels),
+                lambda test: concept_task_leakage(test.truth, test.bottleneck, test.labels),
                 why_undefined=_TWO_CLASSES),
     _of_leakage("icl", "ICL", False,
                 "Interconcept leakage: what scores tell of each other beyond the true concepts.",
-                lambda test: metrics.interconcept_leakage(test.truth, test.bottleneck),
+                lambda test: interconcept_leakage(test.truth, test.bottleneck),
                 why_undefined=_because("it needs two activations, and four test images or more")),
     _of_leakage("task_gain", "Task gain", None,
                 "Task accuracy from the scores, less that from true concepts. Above 0 is leakage.",

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
-from benchmark.metrics._columns import (
+from ._arrays import Array
+from ._columns import (
     checked,
     class_codes,
     defined_mean,

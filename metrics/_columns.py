@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
+from ._arrays import Array
 
 Kind = Literal["decisions", "scores", "probabilities"]
 

@@ -15,9 +15,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
-from benchmark.metrics._columns import checked, columns_of, defined_mean, fitted_rows
-from benchmark.metrics._forest import MIN_LEAF, Forests
+from ._arrays import Array
+from ._columns import checked, columns_of, defined_mean, fitted_rows
+from ._forest import MIN_LEAF, Forests
 
 Importance = Literal["splits", "impurity"]
 

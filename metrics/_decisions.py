@@ -5,8 +5,8 @@ Both suit macro F1, cost no concept label, and leave the probabilities as they a
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark.metrics._classification import two_sided_f1
+from ._arrays import Array
+from ._classification import two_sided_f1
 
 _CANDIDATES, _STEP = np.linspace(0.05, 0.7, 27, retstep=True)
 _TIE_BREAK = 1e-4

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark.metrics._classification import task_f1
-from benchmark.metrics._columns import least_confidence
-from benchmark.metrics._dci import DEPTH, Dci, dci
-from benchmark.metrics._decisions import decide_concepts
-from benchmark.metrics._groups import hits_by_group, lowest_mean
-from benchmark.metrics._head import LinearHead
-from benchmark.metrics._leakage import probe_hits
-from benchmark.metrics._pointing import Places
-from benchmark.metrics._reference import TruthScores, reference_for
+from ._arrays import Array
+from ._classification import task_f1
+from ._columns import least_confidence
+from ._dci import DEPTH, Dci, dci
+from ._decisions import decide_concepts
+from ._groups import hits_by_group, lowest_mean
+from ._head import LinearHead
+from ._leakage import probe_hits
+from ._pointing import Places
+from ._reference import TruthScores, reference_for
 
 _BY_IMAGE = frozenset({
     "labels", "truth", "scores", "decisions", "own_decisions", "probabilities",
@@ -48,7 +48,8 @@ class Evaluation:
     task_probabilities: Array | None = None
     """(images, classes)."""
     class_weights: Array | None = None
-    """(classes,), by which `predicted_classes` favours the rare ones."""
+    """(classes,), by which `predicted_classes` favours the rare ones. With folds, each image's."""
+    positive_class: int | None = None
     owners: Array
     """(activations,) the concept that each belongs to."""
     head: LinearHead | None = None
@@ -101,6 +102,8 @@ class Evaluation:
         given = {k: v for k, v in vars(self).items() if v is not None}
         taken = {name: given[name][rows] for name in given.keys() & _BY_IMAGE}
         taken["intervened"] = {policy: steps[:, rows] for policy, steps in self.intervened.items()}
+        if self.class_weights is not None and self.class_weights.ndim == 2:
+            taken["class_weights"] = self.class_weights[rows]
         if self.sparse_head_predictions is not None:
             taken["sparse_head_predictions"] = self.sparse_head_predictions[:, rows]
         return replace(self, **taken)

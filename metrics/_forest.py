@@ -15,7 +15,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csc_array
 
-from benchmark._common import Array
+from ._arrays import Array
 
 TREES = 10
 MIN_LEAF = 5

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
-from benchmark.metrics._columns import class_codes, label_kind
+from ._arrays import Array
+from ._columns import class_codes, label_kind
 
 
 def hits_by_group(hits: Array, labels: Array, subgroups: Array) -> Array:

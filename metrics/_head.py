@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
-from benchmark.metrics._classification import task_f1
+from ._arrays import Array
+from ._classification import task_f1
 
 _NONZERO = 1e-5
 _MOST_STEPS = 10

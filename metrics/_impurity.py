@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csc_array
 
-from benchmark._common import Array
-from benchmark.metrics._classification import concept_roc_auc
-from benchmark.metrics._columns import checked, checked_bottleneck, fitted_rows, per_concept
+from ._arrays import Array
+from ._classification import concept_roc_auc
+from ._columns import checked, checked_bottleneck, fitted_rows, per_concept
 
 _BINS = 16
 _HIDDEN_UNITS = 32

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import digamma, entr
 
-from benchmark._common import Array
+from ._arrays import Array
 
 NEIGHBOURS = 3
 _JITTER = 1e-10

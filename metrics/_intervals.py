@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri, stdtrit
 
-from benchmark._common import Array
+from ._arrays import Array
 
 _DRAWS = 4_000
 # A bias under a quarter of the standard error is left alone (Efron and Tibshirani, 1993).

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from benchmark._common import Array
-from benchmark.metrics._columns import (
+from ._arrays import Array
+from ._columns import (
     FITTED_SHARE,
     checked_bottleneck,
     class_codes,
@@ -15,7 +15,7 @@ from benchmark.metrics._columns import (
     defined_mean,
     sampled_rows,
 )
-from benchmark.metrics._information import (
+from ._information import (
     NEIGHBOURS,
     as_variable,
     entropy,

@@ -7,14 +7,15 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark.metrics._columns import defined_mean
-from benchmark.metrics._evaluation import Evaluation
-from benchmark.metrics._resampling import Resamples
+from ._arrays import Array
+from ._columns import defined_mean
+from ._evaluation import Evaluation
+from ._resampling import Resamples
 
 TableName = Literal[
     "leaderboard",
     "paper",
+    "task",
     "calibration",
     "concept_quality",
     "interventions",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmark._common import Array
+from ._arrays import Array
 
 PART_RADIUS = 1 / 8
 """As a share of the picture's width across, and of its height down."""

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark.metrics._columns import defined_mean, sampled_rows
-from benchmark.metrics._dci import dci
-from benchmark.metrics._impurity import Purity
-from benchmark.metrics._leakage import probe_hits
+from ._arrays import Array
+from ._columns import defined_mean, sampled_rows
+from ._dci import dci
+from ._impurity import Purity
+from ._leakage import probe_hits
 
 _MOST_STRUCTURE_ROWS = 50_000
 

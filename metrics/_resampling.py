@@ -10,16 +10,16 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array
 
-from benchmark._common import Array
-from benchmark.metrics._calibration import BINS, bin_edges
-from benchmark.metrics._classification import (
+from ._arrays import Array
+from ._calibration import BINS, bin_edges
+from ._classification import (
     f1_from_counts,
     f1_over_values,
     minority_images,
     ranks_within_classes,
 )
-from benchmark.metrics._columns import columns_of, defined_mean
-from benchmark.metrics._evaluation import Evaluation
+from ._columns import columns_of, defined_mean
+from ._evaluation import Evaluation
 
 RESAMPLES = 200
 
@@ -58,7 +58,7 @@ def _task_f1(labels: Array, predicted: Array, classes: int, weights: Array) -> A
     return np.asarray(by_class.sum(axis=0) / (support > 0).sum(axis=0))
 
 
-def _auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tuple[float, Array]:
+def auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tuple[float, Array]:
     """The AUC over the pairs that share a class, and its slope in each image's weight.
 
     The slope is (the image's well-ordered pairs − AUC · its pairs) / all pairs (DeLong et al.).
@@ -94,7 +94,7 @@ def _auc(test: Evaluation, ranked: Array, classes: Array, weights: Array, least:
     for truth, scores in zip(columns_of(test.truth), columns_of(ranked), strict=True):
         if minority_images(truth == 1, truth == 0, classes) < least:
             continue
-        value, slope = _auc_influence(truth == 1, truth == 0, scores, classes)
+        value, slope = auc_influence(truth == 1, truth == 0, scores, classes)
         values.append(value)
         slopes += slope
     defined = max(int(np.count_nonzero(~np.isnan(values))), 1)
@@ -112,7 +112,7 @@ def _outcomes(truth: Array, decisions: Array, weights: Array) -> Array:
     return np.stack([_counts(case, weights) for case in cases], axis=1)
 
 
-def _calibration(truth: Array, probabilities: Array, weights: Array) -> tuple[Array, ...]:
+def calibration_errors(truth: Array, probabilities: Array, weights: Array) -> tuple[Array, ...]:
     """One activation's ECE1, ECE2, ECCE-R and ECCE-MAD."""
     yes = truth == 1
     known = ~np.isnan(truth)
@@ -197,7 +197,7 @@ class Resamples:
     def _calibration(self) -> Array:
         assert self.test.probabilities is not None
         pairs = zip(columns_of(self.test.truth), columns_of(self.test.probabilities), strict=True)
-        return _defined_mean(np.array([_calibration(*pair, self.weights) for pair in pairs]))
+        return _defined_mean(np.array([calibration_errors(*pair, self.weights) for pair in pairs]))
 
     def calibration(self, name: str) -> Array | None:
         """The error of that `name`. These are slow, so they are for the last budget only."""

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmark._common import Array
-from benchmark.metrics._columns import defined_mean
-from benchmark.metrics._evaluation import Evaluation
-from benchmark.metrics._groups import lowest_mean
-from benchmark.metrics._head import curve_area
-from benchmark.metrics._metric import Metric
-from benchmark.metrics._resampling import Resamples
+from ._arrays import Array
+from ._columns import defined_mean
+from ._evaluation import Evaluation
+from ._groups import lowest_mean
+from ._head import curve_area
+from ._metric import Metric
+from ._resampling import Resamples
 
 _UNIFORM_GRID = (np.arange(8) + 0.5) / 8
 _OF_GROUPS: dict[str, Any] = {

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from support import ROOT, python
 
+import benchmark
+
 FOLDERS = ("benchmark", "datasets", "leaderboard", "methods", "metrics")
 
 
@@ -29,9 +31,12 @@ print(code, 'torch' in sys.modules)"""
 def test_the_wheel_holds_every_file_under_one_package():
     for name in FOLDERS:
         shutil.copytree(
-            ROOT / name, Path("source", name), ignore=shutil.ignore_patterns("__pycache__")
+            ROOT / name,
+            Path("source", name),
+            ignore=shutil.ignore_patterns("__pycache__", "build", "*.egg-info"),
         )
     sources = {path.relative_to("source").as_posix() for path in Path("source").rglob("*.*")}
+    sources -= {"metrics/pyproject.toml", *(name for name in sources if name.endswith(".md"))}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, "source")
     subprocess.run(
@@ -72,3 +77,25 @@ def test_a_researchers_own_modules_do_not_shadow_ours():
         Path(f"{name}.py").write_text("raise SystemExit('shadowed')")
     code = "import sys, benchmark.metrics as m; print(m.ece1([1], [0.5]), 'torch' in sys.modules)"
     assert python(code) == "0.5 False"
+
+
+def test_the_metrics_are_a_package_by_themselves():
+    shutil.copytree(ROOT / "metrics", "source", ignore=shutil.ignore_patterns("build", "*-info"))
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation", "source"], check=True
+    )
+    wheel = next(Path("source/dist").glob(f"cbm_metrics-{benchmark.__version__}-*.whl"))
+    zipfile.ZipFile(wheel).extractall("site")
+    assert {p.name for p in Path("site/cbm_metrics").iterdir()} == {
+        p.name for p in (ROOT / "metrics").glob("*.py*") if p.suffix != ".toml"
+    }
+    code = """
+import sys
+sys.path.insert(0, "site")
+sys.modules |= dict.fromkeys(["benchmark", "torch", "pandas", "sklearn", "pydantic"])
+import cbm_metrics
+assert all(hasattr(cbm_metrics, name) for name in cbm_metrics.__all__)
+truth = [[0, 1], [1, 0]] * 20
+scores = cbm_metrics.evaluate(truth, truth, [0, 1] * 20, costly=True)
+print(scores["f1_concept"].value, "disentanglement" in scores)"""
+    assert python(code) == "1.0 True"

@@ -13,6 +13,7 @@ from .runtime import memory_format as memory_format
 from .runtime import use_device as use_device
 from .runtime import within_device_memory as within_device_memory
 from .weights import Weights as Weights
+from .weights import files_of as files_of
 from .weights import is_downloaded as is_downloaded
 from .weights import is_grounding_dino as is_grounding_dino
 from .weights import locate as locate

@@ -142,6 +142,27 @@ def locate(name: str) -> Weights:
     return replace(weights, name=name, image_size=side, crop=plain != name and side is None)
 
 
+def files_of(weights: Weights) -> list[Path]:
+    """Those of a model that is a folder, here or on the hub, and that has been loaded before."""
+    if weights.library in ("plugin", "groundingdino") or weights.architecture:
+        raise InputError(
+            f"model {weights.name}: only a hub's id or a folder can be saved with a model; name it "
+            "that way, or copy its file beside the model"
+        )
+    folder = Path(weights.source)
+    if not weights.is_local:
+        from huggingface_hub import snapshot_download
+
+        with loading(weights.name):
+            folder = _hub_config(weights.source).parent.with_name(weights.revision)
+            if not any((folder / name).exists() for name in _WEIGHT_FILES):
+                wanted = ["*.json", "*.safetensors"]
+                snapshot_download(weights.source, revision=weights.revision, allow_patterns=wanted)
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    has_safetensors = any(path.suffix == ".safetensors" for path in files)
+    return [path for path in files if not (has_safetensors and path.suffix == ".bin")]
+
+
 def named_openai(weights: Weights) -> bool:
     """Whether an open_clip file's path says that it is OpenAI's, and so needs QuickGELU."""
     is_file = weights.library == "open_clip" and weights.is_local and bool(weights.architecture)

@@ -105,6 +105,8 @@ class MethodChecks:
 
     def _fit(self, annotations: Array, **changes: Any) -> Method:
         data = replace(self._planted.data, annotations=annotations.copy(), **changes)
+        if self._method.supervision == Supervision.FULL:
+            data = replace(data, ask_about_validation=self._planted.val_truth.copy)
         return fit_seeded(self._method(), data)
 
     def _inputs(self, rows: Array | None = None) -> Inputs:

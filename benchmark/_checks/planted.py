@@ -60,6 +60,7 @@ class Planted:
     """Data in which every input form carries the concepts, and the task follows from them."""
 
     data: TrainingData
+    val_truth: Array
     truth: Array
     """The training images' concepts."""
     test: Inputs
@@ -119,4 +120,4 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
         subgroups=truth[:, 0] if Need.SUBGROUPS in needs else None,
         val_subgroups=val_truth[:, 0] if Need.SUBGROUPS in needs else None,
     )
-    return Planted(data, truth, *test)
+    return Planted(data, val_truth, truth, *test)

@@ -7,6 +7,8 @@ from pathlib import Path
 from benchmark._cli.flags import add_hardware, repeatable
 from benchmark._cli.settings import assignments
 
+_UNSHOWN = ("most_similar", "unfamiliarity")
+
 
 def add_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
@@ -41,7 +43,7 @@ def main(
     inputs = read_embeddings(images[0]) if is_array else images
     explanation = Model._load(model, **plugins)._explain(inputs, known, device, cache_dir)
     frame, earlier = write_predictions(explanation, out, examples)
-    shown = [name for name in frame.columns if ":" not in name and name != "most_similar"]
+    shown = [name for name in frame.columns if ":" not in name and name not in _UNSHOWN]
     print(frame[shown].to_string(index=False, max_rows=40, float_format="{:.3f}".format))
     if earlier:
         print(f"The earlier predictions were moved to {earlier}.")

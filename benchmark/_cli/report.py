@@ -24,6 +24,7 @@ _CHOICES_OF = {
     "the whole report": {"out", "figures", "budget", "pictures", "against"},
     "--snapshot": set(),
     "--store": {"datasets", "rows", "columns"},
+    "--predictions": {"datasets", "rows", "budget"},
     "--into": {"check"},
 }
 """The flags that each kind of output heeds. `--export` heeds those of a selection."""
@@ -52,6 +53,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--snapshot", type=Path, metavar="FILE.json", help="a small reference for compare")
     add("--export", type=Path, metavar="FILE", help="a table (.tex .md .csv) or figure (.pdf .png)")
     add("--store", type=Path, metavar="FILE.json.gz", help="aggregates, to rebuild tables from")
+    add("--predictions", type=Path, metavar="FILE.csv", help="each image's, with its id")
     add("--into", type=Path, nargs="+", metavar="PAGE.md", help="refill the pages' marked blocks")
     instead.add_argument("--overwrite", action="store_true", help="replace any file of that name")
     instead.add_argument("--check", action="store_true", help="with --into: only fail if stale")
@@ -111,6 +113,7 @@ def _one_file(kind: str, runs: Sequence[Path], file: Path, choices: dict[str, An
     from benchmark.leaderboard import (
         boards_against,
         exported,
+        predictions_csv,
         read_boards,
         snapshot_json,
         store_bytes,
@@ -126,6 +129,9 @@ def _one_file(kind: str, runs: Sequence[Path], file: Path, choices: dict[str, An
         for line in strangers:
             print(f"note: {for_terminal(line)}", file=sys.stderr)
         return exported(boards, _selection(default | choices), file)
+    if kind == "predictions":
+        selection = _selection(choices)
+        return predictions_csv(selection.of(read_boards(runs)), runs, selection.budget).encode()
     if file.suffix != STORE_SUFFIX:
         raise InputError(f"--store {file}: the name must end in {STORE_SUFFIX}")
     selection = _selection(choices)
@@ -196,7 +202,8 @@ def main(
     overwrite: bool = False,
     **choices: Any,
 ) -> int:
-    kind = next((key for key in ("snapshot", "export", "store", "into") if key in choices), "")
+    kinds = ("snapshot", "export", "store", "predictions", "into")
+    kind = next((key for key in kinds if key in choices), "")
     target = choices.pop(kind, None)
     _refuse_idle_flags(f"--{kind}" if kind else "the whole report", choices)
     if not runs and kind != "into" and "against" not in choices:
@@ -210,6 +217,8 @@ def main(
         return 0
     content = _one_file(kind, runs, target, choices)
     if not overwrite:
-        refuse_foreign(target, content, was_exported if kind == "export" else holds_records)
+        refuse_foreign(
+            target, content, holds_records if kind in ("snapshot", "store") else was_exported
+        )
     write_file(target, content)
     return 0

@@ -15,6 +15,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--suite", metavar="NAME", help="take the dataset, seeds and budgets from this suite")
     add("--seeds", type=int, metavar="N", help="as in run (3)")
     add("--budgets", metavar="LIST", help="as in run (40 to 340, in steps of 60)")
+    add("--folds", type=int, metavar="K", help="as in run")
     add("--max-images", type=int, metavar="N", help="as in run")
     add_sources(command)
 

@@ -30,6 +30,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--intervention-error", type=float, metavar="P", help="of the erring expert (0.1)")
     add("--max-images", type=int, metavar="N", help="a seeded subsample of each dataset")
     add("--validation", action="store_true", help="score on the validation split, for tuning")
+    add("--folds", type=int, metavar="K", help="cross-validate, so that every image is tested")
+    add("--positive", metavar="CLASS", help="the class for sensitivity and specificity")
     add("--annotation-noise", type=float, metavar="P", help="the share of wrong expert labels (0)")
     add("--acquisition", metavar="NAME_OR_FILE", help="replaces the budgeted methods' own rules")
     repeatable(group, "--metric", "metrics", "FILE", "a metric plugin")

@@ -21,6 +21,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--budget", type=int, metavar="N", help="concept labels used, in fully annotated images")
     add("--seed", type=int, metavar="N", help="files of one name and other seeds form one row (0)")
     add("--suite", metavar="NAME", help="take the dataset as this suite has it")
+    add("--folds", type=int, metavar="K", help="as in run")
+    add("--positive", metavar="CLASS", help="as in run")
     add("--max-images", type=int, metavar="N", help="as in the run to compare with")
     add_places(command)
 
@@ -44,7 +46,7 @@ def main(
     options = _runner.resolve_options(**places)
     ref = _runner.find_dataset(dataset, options)
     loaded = ref.load()
-    if not len(loaded.rows("test")):
+    if not len(loaded.scored_rows):
         raise InputError(f"{dataset}: has no test split to score on")
     if template:
         if file.exists():

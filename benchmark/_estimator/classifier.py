@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from benchmark._backbones import choose_runtime
 from benchmark._common import Array, InputError
-from benchmark._estimator.concept_table import read_concepts, read_known
+from benchmark._estimator.rows import held_out, weighted_rows
 from benchmark._plugins import METHODS, checked_config, load_method, new_config
 from benchmark._protocol import checked_corrector, checked_prediction, fit_seeded
-from benchmark.datasets import UNKNOWN, Concept, Schema
+from benchmark.datasets import UNKNOWN, Concept, Schema, read_concepts, read_known
 from benchmark.methods import (
     MET_BY_EMBEDDINGS,
     Inputs,
@@ -43,17 +43,6 @@ def _callers_generators_kept() -> Iterator[None]:
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])  # noqa: NPY002
-
-
-def _held_out(labels: Array, annotated: Array, share: float, seed: int) -> Array:
-    """A mask with `share` of each class, taken from images without concept labels if it can be."""
-    order = np.random.RandomState(seed).permutation(len(labels))
-    order = order[np.argsort(annotated[order], kind="stable")]
-    held = np.zeros(len(labels), dtype=bool)
-    for label in np.unique(labels):
-        members = order[labels[order] == label]
-        held[members[: int(share * len(members))]] = True
-    return held
 
 
 def _in_blocks(count: int, compute: Callable[[Array], Array]) -> Array:
@@ -100,6 +89,20 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also each setting in `config`, as `config__KEY`."""
+        settings = (self.config or {}) if deep and isinstance(self.config, dict) else {}
+        return dict(super().get_params(deep)) | {f"config__{k}": v for k, v in settings.items()}
+
+    def set_params(self, **params: Any) -> Self:
+        """Among `params`, `config__KEY` sets one of the method's settings."""
+        nested = {key: params.pop(key) for key in list(params) if key.startswith("config__")}
+        super().set_params(**params)
+        if nested:
+            settings = {key.removeprefix("config__"): value for key, value in nested.items()}
+            self.config = {**(self.config or {}), **settings}
+        return self
+
     def _new_method(self) -> tuple[Method, str]:
         """With its device."""
         try:
@@ -115,11 +118,12 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"{entry.name} needs {', '.join(sorted(lacking))}; X has embeddings")
         return method(new_config(method, config)), device
 
-    def fit(self, X: Any, y: Any, concepts: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, concepts: Any = None, sample_weight: Any = None) -> Self:
         """`X` is (images, dimensions), `y` (images,), and `concepts` (images, concepts).
 
         In `concepts`, an array or a DataFrame, NaN is unknown. A column of 0 and 1, booleans or yes
-        and no is a binary concept, and any other is a categorical one.
+        and no is a binary concept, and any other is a categorical one. An image counts as
+        often as its `sample_weight` says.
         """
         if not 0 <= self.validation_share < 1:
             raise ValueError(f"validation_share is {self.validation_share}, not from 0 to under 1")
@@ -136,26 +140,32 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
             annotations = labels[:, None].astype(np.int16)
         else:
             schema, annotations = read_concepts(concepts, len(X))
-        if method.supervision == Supervision.NONE:
+        if not (is_taught := method.supervision != Supervision.NONE):
             annotations = np.full_like(annotations, UNKNOWN)
         elif (annotations == UNKNOWN).all():
             raise ValueError("`concepts` holds only NaN; some images need concept labels")
 
         given = self.random_state
         seed = given if isinstance(given, int) else int(check_random_state(given).randint(2**31))
+        rows, originals = weighted_rows(X, labels, annotations, sample_weight, seed)
+        labels, annotations = labels[rows], annotations[rows]
+        if len(np.unique(labels)) < 2 or (is_taught and (annotations == UNKNOWN).all()):
+            raise ValueError("sample_weight leaves only one class, or no concept label")
         annotated = (annotations != UNKNOWN).any(axis=1)
-        held = _held_out(labels, annotated, self.validation_share, seed)
+        held = held_out(labels, annotated, originals, self.validation_share, seed)
         inputs = Inputs(count=len(X), embeddings=X)
+        is_full = method.supervision == Supervision.FULL
         data = TrainingData(
             schema=schema,
             classes=classes,
-            train=inputs.select(np.flatnonzero(~held)),
+            train=inputs.select(rows[~held]),
             labels=labels[~held],
             annotations=annotations[~held],
-            val=inputs.select(np.flatnonzero(held)),
+            val=inputs.select(rows[held]),
             val_labels=labels[held],
             seed=seed,
             device=device,
+            ask_about_validation=annotations[held].copy if is_full else None,
         )
         with _callers_generators_kept():
             self.method_ = fit_seeded(method, data)

@@ -19,7 +19,7 @@ from benchmark._backbones import (
     seen_box,
     use_device,
 )
-from benchmark._common import Array, digest, write_text
+from benchmark._common import Array, InputError, digest, write_text
 from benchmark._inputs.cache import RowCache, read_or_compute
 from benchmark._inputs.identity import cache_key, load_plugin
 from benchmark.datasets import Images
@@ -68,6 +68,15 @@ class Features:
         """(rows, at most 8, at most 8, dimensions) in float16; None if the encoder has none."""
         self.encode(images, tokens=True)
         return None if self._no_tokens.exists() else self._read("tokens", images, rows)[0]
+
+    def uncached(self, images: Images, tokens: bool) -> tuple[Array, Array | None]:
+        """Embeddings and, if wanted and offered, tokens. Nothing is read from the cache or kept."""
+        batches = list(encode_batches(self._encoder, images, tokens))
+        embeddings = np.concatenate([batch.embeddings for batch in batches])
+        if not np.isfinite(embeddings).all():
+            raise InputError(f"{self.weights.name}: the model gave NaN; try --precision fp32")
+        grids = [batch.tokens for batch in batches if batch.tokens is not None]
+        return embeddings, np.concatenate(grids) if grids else None
 
     def _read(self, kind: str, images: Images, rows: Array | None) -> tuple[Array, int]:
         keys = images.digests if rows is None else [images.digests[row] for row in rows]

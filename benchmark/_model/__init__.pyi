@@ -1,4 +1,6 @@
 from .corrections import concept_column as concept_column
+from .description import task_paragraphs as task_paragraphs
+from .description import training_sentence as training_sentence
 from .explain.display import SHARED_ASSETS as SHARED_ASSETS
 from .explain.display import describe as describe
 from .explain.display import jpeg as jpeg
@@ -8,7 +10,9 @@ from .explain.prediction_files import TABLE as TABLE
 from .explain.prediction_files import refuse_foreign as refuse_foreign
 from .explain.prediction_files import table_text as table_text
 from .explain.prediction_files import write_predictions as write_predictions
+from .fitting import Wishes as Wishes
 from .model import Model as Model
+from .model_files import DESCRIPTION as DESCRIPTION
 from .model_files import refuse_to_overwrite as refuse_to_overwrite
 from .project import SEED as SEED
 from .project import Project as Project

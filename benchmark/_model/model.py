@@ -2,20 +2,26 @@
 
 import copy
 import json
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from benchmark._backbones import Weights, choose_runtime
+from benchmark._backbones import Weights
 from benchmark._common import Array, InputError, raise_problems, reading
-from benchmark._inputs import Models, check_unchanged, default_cache, moved, picture_inputs
+from benchmark._inputs import default_cache, moved
+from benchmark._model.bundle import bundle, unbundled
 from benchmark._model.corrections import Corrections, known_values
+from benchmark._model.description import model_card
+from benchmark._model.encoding import Encoders
 from benchmark._model.explain.explanation import Explanation
-from benchmark._model.model_files import Card, read_model, write_model
+from benchmark._model.fitting import Wishes, measure_and_fit
+from benchmark._model.given import Pictures, read_given
+from benchmark._model.model_files import Card, read_model, refuse_to_overwrite, write_model
+from benchmark._model.novelty import Novelty
 from benchmark._model.plugin_code import PluginFile
 from benchmark._model.project import Project
 from benchmark._model.recipe import needs_of, running
@@ -31,7 +37,7 @@ from benchmark._plugins import (
     split_file,
 )
 from benchmark._protocol import heat_maps_of
-from benchmark.datasets import UNKNOWN, ImageFiles, Schema, images_under, printable
+from benchmark.datasets import UNKNOWN, ImageFiles, Schema, printable
 from benchmark.methods import (
     Inputs,
     Method,
@@ -41,9 +47,6 @@ from benchmark.methods import (
     restore_state,
     saved_state,
 )
-from benchmark.metrics import class_weights
-
-Pictures = Iterable[str | Path] | str | Path | Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,28 +59,27 @@ class Model:
     _method: Method
     """Always restored from its state, so that a model predicts alike before and after saving."""
     _reference: Reference
+    _novelty: Novelty
     _witness: Witness
     """Empty for a built-in method, which reads nothing but its state."""
+    _encoders: dict[tuple[str, Path], Encoders] = field(default_factory=dict)
+    """By device and cache."""
 
     @classmethod
-    def _fit(cls, project: Project, examples: bool = False) -> Self:
-        snapshot = project.answers.snapshot()
+    def _fit(cls, project: Project, wishes: Wishes) -> Self:
         recipe = project.recipe
-        dataset = snapshot.dataset
-        data = project.training_data(snapshot)
-        fitted = project.fit(snapshot)
-        if fitted is None:
-            raise InputError(
-                f"{dataset.name}: no training image has a concept label; run `annotate`"
-            )
-        sample = data.train.select(sample_rows(data))
-        reference = Reference.fit(data, project.predict(fitted, sample), examples)
-        takes_no_labels = recipe.method_class.supervision == Supervision.NONE
+        fit, groups, of_task = measure_and_fit(project, wishes)
+        dataset, data, fitted = fit.dataset, fit.data, fit.method
+        rows = sample_rows(data)
+        sample = data.train.select(rows)
+        reference = Reference.fit(data, project.predict(fitted, sample), wishes.examples)
+        novelty = Novelty.fit(sample.embeddings, data.labels[rows], groups[rows].tolist())
+        is_untaught = (data.annotations == UNKNOWN).all(axis=0)
+        is_untaught &= recipe.method_class.supervision != Supervision.NONE
         entries = _plugin_entries(recipe.entry, project.models.weights)
         files = {k: PluginFile.fitted_with(f"{e.source}:{e.attribute}") for k, e in entries.items()}
         with running(recipe.name):
-            unlabelled = replace(data, annotations=np.full_like(data.annotations, UNKNOWN))
-            fitted.learn_corrections(unlabelled if takes_no_labels else data)
+            fitted.learn_corrections(data)
             state = _state_of(fitted, recipe.name)
             card = Card(
                 method=recipe.name,
@@ -92,11 +94,9 @@ class Model:
                 levels=getattr(dataset.images, "levels", None),
                 concept_labels=int((data.annotations >= 0).sum()),
                 state=state.values,
-                class_weights=tuple(class_weights(data.labels, len(data.classes)).tolist()),
-                examples=examples_of(dataset, data) if examples else (),
-                untaught=()
-                if takes_no_labels
-                else tuple(np.flatnonzero(~snapshot.taught).tolist()),
+                examples=examples_of(dataset, data) if wishes.examples else (),
+                untaught=tuple(np.flatnonzero(is_untaught).tolist()),
+                **of_task,
             )
             restored = _restore(recipe.method_class, card, state.arrays)
             witness = Witness.of(fitted, sample)
@@ -106,13 +106,35 @@ class Model:
                     "`get_state` and `set_state`"
                 )
         kept = Witness({}) if recipe.entry.is_built_in else witness
-        return cls(card, state.arrays, restored, reference, kept)
+        return cls(card, state.arrays, restored, reference, novelty, kept)
 
-    def save(self, folder: str | Path) -> None:
-        """Write model.json and its tensors to `folder`. A model there is replaced in one step."""
-        parts = {"reference": vars(self._reference), "witness": self._witness.arrays}
+    @property
+    def card(self) -> str:
+        """The model card, as Markdown."""
+        return model_card(self._card)
+
+    def save(self, folder: str | Path, *, with_backbone: bool = False) -> None:
+        """Write model.json, its tensors and the model card to `folder`, replacing a model there.
+
+        With `with_backbone` the pretrained models are copied too, so that it runs offline. A model
+        that was loaded with them keeps them.
+        """
+        folder = Path(folder)
+        refuse_to_overwrite(folder)
+        card = self._card
+        needed = _weights(card, type(self._method))
+        roles = tuple(needed) if with_backbone else card.bundled
+        if with_backbone and not needed:
+            raise InputError("this model was fitted to embeddings, and has no backbone to save")
+        copies = {role: bundle(needed[role], role, folder) for role in roles}
+        card = card.model_copy(update={**copies, "bundled": roles})
+        parts = {
+            "reference": vars(self._reference),
+            "novelty": vars(self._novelty),
+            "witness": self._witness.arrays,
+        }
         own = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
-        write_model(Path(folder), self._card, self._arrays | own)
+        write_model(folder, card, self._arrays | own, self.card)
 
     @classmethod
     def _load(cls, folder: Path, **named: str | Path | None) -> Self:
@@ -127,17 +149,20 @@ class Model:
         else:
             raise InputError(f"{folder}: needs the method {card.method!r}; install its package")
         method_class = load_method(entry)
+        for role in card.bundled:
+            setattr(card, role, unbundled(_weights(card, method_class)[role], folder))
         card.backbone = _found(card, "backbone", card.backbone, named.get("backbone"))
-        # A fine-tuned CNN is in the state, so only a frozen one is needed again.
-        cnn = card.cnn if Need.CNN_FEATURES in method_class.needs else None
+        cnn = _weights(card, method_class).get("cnn")
         card.cnn = _found(card, "cnn", cnn, named.get("cnn"))
-        for role, own in _plugin_entries(entry, _weights(card)).items():
+        for role, own in _plugin_entries(entry, _weights(card, method_class)).items():
             if card.declared_files.get(role) not in (None, files_hash(own)):
                 raise InputError(f"{own.source}: its `files` have changed since the fit; fit again")
         with reading(folder, "fit it again"):
-            reference, witness = (_taken(tensors, part) for part in ("reference/", "witness/"))
+            reference = Reference(**_taken(tensors, "reference/"))
+            novelty = Novelty(**_taken(tensors, "novelty/"))
+            witness = Witness(_taken(tensors, "witness/"))
             method = _restore(method_class, card, tensors)
-            model = cls(card, tensors, method, Reference(**reference), Witness(witness))
+            model = cls(card, tensors, method, reference, novelty, witness)
         model._refuse_if_changed()
         return model
 
@@ -161,13 +186,14 @@ class Model:
         """A row for each image, with the columns of predictions.csv.
 
         Args:
-            images: Files, folders, or an (images, dimensions) array of embeddings.
+            images: Files or folders; one PIL image or (height, width, 3) array of pixels, or
+                several; or an (images, dimensions) array of embeddings.
             corrections: The values that concepts are known to have: `{concept: value}` for all
                 images, or for each image its own, as `{concept: [value, None, ...]}`,
                 `[{concept: value}, None, ...]`, `{image: {concept: value}}` or a data frame with
                 a column per concept. By default none.
             device: For the backbone. By default the first GPU, or else the CPU.
-            cache_dir: For embeddings. By default the user's cache folder.
+            cache_dir: For the embeddings of many files. By default the user's cache folder.
         """
         explanation = self._explain(images, corrections, device, cache_dir)
         with running(self._card.method):
@@ -198,57 +224,47 @@ class Model:
         device: str,
         cache_dir: str | Path | None,
     ) -> Explanation:
-        self._refuse_if_changed()
+        if type(self._method).files is None or type(self._method).files:
+            self._refuse_if_changed()  # What it reads may have changed since it was loaded.
         schema = Schema(self._card.concepts)
-        files = None
-        models = None
-        if isinstance(images, np.ndarray):
-            inputs = self._given(images)
-            names = list(map(str, range(len(images))))
-            known = known_values(corrections, schema, names)
+        given = read_given(images, self._card, len(self._reference.mean))
+        files = given if isinstance(given, ImageFiles) else None
+        names = [printable(str(each)) for each in (files.paths if files else range(len(given)))]
+        known = known_values(corrections, schema, names)  # Before the wait for the encoder.
+        backbone = None
+        if isinstance(given, np.ndarray):
+            inputs = Inputs(count=len(given), embeddings=given)
         else:
-            files = ImageFiles(
-                _paths(images), levels=self._card.levels, by_header=self._card.by_header
-            )
-            names = [printable(str(path)) for path in files.paths]
-            known = known_values(corrections, schema, names)  # Before the wait for the encoder.
-            models = self._models(device, Path(cache_dir or default_cache()))
-            raise_problems(
-                "images", files.outside_levels() if self._card.by_header else files.faults()
-            )
-            inputs = picture_inputs(files, needs_of(type(self._method)), models)
+            encoders = self._loaded(device, Path(cache_dir or default_cache()))
+            is_old = files and not self._card.by_header
+            raise_problems("images", files.faults() if files and is_old else given.outside_levels())
+            inputs = encoders.inputs(given, needs_of(type(self._method)))
+            backbone = encoders.by_role["backbone"]
         return Explanation(
             method=self._method,
             method_name=self._card.method,
             schema=schema,
             classes=self._card.classes,
             class_weights=np.array(self._card.class_weights, dtype=np.float32),
+            positive=self._card.positive,
             reference=self._reference,
+            novelty=self._novelty,
             examples=self._card.examples,
             untaught=self._card.untaught,
             names=names,
             files=files,
-            models=models,
+            backbone=backbone,
             inputs=inputs,
             known=known,
         )
 
-    def _given(self, embeddings: Array) -> Inputs:
-        width = len(self._reference.mean)
-        is_table = embeddings.shape[1:] == (width,) and embeddings.dtype.kind in "biuf"
-        if not (is_table and len(embeddings) and np.isfinite(embeddings).all()):
-            raise InputError(
-                f"embeddings must be finite and (images, {width}), not {embeddings.shape}"
-            )
-        return Inputs(count=len(embeddings), embeddings=embeddings.astype(np.float32, copy=False))
-
-    def _models(self, device: str, cache: Path) -> Models:
+    def _loaded(self, device: str, cache: Path) -> Encoders:
         if self._card.backbone is None:
             raise InputError("this model was fitted to embeddings.npy; give embeddings, not images")
-        weights = _weights(self._card)
-        for role, each in weights.items():
-            check_unchanged(each, f"--{role}")
-        return Models(weights, choose_runtime(device, self._card.precision), cache)
+        if (device, cache) not in self._encoders:
+            weights = _weights(self._card, type(self._method))
+            self._encoders[device, cache] = Encoders(weights, device, self._card.precision, cache)
+        return self._encoders[device, cache]
 
 
 def _state_of(method: Method, name: str) -> State:
@@ -273,8 +289,10 @@ def _taken(tensors: dict[str, Array], prefix: str) -> dict[str, Array]:
     return {k.removeprefix(prefix): tensors.pop(k) for k in list(tensors) if k.startswith(prefix)}
 
 
-def _weights(card: Card) -> dict[str, Weights]:
-    return {role: own for role, own in (("backbone", card.backbone), ("cnn", card.cnn)) if own}
+def _weights(card: Card, method: type[Method]) -> dict[str, Weights]:
+    """Those that predictions need. A fine-tuned CNN is in the state."""
+    cnn = card.cnn if Need.CNN_FEATURES in method.needs else None
+    return {role: own for role, own in (("backbone", card.backbone), ("cnn", cnn)) if own}
 
 
 def _plugin_entries(method: Entry, weights: Mapping[str, Weights]) -> dict[str, Entry]:
@@ -292,11 +310,3 @@ def _found(
     if named and not (saved and saved.is_local):
         raise InputError(f"this model uses no local {role}; leave out --{role}")
     return moved(saved, str(named)) if saved and named else saved
-
-
-def _paths(images: Iterable[str | Path] | str | Path) -> list[Path]:
-    given = [Path(each) for each in ([images] if isinstance(images, str | Path) else images)]
-    paths = [file for path in given for file in (images_under(path) if path.is_dir() else [path])]
-    if not paths:
-        raise InputError(f"no images in {', '.join(map(str, given)) or 'an empty list'}")
-    return paths

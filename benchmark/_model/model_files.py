@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,17 @@ import safetensors.numpy
 from pydantic import BaseModel
 
 from benchmark._backbones import Weights
-from benchmark._common import Array, InputError, atomic_path, file_digest, reading, write_text
+from benchmark._common import (
+    Array,
+    InputError,
+    atomic_path,
+    digest,
+    file_digest,
+    read_text,
+    reading,
+    write_text,
+)
+from benchmark._model.estimate import TaskEstimate
 from benchmark._model.plugin_code import PluginFile
 from benchmark._model.reference import Example
 from benchmark._model.upgrades import upgrade
@@ -19,6 +30,8 @@ from benchmark.datasets import Concept
 FORMAT_VERSION = 3
 _FORMAT = "cbm-benchmark model"
 _CARD = "model.json"
+DESCRIPTION = "model-card.md"
+_SIGNATURE = "\n<!-- written by cbm-benchmark "
 
 
 class Card(BaseModel):
@@ -47,6 +60,15 @@ class Card(BaseModel):
     """The JSON part of the method's state."""
     class_weights: tuple[float, ...]
     """The label is the class with the largest probability times its weight."""
+    positive: str | None = None
+    sensitivity: float | None = None
+    """What `class_weights` were set for, if anything."""
+    sizes: dict[str, int] = {}
+    """Of the splits that it was fitted with."""
+    estimate: TaskEstimate | None = None
+    why_no_estimate: str = "the release that fitted it did not"
+    bundled: tuple[str, ...] = ()
+    """The roles of the pretrained models that lie in its folder."""
     examples: tuple[Example, ...] = ()
     untaught: tuple[int, ...] = ()
     """The positions of the concepts that had no label. The model gives no value for them."""
@@ -56,9 +78,20 @@ def refuse_to_overwrite(folder: Path) -> None:
     card = folder / _CARD
     if card.exists() and _FORMAT.encode() not in card.read_bytes():
         raise InputError(f"{card}: exists, and is no model of ours; choose another folder")
+    if (path := folder / DESCRIPTION).exists():
+        text = read_text(path)
+        if text != _signed(text.rpartition(_SIGNATURE)[0]):
+            raise InputError(
+                f"{path}: is not as `fit` wrote it; rename it, or choose another folder"
+            )
 
 
-def write_model(folder: Path, card: Card, tensors: dict[str, Array]) -> None:
+def _signed(text: str) -> str:
+    """So that a card which its owner has edited is never replaced."""
+    return f"{text}{_SIGNATURE}{digest(text)[:12]} -->\n"
+
+
+def write_model(folder: Path, card: Card, tensors: dict[str, Array], description: str) -> None:
     """An earlier model there is replaced in one step."""
     refuse_to_overwrite(folder)
     content = safetensors.numpy.save({k: np.array(v, order="C") for k, v in tensors.items()})
@@ -70,6 +103,11 @@ def write_model(folder: Path, card: Card, tensors: dict[str, Array]) -> None:
     ).model_dump()
     # Pydantic would write a state's infinities as null.
     write_text(folder / _CARD, json.dumps(fields, indent=1))
+    write_text(folder / DESCRIPTION, _signed(description))
+    for role, weights in (("backbone", card.backbone), ("cnn", card.cnn)):
+        for earlier in folder.glob(f"{role}-{'[0-9a-f]' * 12}"):
+            if not (weights and Path(weights.source).name == earlier.name):
+                shutil.rmtree(earlier)
     for earlier in folder.glob(f"tensors-{'[0-9a-f]' * 32}.safetensors"):
         if earlier.name != name:
             earlier.unlink()

@@ -41,9 +41,9 @@ class ProjectOptions(TypedDict, total=False):
     cache_dir: str | Path | None
 
 
-def _checked(folder: Path, place: Path, cache: Path) -> tuple[Answers, list[str]]:
+def _checked(table: ConceptDataset, place: Path, cache: Path) -> tuple[Answers, list[str]]:
     """The dataset with the answers in `place`, and the notes on both."""
-    answers = Answers(load_table(folder, cache), place)
+    answers = Answers(table, place)
     health = check_health(answers.snapshot().dataset, cache, scored=False)
     health.raise_if_refused()
     return answers, [*(finding.text for finding in health.findings), *answers.notes()]
@@ -62,15 +62,20 @@ class Project:
         self._fits: dict[str, Method] = {}
 
     @classmethod
-    def open(cls, folder: Path, **options: Unpack[ProjectOptions]) -> Self:
+    def open(cls, source: Path | ConceptDataset, **options: Unpack[ProjectOptions]) -> Self:
         if unknown := options.keys() - ProjectOptions.__annotations__:
             hint = suggestion(min(unknown), ProjectOptions.__annotations__)
             raise InputError(f"no option {min(unknown)!r}; {hint}")
-        place = answers_folder(folder, options.get("answers"))
         cache = Path(options.get("cache_dir") or default_cache())
+        # A dataset in memory has no folder, and so no answers unless they are named.
+        folder = source if isinstance(source, Path) else cache
+        place = Path(options.get("answers") or cache / "no answers")
+        if isinstance(source, Path):
+            place = answers_folder(source, options.get("answers"))
         method = str(options.get("method", DEFAULT_METHOD))
         recipe = Recipe.resolve(method, options.get("config") or {}, options.get("acquisition"))
-        given, notes = _checked(folder, place, cache)
+        table = load_table(source, cache) if isinstance(source, Path) else source
+        given, notes = _checked(table, place, cache)
         for note in notes:
             _log.warning("note: %s", note)
         named = {role: options.get(role) for role in ("backbone", "cnn", "detector")}
@@ -85,7 +90,10 @@ class Project:
 
     def reopened(self) -> Self:
         """With the dataset's files as they are now."""
-        answers, _ = _checked(self.folder, self.answers.journal.path.parent, self.models.cache)
+        cache = self.models.cache
+        answers, _ = _checked(
+            load_table(self.folder, cache), self.answers.journal.path.parent, cache
+        )
         project = type(self)(self.folder, answers, self.recipe, self.models)
         project.computing = self.computing
         return project
@@ -119,7 +127,11 @@ class Project:
     ) -> TrainingData:
         """With the snapshot's annotations, unless others are given."""
         chosen = snapshot.annotations if annotations is None else annotations
-        return replace(self.inputs(snapshot.dataset)[0], annotations=chosen)
+        dataset = snapshot.dataset
+        data = replace(self.inputs(dataset)[0], annotations=chosen)
+        if self.recipe.method_class.supervision != Supervision.FULL:
+            return data
+        return replace(data, ask_about_validation=dataset.concepts[dataset.rows("val")].copy)
 
     def fit(self, snapshot: AnswerTable, annotations: Array | None = None) -> Method | None:
         """None while the method lacks the concept labels that it needs."""

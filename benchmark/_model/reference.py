@@ -12,8 +12,6 @@ from benchmark.methods import Prediction, Standardiser, TrainingData
 
 _MOST_IMAGES = 4_000
 _MOST_EXAMPLES = 1_000
-_FAMILIAR_SHARE = 0.99
-_FEWEST_VALIDATION_IMAGES = 100
 _BLOCK_ROWS = 1_024
 
 
@@ -28,13 +26,6 @@ class Example(BaseModel):
 
 def _blocks(points: Array) -> list[Array]:
     return np.array_split(points, range(_BLOCK_ROWS, len(points), _BLOCK_ROWS))
-
-
-def _distances(points: Array, reference: Array, skip: int = 0) -> Array:
-    """Cosine distances to the nearest reference point, or with `skip` to a later one."""
-    place = -1 - min(skip, len(reference) - 1)
-    nearest = [np.partition(b @ reference.T, place, axis=1)[:, place] for b in _blocks(points)]
-    return np.asarray(1 - np.concatenate(nearest))
 
 
 def sample_rows(data: TrainingData) -> Array:
@@ -62,9 +53,6 @@ class Reference:
 
     mean: Array
     scale: Array
-    points: Array
-    furthest: Array
-    """The distance from `points` that 99% of new images like them stay within."""
     typical_scores: Array
     """(activations,) the mean over training images."""
     value_shares: Array
@@ -76,18 +64,10 @@ class Reference:
     def fit(cls, data: TrainingData, predicted: Prediction, examples: bool) -> Self:
         """`predicted` is for `sample_rows`."""
         scaler = Standardiser.fit(data.train.embeddings)
-        points = scaler.to_sphere(data.train.embeddings[sample_rows(data)])
-        if len(data.val) >= _FEWEST_VALIDATION_IMAGES:
-            # They share no group with the training images, as new images will not.
-            usual = _distances(scaler.to_sphere(data.val.embeddings), points)
-        else:
-            usual = _distances(points, points, skip=1)
         kept = _example_rows(data)[: None if examples else 0]
         return cls(
             mean=scaler.mean,
             scale=scaler.scale,
-            points=points,
-            furthest=np.quantile(usual, [_FAMILIAR_SHARE]),
             typical_scores=predicted.concept_scores.mean(axis=0),
             value_shares=predicted.decisions(data.schema).mean(axis=0),
             example_points=scaler.to_sphere(data.train.embeddings[kept]),
@@ -95,9 +75,6 @@ class Reference:
 
     def _on_sphere(self, embeddings: Array) -> Array:
         return Standardiser(self.mean, self.scale).to_sphere(embeddings)
-
-    def unfamiliar(self, embeddings: Array) -> Array:
-        return np.asarray(_distances(self._on_sphere(embeddings), self.points) > self.furthest)
 
     def nearest_examples(self, embeddings: Array, count: int) -> Array:
         """(images, at most `count`) positions in the examples, the most similar first."""

@@ -34,6 +34,20 @@ def _from_2(card: dict[str, Any], tensors: dict[str, Array]) -> None:
         tensors.setdefault(CORRECTION_SCORES, np.stack([true.absent, true.present]))
         tensors.setdefault("draws", np.array([16]))
         tensors.setdefault("exact_variances", np.array([True]))
+    # They have one distance, to the nearest standardised embedding.
+    mean = tensors["reference/mean"]
+    novelty = {
+        "centre": mean,
+        "scale": tensors["reference/scale"],
+        "points": tensors.pop("reference/points"),
+        "mean": mean,
+        "within": np.zeros((len(mean), 0)),
+        "overall": np.zeros((len(mean), 0)),
+        "class_means": np.zeros((1, 0)),
+        "usual": np.array([[0.0, 0], [1, 1]]),
+        "limit": tensors.pop("reference/furthest"),
+    }
+    tensors |= {f"novelty/{name}": values for name, values in novelty.items()}
     card["by_header"] = False
     card["class_weights"] = [1.0] * len(card["classes"])
     # Where these had no hash of an encoder's file, its revision ends in one.

@@ -53,6 +53,7 @@ DATASETS = {
     "derma": "benchmark.datasets._official.derma:DERMA",
     "derma-mnist": "benchmark.datasets._official.derma:DERMA_MNIST",
     "wbcatt": "benchmark.datasets._official.wbcatt:WBCATT",
+    "breast": "benchmark.datasets._official.breast:BREAST",
     "derm7pt": "benchmark.datasets._official.derm7pt:DERM7PT",
     "derm7pt-melanoma": "benchmark.datasets._official.derm7pt:DERM7PT_MELANOMA",
 }

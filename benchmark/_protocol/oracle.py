@@ -56,6 +56,11 @@ class SimulatedOracle(Oracle):
     def ask(self, questions: Array) -> None:
         self.asked = self.asked | questions
 
+    def ask_everything(self) -> Array:
+        """About every image that has an answer. Gives the annotations."""
+        self.asked[self.order] = True
+        return self.annotations
+
     @property
     def annotations(self) -> Array:
         return np.where(self.asked, self._answers, np.int16(UNKNOWN))

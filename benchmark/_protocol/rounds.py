@@ -133,8 +133,9 @@ def run_protocol(
     truth: Array,
     protocol: Protocol,
     second: Array | None = None,
+    val_truth: Array | None = None,
 ) -> Iterator[Fitted]:
-    """Only the oracle sees `truth` and `second`. Fully supervised methods get clean labels."""
+    """Only oracles see the three tables of truth. Fully supervised methods get clean labels."""
     supervision = new_method().supervision
     if supervision == Supervision.BUDGET:
         oracle = simulated_oracle(truth, data.schema, data.seed, protocol, second)
@@ -143,6 +144,9 @@ def run_protocol(
         oracle = SimulatedOracle(truth, data.seed)
         rule = RandomAcquisition()
         steps = [len(oracle.order) if supervision == Supervision.FULL else 0]
+    of_validation = SimulatedOracle(truth[:0] if val_truth is None else val_truth, data.seed)
+    if supervision == Supervision.FULL and val_truth is not None:
+        data = replace(data, ask_about_validation=of_validation.ask_everything)
     # Any other rule needs the method's earlier fits, and so gets them.
     if type(rule) is RandomAcquisition and not new_method().fits_every_step():
         steps = steps[-1:]
@@ -156,14 +160,16 @@ def run_protocol(
         data = replace(data, annotations=oracle.annotations)
         spent = budget
         method = fit_seeded(new_method(), data, correctable=False)
+        labels = oracle.labels + of_validation.labels
+        opened = oracle.images_opened + of_validation.images_opened
         yield Fitted(
             method=method,
             data=data,
-            budget=budget,
-            questions=int(oracle.asked.sum()),
-            labels=oracle.labels,
-            images_opened=oracle.images_opened,
-            cost=protocol.cost(oracle.labels, oracle.images_opened),
+            budget=budget + of_validation.images_opened,
+            questions=int(oracle.asked.sum() + of_validation.asked.sum()),
+            labels=labels,
+            images_opened=opened,
+            cost=protocol.cost(labels, opened),
             seconds=clock(data.device) - started,
             is_last=budget == steps[-1],
         )

@@ -4,9 +4,11 @@ from .map_examples import MapExamples as MapExamples
 from .map_examples import save_map_examples as save_map_examples
 from .output import output_folder as output_folder
 from .output import refuse_foreign_files as refuse_foreign_files
+from .prediction_table import prediction_rows as prediction_rows
 from .predictions import Arrays as Arrays
 from .predictions import diagnostic_arrays as diagnostic_arrays
 from .predictions import load_arrays as load_arrays
+from .predictions import of_step as of_step
 from .predictions import save_arrays as save_arrays
 from .predictions import truth_of_test_split as truth_of_test_split
 from .predictions import truth_path as truth_path

@@ -37,7 +37,7 @@ def save_map_examples(out: Path, info: DatasetInfo, dataset: ConceptDataset, tru
     pairs = np.random.RandomState(0).permutation(np.argwhere(is_scored))[:_EXAMPLES]
     if not len(pairs):
         return
-    rows = dataset.rows("test")[pairs[:, 0]]
+    rows = dataset.scored_rows[pairs[:, 0]]
     pictures = [np.asarray(dataset.images.open(row).resize((_SIDE, _SIDE))) for row in rows]
     names = [dataset.schema.concepts[concept].name for concept in pairs[:, 1]]
     save_arrays(

@@ -35,7 +35,14 @@ def truth_path(out: Path, info: DatasetInfo) -> Path:
 
 
 def _track_truth(dataset: ConceptDataset, rows: Array) -> Arrays:
-    arrays = {"is_exception": exceptions(dataset, rows)}
+    is_exception = np.zeros(dataset.concepts.shape, dtype=bool)
+    for part in dataset.parts():
+        is_exception[part.rows("test")] = exceptions(part, part.rows("test"))
+    arrays = {"is_exception": is_exception[rows]}
+    if dataset.positive:
+        arrays["positive_class"] = np.array(dataset.classes.index(dataset.positive))
+    if dataset.is_cross_validated:
+        arrays["folds"] = np.asarray(dataset.folds)[rows]
     if dataset.subgroups is not None:
         names = np.asarray(dataset.subgroups).astype(str)[rows]
         arrays["subgroups"] = np.where(names == "", -1, np.unique(names, return_inverse=True)[1])
@@ -50,7 +57,7 @@ def _track_truth(dataset: ConceptDataset, rows: Array) -> Arrays:
 
 
 def truth_of_test_split(dataset: ConceptDataset) -> Arrays:
-    rows = dataset.rows("test")
+    rows = dataset.scored_rows
     return {
         "ids": np.array(dataset.ids)[rows],
         "groups": np.array(dataset.groups or dataset.ids)[rows],
@@ -101,6 +108,7 @@ def evaluation(truth: Arrays, step: Arrays, dci_depth: int) -> Evaluation:
         decisions=decisions,
         own_decisions=step["concept_decisions"],
         class_weights=step.get("class_weights"),
+        positive_class=int(truth["positive_class"]) if "positive_class" in truth else None,
         probabilities=step.get("concept_probabilities"),
         task_probabilities=step.get("task_probabilities"),
         sparse_head_predictions=step.get("sparse_head_predictions"),

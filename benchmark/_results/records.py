@@ -24,9 +24,12 @@ class DatasetInfo(_Stored):
     """Of all that `data_hash` covers but the pixels or embeddings. Formats 1 and 2 lack it."""
     split_hash: str
     scoring_hash: str = ""
-    """Of the subgroups and locations, which scoring alone reads."""
+    """Of the subgroups, locations and positive class, which scoring alone reads."""
     sizes: dict[str, int]
+    """With folds, the fewest that any has for training and validation, and all for the test."""
     activations: list[str] = []
+    classes: list[str] = []
+    positive: str = ""
     dci_depth: int
     second_annotator: dict[str, float] = {}
     """`f1_concept`, `f1_macro` and `images`, on the test images that were annotated twice."""
@@ -35,7 +38,7 @@ class DatasetInfo(_Stored):
 
     @property
     def identity(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"labels_hash", "credit", "note"})
+        return self.model_dump(exclude={"labels_hash", "classes", "positive", "credit", "note"})
 
 
 class MetricInfo(_Stored):

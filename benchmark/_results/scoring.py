@@ -16,13 +16,17 @@ from benchmark._results.predictions import Arrays, evaluation, of_step
 from benchmark._results.records import MetricInfo, Record, Score, Step
 from benchmark.metrics import (
     BUILT_IN,
+    COVERAGES,
     METRICS_VERSION,
     Evaluation,
     Metric,
     Resamples,
+    accuracy_by_coverage,
     bin_totals,
+    confusion,
     cumulative_gaps,
     defined_mean,
+    has_probabilities,
     resample_weights,
 )
 
@@ -30,6 +34,7 @@ _FROM_THE_FIT = {"head", "sparse_head_predictions", "random_scores", "interventi
 _LACKS = {
     "subgroups": "the dataset has no subgroups",
     "shifted": "no concept is shifted; see --shift",
+    "positive_class": "no class is named as the positive one; see --positive",
     "places": "the dataset has no masks or parts",
     "is_exception": "the run's release did not keep the classes' usual values",
     "heat_peaks": "the method gives no heat maps",
@@ -44,7 +49,8 @@ def _numbers(values: Array) -> list[float | None]:
 def _why_null(metric: Metric, test: Evaluation, record: Record, step: Step, arrays: Arrays) -> str:
     if not len(test.labels):
         return "the dataset has no test split"
-    if not record.predicts_concepts and {*metric.needs} - {"subgroups"} != {"task_probabilities"}:
+    is_of_task = {*metric.needs} - {"subgroups", "positive_class"} == {"task_probabilities"}
+    if not record.predicts_concepts and not is_of_task:
         return "the method predicts no concepts"
     for need in metric.needs:
         if getattr(test, need) is not None:
@@ -55,6 +61,8 @@ def _why_null(metric: Metric, test: Evaluation, record: Record, step: Step, arra
             return "the run did not examine the fitted method for it; run again"
         if need == "intervention_shares" and step.policies:
             return str(arrays["why_no_interventions"])
+        if need == "head" and test.sparse_head_predictions is not None:
+            return "each fold has a head of its own"
         if need in ("head", "sparse_head_predictions"):
             return "the method has no linear head on its concept scores"
         return f"the method gives no {need.replace('_', ' ')}"
@@ -101,6 +109,13 @@ def _curves(test: Evaluation, costly: bool) -> dict[str, list[list[float]]]:
         if test.subgroups is not None and (test.subgroups >= 0).any() and test.intervened:
             curves["intervention_worst_group"] = test._worst_group_curve
     return {name: np.round(curve, 5).tolist() for name, curve in curves.items()}
+
+
+def _task_curves(test: Evaluation) -> dict[str, list[list[float]]]:
+    curves = {"confusion": confusion(test).tolist()}
+    if has_probabilities(test):
+        curves["coverage"] = np.round([COVERAGES, accuracy_by_coverage(test)[:, 0]], 5).tolist()
+    return curves
 
 
 @dataclass(frozen=True)
@@ -190,9 +205,12 @@ class Scorer:
                 reason = f"the plugin failed: {type(error).__name__}: {one_line(error)}"
                 scores[name] = Score(value=None, reason=reason)
         update: dict[str, Any] = {"metrics": step.metrics | scores}
+        step_has_task = len(test.labels) and test.task_probabilities is not None
         has_curves = len(test.labels) and record.predicts_concepts
         if has_curves and "disentanglement" in scores:
             update["curves"] = step.curves | _curves(test, costly)
             update["dci_ceiling"] = _ceiling(test) if costly else None
+        if step is record.steps[-1] and "accuracy_task" in scores and step_has_task:
+            update["curves"] = update.get("curves", step.curves) | _task_curves(test)
         update["score_seconds"] = step.score_seconds + time.perf_counter() - started
         return step.model_copy(update=update)

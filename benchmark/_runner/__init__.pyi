@@ -1,5 +1,6 @@
 from .dataset_ref import DatasetRef as DatasetRef
 from .dataset_ref import find_dataset as find_dataset
+from .dataset_ref import folder_or_dataset as folder_or_dataset
 from .options import resolve_options as resolve_options
 from .planning.dry_run import describe_run as describe_run
 from .planning.experiment import experiment_options as experiment_options

@@ -10,7 +10,7 @@ from benchmark._answers import with_answers
 from benchmark._common import MissingDataError, one_line, raise_problems, suggestion
 from benchmark._plugins import DATASETS, Entry, PluginError
 from benchmark._results import DatasetInfo
-from benchmark._runner.options import Options
+from benchmark._runner.options import Options, resolve_options
 from benchmark._runner.suites import OtherLabelsError, SuiteDataset, find_suite
 from benchmark.datasets import (
     SPLITS,
@@ -21,6 +21,8 @@ from benchmark.datasets import (
     InputError,
     faults_unless_verified,
     load_table,
+    with_folds,
+    with_positive,
     with_shift,
     withholding,
 )
@@ -38,6 +40,8 @@ class DatasetRef:
     """A concept, and the share in which it goes with the class."""
     withheld: tuple[int | tuple[str, ...], int] | None = None
     """Concepts or their number, and the seed that picks them."""
+    folds: int | None = None
+    positive: str = ""
     in_suite: SuiteDataset | None = None
 
     @property
@@ -66,11 +70,13 @@ class DatasetRef:
                 raise MissingDataError(f"{self.folder}: {error}; {remedy}") from error
         if self.shift:
             dataset = with_shift(dataset, *self.shift)
+        if self.positive:
+            dataset = with_positive(dataset, self.positive)
         if self.withheld:
             dataset = withholding(dataset, *self.withheld)
         if self.source is not None and isinstance(dataset.images, ImageFiles):
             raise_problems(dataset.name, faults_unless_verified(dataset.images, self.cache))
-        return dataset
+        return with_folds(dataset, self.folds, self.cache) if self.folds else dataset
 
     def _fetch(self, spec: DatasetSpec) -> None:
         from benchmark.datasets import download
@@ -108,9 +114,20 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
     if options.suite and not isinstance(name, SuiteDataset):
         name = find_suite(options.suite).datasets_called(name)[0]
     if isinstance(name, SuiteDataset):
-        own = {"suite": "", "max_images": name.max_images, "shift": name.shift or options.shift}
+        if name.folds and (options.select or options.validation or options.shift):
+            raise MissingDataError(
+                f"{name.name}: the suite tests all its images, in folds, which does not go with "
+                "--select, --validation or --shift"
+            )
+        own = {"suite": "", "max_images": name.max_images, "folds": name.folds}
+        own["shift"] = name.shift or options.shift
         return replace(find_dataset(name.loader, options.model_copy(update=own)), in_suite=name)
     source: Entry | ConceptDataset | None
+    if not isinstance(name, str | ConceptDataset | DatasetSpec):
+        raise InputError(
+            f"a dataset is a name, a path, a DatasetSpec or a ConceptDataset, not a "
+            f"{type(name).__name__}; see ConceptDataset.from_huggingface and from_torch"
+        )
     if isinstance(name, ConceptDataset):
         source, folder = name, options.data_dir
     elif not isinstance(name, str) or DATASETS.knows(name):
@@ -124,14 +141,21 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
             raise InputError(f"{name!r} is neither a dataset's name nor a path; {hint}")
     shift = (options.shift, options.shift_strength) if options.shift else None
     withheld = (options.withhold, options.withhold_seed) if options.withhold else None
-    return DatasetRef(source, folder, options.cache_dir, options.max_images, shift, withheld)
+    changes = options.max_images, shift, withheld, options.folds, options.positive
+    return DatasetRef(source, folder, options.cache_dir, *changes)
+
+
+def annotatable_images(dataset: ConceptDataset) -> int:
+    """The training images that have a concept label. With folds, the fewest that any has."""
+    has_label = (dataset.concepts != UNKNOWN).any(axis=1)
+    return min(int(has_label[part.rows("train")].sum()) for part in dataset.parts())
 
 
 def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:
     """How the second annotator scores against the first, on the test images that both saw."""
     if dataset.second_annotation is None:
         return {}
-    rows = dataset.rows("test")
+    rows = dataset.scored_rows
     rows = rows[(dataset.second_annotation[rows] != UNKNOWN).any(axis=1)]
     if not len(rows):
         return {}
@@ -146,6 +170,8 @@ def _second_annotator(dataset: ConceptDataset) -> dict[str, float]:
 
 
 def describe(dataset: ConceptDataset, spec: DatasetSpec | None) -> DatasetInfo:
+    parts = dataset.parts()
+    sizes = {split: min(len(part.rows(split)) for part in parts) for split in SPLITS}
     return DatasetInfo(
         name=dataset.name,
         variant=dataset.variant,
@@ -153,10 +179,20 @@ def describe(dataset: ConceptDataset, spec: DatasetSpec | None) -> DatasetInfo:
         labels_hash=dataset.labels_hash,
         split_hash=dataset.split_hash,
         scoring_hash=dataset.scoring_hash,
-        sizes={split: len(dataset.rows(split)) for split in SPLITS},
+        sizes=sizes | {"test": len(dataset.scored_rows)},
+        classes=list(dataset.classes),
+        positive=dataset.positive,
         activations=list(dataset.schema.activation_names),
         dci_depth=dataset.dci_depth,
         second_annotator=_second_annotator(dataset),
         credit=spec.credit if spec else "",
         note=spec.note if spec else "",
     )
+
+
+def folder_or_dataset(given: Any, **places: Any) -> Path | ConceptDataset:
+    """For `fit`. A path that exists is a table dataset, even if a dataset has that name."""
+    if isinstance(given, Path | str) and (Path(given).exists() or not DATASETS.knows(str(given))):
+        return Path(given)
+    options = resolve_options(**{key: place for key, place in places.items() if place})
+    return find_dataset(str(given) if isinstance(given, Path) else given, options).load()

@@ -1,6 +1,7 @@
 """What a run can be asked to do, and the presets that fill in the rest."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -28,7 +29,8 @@ def _name_or_object(value: Any) -> Any:
 
 
 def _several(value: Any) -> tuple[Any, ...]:
-    single = isinstance(value, str | type) or not hasattr(value, "__iter__")
+    is_table = isinstance(value, Mapping) or hasattr(value, "features") or hasattr(value, "columns")
+    single = isinstance(value, str | type) or is_table or not hasattr(value, "__iter__")
     return tuple(map(_name_or_object, [value] if single else value))
 
 
@@ -88,6 +90,8 @@ class Options(BaseModel):
     intervention_error: float = Field(InterventionPlan.error_rate, ge=0, le=1)
     max_images: int | None = Field(None, ge=10)
     validation: bool = False
+    folds: int | None = Field(None, ge=2, le=100)
+    positive: Name = ""
     annotation_noise: float = Field(0.0, ge=0, le=1)
     label_noise: float = Field(0.0, ge=0, lt=1)
     shift: str = ""
@@ -149,6 +153,13 @@ class Options(BaseModel):
 def _refuse_contradictions(options: Options) -> None:
     if options.select and not options.sweep:
         raise InputError("--select has nothing to choose from; add --sweep METHOD.KEY=V1,V2")
+    if options.folds and (options.select or options.validation):
+        raise InputError(
+            "--folds tests every image, so none is left to choose settings on; leave out --select "
+            "and --validation"
+        )
+    if options.folds and options.shift:
+        raise InputError("--shift needs a test split that it leaves alone; leave out --folds")
     if options.select and options.validation:
         raise InputError("--select scores its choice on the test split; leave out --validation")
     if (

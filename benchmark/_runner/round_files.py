@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmark._common import Array, InputError, spreadsheet, write_text
 from benchmark._protocol import Protocol, simulated_oracle
+from benchmark._runner.dataset_ref import annotatable_images
 from benchmark._runner.self_reported import prediction_template
 from benchmark.datasets import UNKNOWN, ConceptDataset, CroppedImages, ImageFiles
 
@@ -41,15 +42,17 @@ def write_rounds(dataset: ConceptDataset, protocol: Protocol, seeds: int, out: P
     """The answers that a run's random annotation gives at each budget. Returns the budgets."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out}: exists already; give --out a new folder")
-    train = dataset.rows("train")
-    if not (dataset.concepts[train] != UNKNOWN).any():
+    if not (annotatable := annotatable_images(dataset)):
         raise InputError(f"{dataset.name}: its training split has no concept labels")
-    write_text(out / "images.csv", _image_table(dataset))
+    budgets = protocol.steps(annotatable)
     write_text(out / "predictions.csv", prediction_template(dataset))
-    for seed in range(seeds):
-        order = simulated_oracle(dataset.concepts[train], dataset.schema, seed, protocol).order
-        budgets = protocol.steps(len(order))
-        for budget in budgets:
-            table = _answer_table(dataset, train[order[:budget]])
-            write_text(out / f"seed-{seed}" / f"budget-{budget}.csv", table)
+    for number, part in enumerate(dataset.parts(), 1):
+        folder = out / f"fold-{number}" if dataset.is_cross_validated else out
+        write_text(folder / "images.csv", _image_table(part))
+        train = part.rows("train")
+        for seed in range(seeds):
+            order = simulated_oracle(part.concepts[train], part.schema, seed, protocol).order
+            for budget in budgets:
+                table = _answer_table(part, train[order[:budget]])
+                write_text(folder / f"seed-{seed}" / f"budget-{budget}.csv", table)
     return budgets

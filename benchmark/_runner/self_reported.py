@@ -41,7 +41,7 @@ _log = logging.getLogger("benchmark")
 
 def prediction_template(dataset: ConceptDataset) -> str:
     names = dataset.schema.activation_names
-    rows = ([dataset.ids[row], *[""] * (len(names) + 1)] for row in dataset.rows("test"))
+    rows = ([dataset.ids[row], *[""] * (len(names) + 1)] for row in dataset.scored_rows)
     return spreadsheet([["image", "label", *names], *rows])
 
 
@@ -53,7 +53,7 @@ def _test_rows(sheet: Sheet, dataset: ConceptDataset) -> list[int]:
             problems.append(f"line {sheet.lines[line]}: {dataset.name} has no image {image!r}")
         elif line_of.setdefault(row, line) != line:
             problems.append(f"line {sheet.lines[line]}: a second row for {image!r}")
-    wanted = dataset.rows("test").tolist()
+    wanted = dataset.scored_rows.tolist()
     if absent := [dataset.ids[row] for row in wanted if row not in line_of]:
         problems.append(
             f"{len(absent)} test images have no row, such as {absent[0]!r}; see --template"

@@ -10,7 +10,7 @@ from benchmark._common import InputError, MissingDataError, read_toml, suggestio
 from benchmark.datasets import SPLITS, ConceptDataset
 
 _FOLDER = Path(__file__).with_name("assets")
-_NEVER_WITH_A_SUITE = ("quick", "budgets", "max_images")
+_NEVER_WITH_A_SUITE = ("quick", "budgets", "max_images", "folds", "positive")
 
 
 class OtherLabelsError(MissingDataError):
@@ -26,7 +26,9 @@ class SuiteDataset(BaseModel):
     """The registered dataset that reads it."""
     max_images: int | None = None
     shift: str = ""
+    folds: int | None = None
     sizes: tuple[int, int, int]
+    """These and the hashes are of the dataset before its shift or its folds."""
     split_hash: str = ""
     labels_hash: str = ""
     has_every_method: bool = True

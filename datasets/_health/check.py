@@ -12,6 +12,8 @@ from benchmark.datasets._health.report import Finding, HealthReport
 from benchmark.datasets._names import counted
 from benchmark.datasets._splits import SPLITS
 
+_SMALL_TEST_SPLIT = 200
+
 
 def _title(dataset: ConceptDataset) -> str:
     return f"{dataset.name} ({dataset.variant})" if dataset.variant else dataset.name
@@ -50,6 +52,8 @@ def check_health(dataset: ConceptDataset, cache: Path, scored: bool = True) -> H
         findings += embedding_findings(dataset, dataset.embeddings)
     read = [f"read {dataset.source}"] if dataset.source else []
     summary = (*read, _overview(dataset), *labels.class_dependence(dataset, concepts))
+    if scored and len(dataset.scored_rows) < _SMALL_TEST_SPLIT and not dataset.is_cross_validated:
+        summary += ("so small a test split gives rough figures; `run --folds 5` tests every image",)
     return HealthReport(_title(dataset), tuple(findings), summary, classes, concepts)
 
 

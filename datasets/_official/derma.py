@@ -37,6 +37,7 @@ def _dataset(lesions: Array, origin: str, **columns: Any) -> ConceptDataset:
         variant=", ".join(filter(None, [origin, partial_label(len(lesions), _OFFICIAL_IMAGES)])),
         schema=_SCHEMA,
         classes=("benign", "malignant"),
+        positive="malignant",
         labels=np.isin(lesions, _MALIGNANT).astype(np.int64),
         concepts=lesions[:, None].astype(np.int16),
         **columns,

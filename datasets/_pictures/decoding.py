@@ -89,7 +89,7 @@ def _scaled(deep: Deep, levels: Levels) -> Image.Image:
     return image
 
 
-def _check_size(path: Path, width: int, height: int) -> None:
+def _check_size(path: Path | str, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise InputError(
             f"{path}: {width} x {height} pixels is over the limit of "
@@ -101,6 +101,30 @@ def _orientation(image: Image.Image) -> int:
     with suppress(Exception):  # Pillow raises all sorts at damaged EXIF.
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
     return 1
+
+
+def from_memory(picture: Any, name: str) -> Decoded:
+    """A PIL image, or (height, width) or (height, width, channels) samples, as from a file."""
+    if isinstance(picture, Image.Image):
+        _check_size(name, *picture.size)
+        with reading(name, _REMEDY):
+            picture.load()
+        is_deep = picture.mode[0] in "IF"
+        return Decoded(Deep(np.asarray(picture)) if is_deep else picture, _orientation(picture))
+    samples = np.asarray(picture)
+    samples = samples[..., 0] if samples.shape[2:] == (1,) else samples
+    channels = (3, 4) if samples.dtype == np.uint8 else (3,)
+    is_picture = samples.ndim == 2 or (samples.ndim == 3 and samples.shape[2] in channels)
+    if not (is_picture and samples.size and samples.dtype.kind in "biuf"):
+        kind = f"of shape {samples.shape}" if samples.ndim else f"a {type(picture).__name__}"
+        raise InputError(
+            f"{name}: is {kind}; give a PIL image, or an array of (height, width) or "
+            "(height, width, 3)"
+        )
+    _check_size(name, *samples.shape[1::-1])
+    return Decoded(
+        Image.fromarray(samples) if samples.dtype == bool else _from_samples(samples, False)
+    )
 
 
 def _with_pillow(path: Path, draft: int | None, frame: int = 0) -> Decoded:

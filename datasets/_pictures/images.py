@@ -2,10 +2,11 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -42,6 +43,39 @@ class Images(ABC):
     @cached_property
     def digests(self) -> tuple[str, ...]:
         return tuple(self.digest(row) for row in range(len(self)))
+
+    def __getitem__(self, row: int) -> Image.Image:
+        return self.open(row)
+
+    def as_dataset(self, transform: int | Callable[[Image.Image], Any], *targets: Any) -> Any:
+        """For a torch `DataLoader`: each picture, with its row of each of the `targets`.
+
+        `transform` takes a PIL image. A number gives (3, side, side) floats from 0 to 1.
+        """
+        if any(len(each) != len(self) for each in targets):
+            raise ValueError(
+                f"each of the targets needs a row for each of the {len(self)} pictures"
+            )
+        return _Transformed(self, transform, targets)
+
+
+@dataclass(frozen=True, eq=False)
+class _Transformed:
+    images: Images
+    transform: int | Callable[[Image.Image], Any]
+    targets: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, row: int) -> Any:
+        picture = self.images.open(row)
+        if callable(self.transform):
+            pixels = self.transform(picture)
+        else:
+            square = picture.resize((self.transform,) * 2, Image.Resampling.BILINEAR)
+            pixels = np.asarray(square, dtype=np.float32).transpose(2, 0, 1) / 255
+        return (pixels, *(each[row] for each in self.targets)) if self.targets else pixels
 
 
 @dataclass(frozen=True, eq=False)

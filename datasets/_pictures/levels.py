@@ -1,7 +1,8 @@
 """One scale for all of a dataset's pictures of more than 8 bits, so that brightness compares."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ from benchmark.datasets._pictures.decoding import Deep, Levels, decode, kind_of
 
 FULL_16_BITS = (0.0, 65_535.0)
 _SENSOR_WHITES = (1.0, *(2.0**bits - 1 for bits in (8, 10, 12, 14, 16)))
+_FAR_OUTSIDE = 0.5
+_NEAR_BLACK = 1 / 16
 
 
 def value_range(samples: Array) -> Levels:
@@ -31,6 +34,17 @@ def shared_levels(ranges: Sequence[Levels]) -> Levels | None:
         if least >= 0 and greatest <= white and (white == 1 or greatest.is_integer()):
             return 0.0, white
     return (least, greatest) if greatest > least else (least, least + 1)
+
+
+def outside(ranges: Mapping[int, Levels], levels: Levels) -> dict[int, Levels]:
+    """Those of the pictures' ranges that run far past `levels`, or that are all near black."""
+    black, white = levels
+    least, greatest = (np.reshape(list(ranges.values()), (-1, 2)).T - black) / (white - black)
+    is_outside = (least < -_FAR_OUTSIDE) | (greatest > 1 + _FAR_OUTSIDE)
+    # One dark picture among bright ones is just dark.
+    if (greatest < _NEAR_BLACK).all():
+        is_outside |= greatest > least
+    return dict(compress(ranges.items(), is_outside))
 
 
 class SharedScale:

@@ -13,15 +13,13 @@ from PIL import Image
 
 from benchmark._common import Array, InputError, atomic_path, digest, reading
 from benchmark.datasets._pictures.decoding import Deep, Levels, as_rgb, decode
-from benchmark.datasets._pictures.levels import shared_levels, value_range
+from benchmark.datasets._pictures.levels import outside, shared_levels, value_range
 
 THUMBNAIL_SIDE = 16
 _DRAFT_SIDE = 64
 _VERSION = 2
 _FILES_AT_ONCE = 1_024
 # Shares of the range from black to white. The next usual bit depth has four times that range.
-_FAR_OUTSIDE = 0.5
-_NEAR_BLACK = 1 / 16
 _LOOK = np.dtype(
     [
         ("pixel_hash", "<u8"),
@@ -65,17 +63,8 @@ class Survey:
         return shared_levels(self._looks[["least", "greatest"]][self.deep].tolist())
 
     def outside(self, levels: Levels) -> dict[int, Levels]:
-        """By row, the ranges of deep pictures that run far past `levels` or are all near black."""
-        black, white = levels
-        least, greatest = (
-            (self._looks[end] - black) / (white - black) for end in ("least", "greatest")
-        )
-        is_outside = (least < -_FAR_OUTSIDE) | (greatest > 1 + _FAR_OUTSIDE)
-        # One dark picture among bright ones is just dark.
-        if (greatest[self.deep] < _NEAR_BLACK).all():
-            is_outside |= greatest > least
         ranges = self._looks[["least", "greatest"]].tolist()
-        return {row: ranges[row] for row in np.flatnonzero(is_outside & self.deep).tolist()}
+        return outside({row: ranges[row] for row in np.flatnonzero(self.deep).tolist()}, levels)
 
     def contrasts(self, levels: Levels | None) -> Array:
         """The widest range of a channel, in the 256 shades that a model gets."""

@@ -107,6 +107,7 @@ class Description(_Strict):
     images: str = "{}"
     masks: Words | None = None
     classes: tuple[str, ...] | None = None
+    positive: str = ""
     one_hot: tuple[str, ...] = ()
     missing: Words = ()
     dci_depth: int = Field(default=3, ge=1, le=16)

@@ -18,9 +18,10 @@ from benchmark.datasets._table.concepts import read_concepts
 from benchmark.datasets._table.description import Columns, Description
 from benchmark.datasets._table.picture_columns import PictureFinder
 from benchmark.datasets._table.recoding import recode
-from benchmark.datasets._table.scoring_columns import read_masks, read_subgroups
+from benchmark.datasets._table.scoring_columns import read_folds, read_masks, read_subgroups
 from benchmark.datasets._table.sheet import Sheet
 from benchmark.datasets._table.source import read_source
+from benchmark.datasets._tracks import with_positive
 
 _OF_CLASS_FOLDERS = Columns(image="image", label="label", split="split")
 
@@ -131,7 +132,7 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         split, tied = _split_with_copies(split, groups or ids, labels, equal, near)
         if drawn == SPLITS and tied != (groups or ids):
             groups = tied
-    return ConceptDataset(
+    dataset = ConceptDataset(
         name=description.name or printable(source.folder.resolve().name),
         schema=schema,
         classes=classes,
@@ -147,8 +148,10 @@ def load_table(path: Path, cache: Path) -> ConceptDataset:
         dci_depth=description.dci_depth,
         filled_in=filled_in,
         subgroups=subgroups,
+        folds=read_folds(sheet, description),
         locations=masks,
         missing=description.missing,
         source="; ".join(read),
         notes=tuple(notes),
     )
+    return with_positive(dataset, description.positive) if description.positive else dataset

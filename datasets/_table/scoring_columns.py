@@ -1,4 +1,4 @@
-"""The columns that only scoring reads: the subgroup and the masks."""
+"""The columns that only scoring reads: the fold, the subgroup and the masks."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,6 +26,14 @@ def read_subgroups(sheet: Sheet, description: Description, notes: list[str]) -> 
     if count := int((subgroups == "").sum()):
         notes.append(f"the subgroup is unknown in {counted(count, 'row')}, which no group counts")
     return subgroups if count < len(subgroups) else None
+
+
+def read_folds(sheet: Sheet, description: Description) -> Array | None:
+    if description.columns.fold not in sheet:
+        return None
+    column = sheet.coded(description.columns.fold)
+    names = ["" if is_missing(text) else token(text) for text in column.texts]
+    return np.asarray(np.array(names)[column.codes])
 
 
 def _mask_paths(cells: Sequence[str], folder: Path, pictures: Sequence[Path]) -> list[Path | None]:

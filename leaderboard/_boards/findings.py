@@ -76,6 +76,8 @@ def dataset_notes(board: Board, metrics: Collection[str]) -> list[str]:
         left_out = max((score.left_out for score in scores), default=0)
         if left_out and metric in metrics:
             notes.append(f"{left_out} of {len(dataset.activations)} activations {cause}.")
+    if dataset.positive and {"sensitivity", "specificity"} & set(metrics):
+        notes.append(f"The positive class is {dataset.positive}.")
     if "within_class_auc" in metrics:
         within = board.column("within_class_auc", board.main_budget)
         if lookup := _control(within, Role.CLASS_ONLY):

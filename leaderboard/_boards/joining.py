@@ -23,7 +23,7 @@ def difference(first: Record, second: Record) -> str:
     if one.data_hash != other.data_hash and one.labels_hash != other.labels_hash:
         return "the labels, or the names of the classes or concepts"
     if one.scoring_hash and other.scoring_hash and one.scoring_hash != other.scoring_hash:
-        return "the subgroups, masks or parts"
+        return "the subgroups, masks, parts or positive class"
     return "the depth of DCI's trees" if one.dci_depth != other.dci_depth else ""
 
 

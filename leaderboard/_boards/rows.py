@@ -227,7 +227,10 @@ class Row:
         return Curve(np.array(x), np.transpose(values))
 
     def intervention_curve(self, policy: str, budget: int) -> Curve | None:
-        name = INTERVENTION_CURVE + policy
+        return self.curve(INTERVENTION_CURVE + policy, budget)
+
+    def curve(self, name: str, budget: int) -> Curve | None:
+        """One whose points are at the same places for every seed."""
         steps = self._scored_alike(name, budget)
         curves = np.array([step.curves[name] for _, step in steps if name in step.curves])
         return Curve(curves[0, 0], curves[:, 1]) if len(curves) else None

@@ -29,6 +29,7 @@ from benchmark.leaderboard._boards.style import (
     looks,
 )
 from benchmark.leaderboard._figures import plots
+from benchmark.leaderboard._figures.confusion import confusion_figure
 from benchmark.leaderboard._figures.plots import Panel, Series
 from benchmark.leaderboard._tables.timing import PHASES
 from benchmark.methods import Role
@@ -196,6 +197,15 @@ def _calibration(
     return _figure(panels, "All activations and seeds are pooled.")
 
 
+def _coverage(board: Board) -> Figure | None:
+    def series_of(row: Row) -> Series | None:
+        return _line(row.curve("coverage", row.budgets[-1])) if row.budgets else None
+
+    everything = Selection()
+    blank = Panel(_at_budgets(board, everything), "Share of images answered", "Accuracy", [])
+    return _figure(_panels(board, everything, blank, series_of, best_only=True), _BANDS)
+
+
 def _quality_against_time(board: Board, budget: int) -> Figure | None:
     def series_of(row: Row) -> Series | None:
         seconds = row.mean_of(lambda step: step.fit_seconds, budget)
@@ -279,6 +289,8 @@ def _of_report(
             yield f"budget_{stem}", _budget([board], everything)
         yield f"calibration_{stem}", _calibration([board], at_budget, best_only=True)
         yield f"interventions_{stem}", _interventions([board], at_budget, best_only=True)
+        yield f"coverage_{stem}", _coverage(board)
+        yield f"confusion_{stem}", confusion_figure(board, budget)
         yield f"importance_{stem}", _importance(board, budget)
         yield f"quality-time_{stem}", _quality_against_time(board, budget)
         yield f"stages_{stem}", _time_by_stage(board, stages)

@@ -14,6 +14,7 @@ from benchmark.leaderboard._boards.findings import findings
 from benchmark.leaderboard._boards.selection import Selection
 from benchmark.leaderboard._output.results import (
     concepts_csv,
+    confusion_csv,
     differences_csv,
     interventions_csv,
     results_csv,
@@ -33,6 +34,7 @@ _TABLES = (
     "models",
     "rules",
     "table[234]",
+    "task",
     "concept_quality",
     "interventions",
     "intervention_policies",
@@ -49,6 +51,8 @@ _FIGURES = (
     "budget_*",
     "acquisition",
     "calibration_*",
+    "coverage_*",
+    "confusion_*",
     "interventions_*",
     "importance_*",
     "quality-time_*",
@@ -61,6 +65,7 @@ REPORT_FILES = (
     "timing.md",
     "results.csv",
     "concepts.csv",
+    "confusion.csv",
     "interventions.csv",
     "differences.csv",
     *_TABLE_FILES,
@@ -166,6 +171,7 @@ def report(
     files = _table_files(sheets) | {
         "results.csv": results_csv(boards),
         "concepts.csv": concepts_csv(boards),
+        "confusion.csv": confusion_csv(boards),
         "interventions.csv": interventions_csv(boards),
         "differences.csv": differences_csv(boards, budget),
         "leaderboard.md": formats.as_markdown(sheets[0].title, explained, closing),

@@ -1,12 +1,13 @@
-"""Records as flat rows: results.csv, concepts.csv, interventions.csv and differences.csv."""
+"""Records as flat rows: results.csv and the other CSV files of a report."""
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations, zip_longest
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchmark._common import spreadsheet
-from benchmark._results import Record, Step
+from benchmark._results import Record, Step, prediction_rows
 from benchmark.leaderboard._boards.boards import Board, Budget, declared_metrics, make_boards
 from benchmark.leaderboard._boards.rows import BUDGET_AREA, INTERVENTION_CURVE, WORST_GROUP, Row
 
@@ -122,6 +123,41 @@ def interventions_csv(boards: Sequence[Board]) -> str:
                         for share, f1, accuracy in zip_longest(*curve, worst)
                     ]
     return spreadsheet(rows)
+
+
+def confusion_csv(boards: Sequence[Board]) -> str:
+    """Each cell's images by true and predicted class, at its last budget."""
+    rows: list[list[Any]] = [[*_IDENTITY, "variant", "true", "predicted", "images", *_SETUP]]
+    for record, setup in _cells(boards):
+        for step in record.steps[-1:]:
+            identity = [*_identity(record, step.budget), record.dataset.variant]
+            names = dict(enumerate(record.dataset.classes))
+            for *pair, count in zip(*step.curves.get("confusion", ()), strict=True):
+                classes = (names.get(int(each), int(each)) for each in pair)
+                rows.append([*identity, *classes, int(count), *setup])
+    return spreadsheet(rows)
+
+
+def predictions_csv(boards: Sequence[Board], runs: Sequence[Path], wanted: Budget | None) -> str:
+    """A line per cell and image, at the tables' budget."""
+    cells = [
+        (
+            {
+                "table": board.title,
+                "row": str(row.name),
+                "seed": record.seed,
+                "budget": step.budget,
+            },
+            record,
+            step.budget,
+        )
+        for board in boards
+        for row in board.measured
+        for record, step in row.steps(board.find_budget(wanted))
+    ]
+    lines = list(prediction_rows(runs, cells))
+    header = list(dict.fromkeys(name for line in lines for name in line))
+    return spreadsheet([header, *([line.get(name) for name in header] for line in lines)])
 
 
 def differences_csv(boards: Sequence[Board], wanted: Budget | None) -> str:

@@ -27,6 +27,7 @@ _OF_DATASET = (
 )
 _OF_STEP = ("budget", "labels", "images_opened", "cost", "policies", "dci_ceiling")
 _OF_MODEL = ("revision", "precision", "whole_picture", "size", "images")
+_OF_CURVES = (INTERVENTION_CURVE, "coverage")
 _WITHHELD = "withheld"
 _DIGITS = 6
 
@@ -63,7 +64,7 @@ def _step(row: Row, record: Record, step: Step) -> Step:
         for name, score in pooled.metrics.items()
     }
     # A calibration curve follows the sorted predictions, so a small test split shows through it.
-    curves = {k: curve for k, curve in pooled.curves.items() if k.startswith(INTERVENTION_CURVE)}
+    curves = {k: curve for k, curve in pooled.curves.items() if k.startswith(_OF_CURVES)}
     seconds = step.fit_seconds and round(step.fit_seconds, 2)
     return Step(**_copied(step, _OF_STEP), fit_seconds=seconds, metrics=scores, curves=curves)
 

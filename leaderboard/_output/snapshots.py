@@ -81,7 +81,7 @@ def pooled_step(row: Row, record: Record, step: Step, metrics: Collection[str]) 
         if sample.test_noise is not None and record.seed == min(sample.values):
             resampled = _rounded(sample.test_noise.tolist(), _RESAMPLE_DIGITS)
         scores[name] = score.model_copy(update={"per_concept": None, "resampled": resampled})
-    left_out = ("importance",) if step is record.steps[-1] else ("importance", *_CALIBRATION)
+    left_out = ("importance", "confusion", *(() if step is record.steps[-1] else _CALIBRATION))
     curves = {name: curve for name, curve in step.curves.items() if name not in left_out}
     update = {"metrics": scores, "curves": curves, "positives_seen": None, "details": {}}
     return step.model_copy(update=update)

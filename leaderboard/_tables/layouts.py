@@ -53,6 +53,7 @@ _LAYOUTS = (
     ("table2", "With active annotation", "paper", _without_random_twins),
     ("table3", "With random annotation", "paper", _models),
     ("table4", "Calibration", "calibration", None),
+    ("task", "The task", "task", None),
     ("concept_quality", "Concept quality", "concept_quality", None),
     ("interventions", "Interventions and sparsity", "interventions", None),
     ("shift", "Shift and exceptions", "shift", None),

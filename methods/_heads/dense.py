@@ -5,6 +5,8 @@ penalty:  mean over images of −log (1/S) Σₛ softmax(W scoresₛ + b)[label]
 """
 
 import math
+from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -17,6 +19,7 @@ from benchmark.methods._training.scaling import ROUNDING
 from benchmark.methods._training.tensors import array, tensor
 
 _RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+_FOLDS = 5
 _BIAS_PENALTY = 0.01
 """As a share of the ridge, on the bias's distance from the classes' log frequencies."""
 _TYPICAL_CURVATURE = 0.05
@@ -70,7 +73,29 @@ def fit_to_draws(
     classes: int,
     least_spread: float = 0.0,
 ) -> Head:
-    """Draws are (draws, images, activations). Walks down the ridges until validation worsens."""
+    """Draws are (draws, images, activations). Without validation, training's folds choose."""
+    fit = partial(_down_the_ridges, classes=classes, least_spread=least_spread)
+    if len(val_labels):
+        return fit(draws, labels, val_draws, val_labels, _RIDGES)[0]
+    folds = labels.argsort(stable=True).argsort() % _FOLDS
+    steps = sorted(
+        fit(draws[:, ~held], labels[~held], draws[:, held], labels[held], _RIDGES)[1]
+        for held in (folds == fold for fold in range(_FOLDS) if len(labels) >= 2 * _FOLDS)
+    )
+    chosen = _RIDGES[: steps[len(steps) // 2] if steps else 1]
+    return fit(draws, labels, val_draws, val_labels, chosen)[0]
+
+
+def _down_the_ridges(
+    draws: Tensor,
+    labels: Tensor,
+    val_draws: Tensor,
+    val_labels: Tensor,
+    ridges: Sequence[float],
+    classes: int,
+    least_spread: float,
+) -> tuple[Head, int]:
+    """Until validation worsens. Also how many ridges that took."""
     rows = draws.flatten(0, 1)
     device = draws.device
     mean = rows.mean(dim=0)
@@ -110,18 +135,19 @@ def fit_to_draws(
         enough = max(tolerance * math.sqrt(ridge / _RIDGES[0]), _LEAST_TOLERANCE)
         return lbfgs(objective, (start / unit).flatten(), _MOST_STEPS, enough).view_as(start) * unit
 
-    lowest = math.inf
-    # Without a validation split there is nothing to choose by, so a middling ridge is used.
-    for ridge in _RIDGES if len(val_labels) else _RIDGES[1:2]:
+    lowest, steps = math.inf, 0
+    for ridge in ridges:
         candidate = refine(ridge, weights)
-        loss = float(sampled_loss((prior + candidate) @ val_features, val_labels))
+        loss = lowest
+        if len(val_labels):
+            loss = float(sampled_loss((prior + candidate) @ val_features, val_labels))
         if loss > lowest:
             break
-        weights, lowest = candidate, loss
+        weights, lowest, steps = candidate, loss, steps + 1
         if loss < _NEGLIGIBLE_LOSS:
             break
     raw = rotation @ weights[:, :-1].T
-    return Head(array(raw), array(prior[:, -1] + weights[:, -1] - mean @ raw))
+    return Head(array(raw), array(prior[:, -1] + weights[:, -1] - mean @ raw)), steps
 
 
 def fit_head(scores: Array, val_scores: Array, data: TrainingData) -> Head:

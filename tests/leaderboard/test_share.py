@@ -80,7 +80,7 @@ def test_no_planted_secret_is_in_the_file(shared, tmp_path):
         assert secret not in shared
     content = json.loads(shared)
     numeric = {key for key, each in lists_in(content) if each and isinstance(each[0], int | float)}
-    assert {key.partition("_")[0] for key in numeric} == {"resampled", "intervention"}
+    assert {key.partition("_")[0] for key in numeric} == {"resampled", "intervention", "coverage"}
     leaky = next(record for record in content["records"] if record["method"] == "leaky")
     assert leaky["changed"] == {"c": 7, "kind": "fancy"} | dict.fromkeys(
         ("skip", "table", "answers"), "withheld"

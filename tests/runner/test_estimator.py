@@ -130,3 +130,33 @@ def test_the_docstrings_example():
     outcome = doctest.testmod(classifier)
     assert outcome.attempted
     assert not outcome.failed
+
+
+def test_a_grid_searches_one_setting_with_sample_weights():
+    config = {"thresholds": True}
+    search = GridSearchCV(
+        ConceptClassifier("lp-budget", config=config), {"config__c": [1e-4, 10]}, cv=2
+    )
+    search.fit(X, Y, concepts=CONCEPTS, sample_weight=np.linspace(0.5, 2, len(X)))
+    assert search.best_estimator_.method_.config.c == search.best_params_["config__c"]
+    assert search.best_estimator_.method_.config.thresholds
+    assert config == {"thresholds": True}
+
+
+def test_a_weight_counts_an_image_so_often():
+    def fitted(rows=slice(None), **options):
+        model = ConceptClassifier("lp-budget", config={"c": 1})
+        noise = np.random.RandomState(0).randn(*X.shape)
+        return model.fit(noise[rows], Y[rows], concepts=CONCEPTS[rows], **options).predict_proba(
+            noise
+        )
+
+    is_first = np.asarray(Y) == np.unique(Y)[0]
+    assert (
+        fitted(sample_weight=np.where(is_first, 2.5, 0.5))[:, 0].mean()
+        > fitted()[:, 0].mean() + 0.15
+    )
+    np.testing.assert_array_equal(
+        fitted(sample_weight=np.arange(len(X)) >= 9), fitted(slice(9, None))
+    )
+    np.testing.assert_array_equal(fitted(sample_weight=np.full(len(X), 0.3)), fitted())

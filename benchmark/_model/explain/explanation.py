@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmark._common import Array, InputError
-from benchmark._inputs import Models
+from benchmark._inputs import Features
+from benchmark._model.novelty import Novelty
 from benchmark._model.reference import Example, Reference
 from benchmark._protocol import checked_corrector, checked_prediction
 from benchmark.datasets import UNKNOWN, Concept, ImageFiles, Schema
@@ -47,14 +48,16 @@ class Explanation:
     schema: Schema
     classes: tuple[str, ...]
     class_weights: Array
+    positive: str | None
     reference: Reference
+    novelty: Novelty
     examples: tuple[Example, ...]
     untaught: tuple[int, ...]
     """The concepts that had no label."""
     names: list[str]
     files: ImageFiles | None
-    models: Models | None
-    """Those that encoded `files`."""
+    backbone: Features | None
+    """What encoded `files`."""
     inputs: Inputs
     known: Array
     """(images, concepts) corrections as value indices, −1 elsewhere."""
@@ -68,6 +71,10 @@ class Explanation:
     def ranks(self, task_probabilities: Array) -> Array:
         """(images, classes): each image's label, then its runner-up, and so on."""
         return np.argsort(-task_probabilities * self.class_weights, axis=1, kind="stable")
+
+    @cached_property
+    def unfamiliarity(self) -> Array:
+        return self.novelty.unfamiliarity(self.inputs.embeddings)
 
     @cached_property
     def uncorrected(self) -> Prediction:
@@ -179,7 +186,7 @@ class Explanation:
             "image": self.names,
             "label": classes[ranks[:, 0]],
             "label_probability": task[rows, ranks[:, 0]],
-            "unfamiliar": self.reference.unfamiliar(self.inputs.embeddings),
+            "unfamiliar": self.unfamiliarity > 1,
         }
         if (self.known != UNKNOWN).any():
             before = self.ranks(self.uncorrected.task_probabilities)[:, 0]
@@ -198,6 +205,9 @@ class Explanation:
             columns[f"logit_std:{name}"] = np.where(has_value, spread[:, column], np.nan)
         columns["runner_up"] = classes[ranks[:, 1]]
         columns["runner_up_probability"] = task[rows, ranks[:, 1]]
+        columns["unfamiliarity"] = self.unfamiliarity
+        if self.positive in self.classes:
+            columns["positive_probability"] = task[:, self.classes.index(self.positive)]
         columns["most_similar"] = ""
         if self.examples:
             nearest = self.reference.nearest_examples(self.inputs.embeddings, 1)

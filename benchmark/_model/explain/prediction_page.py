@@ -25,7 +25,7 @@ def page_text(explanation: Explanation, examples: bool) -> str:
     """Only with `examples` does it hold any training picture or its name."""
     shown = explanation.first(_MOST_IMAGES)
     nearest = shown.reference.nearest_examples(shown.inputs.embeddings, _SIMILAR * examples)
-    unfamiliar = shown.reference.unfamiliar(shown.inputs.embeddings)
+    unfamiliar = shown.unfamiliarity > 1
     outcomes = _outcomes(shown)
     before = shown.ranks(shown.uncorrected.task_probabilities)[:, 0]
     heat = _heat(shown)
@@ -99,9 +99,9 @@ def _outcomes(shown: Explanation) -> list[dict[str, Any]]:
 def _pictures(shown: Explanation, heat: Array | None) -> list[dict[str, Any]]:
     """For each image, its thumbnail, its heat maps, and the part of it that they cover."""
     pictures: list[dict[str, Any]] = [{} for _ in shown.names]
-    if shown.files is None or shown.models is None:
+    if shown.files is None or shown.backbone is None:
         return pictures
-    seen_box = functools.cache(shown.models.features("backbone").seen_box)
+    seen_box = functools.cache(shown.backbone.seen_box)
     for row, own in enumerate(pictures):
         picture = shown.files.open(row)
         picture.thumbnail((_SIDE, _SIDE))

@@ -48,6 +48,7 @@ class StepTester:
         self._training_sample: Inputs | None = None
         self._record = record
         self._plan, self._costly, self._rounds = plan, costly, 0
+        self.rows = dataset.rows("test")
         self.steps: list[Step] = []
         self.predictions: Arrays = {}
         self.notes: list[str] = []
@@ -71,8 +72,7 @@ class StepTester:
 
     def _examine(self, fitted: Fitted, prediction: Prediction) -> Arrays | None:
         dataset = self._dataset
-        rows = self._dataset.rows("test")
-        truth = dataset.concepts[rows], dataset.labels[rows]
+        truth = dataset.concepts[self.rows], dataset.labels[self.rows]
         weights = class_weights(fitted.data.labels, len(dataset.classes))
         exam = Examination(fitted.method, self._test, prediction, dataset.schema, *truth, weights)
         try:
@@ -140,6 +140,11 @@ class StepTester:
             "shared_heat_peaks": heat_peaks(shared, self._seen),
         }
         return arrays | ({"heat_maps": scaled, "heat_covers": self._seen} if fitted.is_last else {})
+
+    def release_inputs(self) -> None:
+        """Once its last step is added, so that the next fold has the memory."""
+        self._test = self._test.select(np.arange(0))
+        self._training_sample = None
 
     def add(self, fitted: Fitted) -> None:
         self._rounds += 1

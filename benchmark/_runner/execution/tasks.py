@@ -22,7 +22,9 @@ from benchmark._results import (
     slug,
     truth_path,
 )
+from benchmark._runner.dataset_ref import annotatable_images
 from benchmark._runner.execution.environment import environment, peak_memory
+from benchmark._runner.execution.pooling import pooled
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.steps import StepTester
 from benchmark.datasets import check_embeddings, with_label_noise
@@ -173,14 +175,23 @@ class Cell:
                 pass  # The stored predictions are damaged, so they are made again.
         scorer = self._keeping(stored)
         with peak_memory(device) as peaks:
-            record, tester = self._fit(device, scorer)
-            record = record.model_copy(update={"environment": environment(device)})
-            self.store.write(record.model_copy(update={"error": _NOT_SCORED}), tester.predictions)
+            testers, load_seconds = self._fit(device, scorer)
+            steps, predictions = pooled(testers)
+            plan = scorer.interventions
+            update = {
+                "steps": steps,
+                "notes": [*self.record.notes, *{note for each in testers for note in each.notes}],
+                "load_seconds": load_seconds,
+                "intervention_error": plan.error_rate if "erring" in plan.policies else None,
+                "environment": environment(device),
+            }
+            record = self.record.model_copy(update=update)
+            self.store.write(record.model_copy(update={"error": _NOT_SCORED}), predictions)
             truth = load_arrays(truth_path(self.context.out, self.context.info))
-            record = scorer.complete(record, truth, tester.predictions)
+            record = scorer.complete(record, truth, predictions)
         self.store.write(record.model_copy(update={**peaks, "finished": now()}))
-        if tester.examination_error is not None:
-            raise tester.examination_error
+        if error := next(filter(None, (each.examination_error for each in testers)), None):
+            raise error
         return None
 
     def _keeping(self, earlier: Record | None) -> Scorer:
@@ -194,39 +205,47 @@ class Cell:
             interventions=replace(plan, policies=tuple(p for p in POLICIES if p in wanted)),
         )
 
-    def _fit(self, device: str, scorer: Scorer) -> tuple[Record, StepTester]:
+    def _fit(self, device: str, scorer: Scorer) -> tuple[list[StepTester], float]:
+        """A tester for the test split or for each fold, and the seconds spent on loading."""
         method_class = self.method.load()
-        rule = self.acquisition.load()()
+        rule_class = self.acquisition.load()
         for key, entry in self.plugins.items():
             if code_hash(entry) != self.record.sources[key]:
                 raise InputError(f"{entry.source}: was edited after the run began; run again")
         started = time.perf_counter()
-        dataset = self.context.data.get()
+        whole = self.context.data.get()
         models = self.context.models(self.weights, device)
-        seed = self.record.seed
-        noise = self.record.protocol.label_noise
-        taught = with_label_noise(dataset, noise, seed) if noise else dataset
-        data, test = split_inputs(taught, self.needs, models, seed)
-        load_seconds = time.perf_counter() - started
-
-        plan = scorer.interventions
-        out = self.context.out
-        tester = StepTester(dataset, test, self.record, plan, scorer.costly, out, models)
         config = new_config(method_class, self.record.config)
-        train = dataset.rows("train")
-        second = None if dataset.second_annotation is None else dataset.second_annotation[train]
-        truth = dataset.concepts[train]
-        protocol = self.record.protocol
-        rounds = run_protocol(lambda: method_class(config), rule, data, truth, protocol, second)
-        # Each round has its own model and table of annotations, so no earlier one is kept.
-        del data
-        for fitted in rounds:
-            tester.add(fitted)
-            del fitted
-        update = {
-            "steps": tester.steps,
-            "notes": [*self.record.notes, *tester.notes],
-            "load_seconds": load_seconds,
-            "intervention_error": plan.error_rate if "erring" in plan.policies else None,
-        }
-        return self.record.model_copy(update=update), tester
+        seed, protocol = self.record.seed, self.record.protocol
+        # Every fold stops at the budgets that the smallest can pay for.
+        protocol = protocol.model_copy(
+            update={"budgets": protocol.steps(annotatable_images(whole))}
+        )
+        testers, load_seconds = [], 0.0
+        for dataset in whole.parts():
+            noise = protocol.label_noise
+            taught = with_label_noise(dataset, noise, seed) if noise else dataset
+            data, test = split_inputs(taught, self.needs, models, seed)
+            load_seconds += time.perf_counter() - started
+            plan, out = scorer.interventions, self.context.out
+            tester = StepTester(dataset, test, self.record, plan, scorer.costly, out, models)
+            train = dataset.rows("train")
+            second = None if dataset.second_annotation is None else dataset.second_annotation[train]
+            rounds = run_protocol(
+                lambda: method_class(config),
+                rule_class(),
+                data,
+                dataset.concepts[train],
+                protocol,
+                second,
+                dataset.concepts[dataset.rows("val")],
+            )
+            # Each round has its own model and table of annotations, so no earlier one is kept.
+            del data, test
+            for fitted in rounds:
+                tester.add(fitted)
+                del fitted
+            tester.release_inputs()
+            testers.append(tester)
+            started = time.perf_counter()
+        return testers, load_seconds

@@ -20,7 +20,7 @@ from benchmark._plugins import (
     why_not_reused,
 )
 from benchmark._results import Record, Scorer, table_title
-from benchmark._runner.dataset_ref import DatasetRef, describe, find_dataset
+from benchmark._runner.dataset_ref import DatasetRef, annotatable_images, describe, find_dataset
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.tasks import Cell, Context, Stage
 from benchmark._runner.options import Options
@@ -34,10 +34,11 @@ from benchmark._runner.planning.selection import (
 )
 from benchmark._runner.planning.settings import check_targets, note_idle_options, variants
 from benchmark._runner.suites import find_suite
-from benchmark.datasets import UNKNOWN, ConceptDataset, HealthReport, check_health
+from benchmark.datasets import ConceptDataset, HealthReport, check_health
 from benchmark.methods import MODEL_ROLES, Need, Supervision, about
 
 MISSING = "missing"
+_OF_THE_DATA = ("shift", "withhold", "suite", "positive")
 
 
 @dataclass
@@ -51,10 +52,6 @@ class Plan:
     built_ins: list[Record] = field(default_factory=list)
     """For each dataset and built-in method, with an `error` if the method cannot be imported."""
     health: list[HealthReport] = field(default_factory=list)
-
-
-def _annotatable(dataset: ConceptDataset) -> int:
-    return int(((dataset.concepts != UNKNOWN).any(axis=1) & (dataset.split == "train")).sum())
 
 
 def _in_all(entry: Entry, preset: str) -> bool:
@@ -119,7 +116,7 @@ class Planner:
                 if not self._dry:
                     continue
                 # Any dataset of images has the same cells, so the built-in one stands in.
-                plain = options.model_copy(update={"shift": "", "withhold": 0, "suite": ""})
+                plain = options.model_copy(update=dict.fromkeys(_OF_THE_DATA))
                 stand_in = find_dataset(DEFAULT_DATASET, plain).load()
                 dataset = dataclasses.replace(stand_in, name=ref.folder.name, variant=MISSING)
             except PluginError as error:
@@ -195,7 +192,7 @@ class Planner:
             self.plan.health.append(replace(health, title=context.title))
         tuning = self._context(ref, dataset, tuning=True) if options.select else None
         self._add_built_ins(context)
-        annotatable = _annotatable(context.data.get())
+        annotatable = annotatable_images(context.data.get())
         obstructed = dict[str, list[str]]()
         is_sparing = ref.in_suite and not (ref.in_suite.has_every_method or options.methods)
         for entrant in self._entrants:
@@ -276,7 +273,7 @@ class Planner:
     ) -> None:
         metric = self._selected_on
         assert metric is not None
-        trial = self._setup(tuning, entrant, setup.weights, _annotatable(tuning.data.get()))
+        trial = self._setup(tuning, entrant, setup.weights, annotatable_images(tuning.data.get()))
         scorer = replace(self.scorer, costly="last" if metric.costly else "never")
         candidates = [
             Candidate(

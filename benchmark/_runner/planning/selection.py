@@ -54,7 +54,7 @@ class SweepChoice:
         labels = int((tuning.concepts[tuning.rows("test")] != UNKNOWN).sum())
         price = (
             "task labels, which are free"
-            if self.metric.needs == ("task_probabilities",)
+            if {*self.metric.needs} - {"positive_class"} == {"task_probabilities"}
             else "task labels and subgroups, which no other row is given"
             if {*self.metric.needs} == {"task_probabilities", "subgroups"}
             else f"{labels:,} concept labels, which its budget does not count"

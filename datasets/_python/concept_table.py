@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from benchmark._common import Array, suggestion
-from benchmark.datasets import (
+from benchmark.datasets._schema import UNKNOWN, Concept, Schema
+from benchmark.datasets._table.cells import (
     MAX_CATEGORIES,
-    UNKNOWN,
-    Concept,
-    Schema,
     categories,
     is_yes_or_no,
     known_cells,
