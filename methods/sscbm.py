@@ -20,7 +20,8 @@ class SscbmNetwork(CemNetwork):
     def fit(self, examples: Examples) -> None:
         data, count = examples.data, self.config.neighbours
         guesses = neighbour_labels(examples.points, data.annotations, data.schema, count)
-        self._pseudo_labels = Known(guesses.nan_to_num(), (~guesses.isnan()).float())
+        firsts = [columns.start for columns in data.schema.slices]
+        self._pseudo_labels = Known(guesses.nan_to_num(), (~guesses[:, firsts].isnan()).float())
         super().fit(examples)
         del self._pseudo_labels  # A row for each training image, and no part of the model.
 

@@ -135,7 +135,7 @@ def test_the_label_table_as_a_dataset_has_no_audit_of_fill_ins(lab):
     for folder in ("all", "photos"):
         printed = lab.cli("fit", folder, "--backbone", OTHERS)[1]
         assert "From 10 audit pictures" in printed
-        assert "from 80 concept labels" in printed
+        assert "and 80 concept labels" in printed
     renumber(lab)
     assert "renumbered or edited since" in lab.cli("check-dataset", "all")[1]
 

@@ -154,7 +154,7 @@ def test_every_view_links_to_files_and_fits_a_phone(page, visit, out):
     kinds = {"budget", "acquisition", "calibration", "interventions", "importance", "quality-time"}
     for suffix in ("png", "pdf"):
         drawn = {path.stem.partition("_")[0] for path in out.glob(f"figures/*.{suffix}")}
-        assert drawn == {*kinds, "stages"}
+        assert drawn == {*kinds, "stages", "coverage", "confusion"}
 
 
 def test_the_page_is_one_file_in_which_text_stays_text(page, out):

@@ -39,13 +39,14 @@ def test_the_written_gradient_is_that_of_the_papers_loss(draws, classes, monkeyp
     torch.testing.assert_close(ours, (loss, *torch.autograd.grad(loss, weights)))
 
 
-def test_the_dense_head_is_scikit_learns_regression_on_standardised_scores():
+def test_the_dense_head_is_scikit_learns_regression_on_standardised_scores(monkeypatch):
     random = np.random.RandomState(0)
     labels = random.randint(3, size=600)
     standard = np.eye(3, 6)[labels] + random.randn(600, 6)
     standard = (standard - standard.mean(axis=0)) / standard.std(axis=0)
     scores = standard * [1, 10, 0.1, 1, 1, 1] + 3
     no_validation = torch.empty(1, 0, 6), torch.empty(0, dtype=torch.int64)
+    monkeypatch.setattr(dense, "_RIDGES", (1e-3,))
     head = dense.fit_to_draws(tensor(scores)[None], tensor(labels), *no_validation, 3)
     theirs = LogisticRegression(C=1 / (1e-3 * 600), tol=1e-8).fit(standard, labels)
     assert head.probabilities(scores) == pytest.approx(theirs.predict_proba(standard), abs=0.02)
@@ -96,3 +97,16 @@ def test_a_very_large_split_is_sampled_and_keeps_every_annotation(name, monkeypa
     assert np.array_equal(method.get_state().arrays["annotations"], PROBLEM.truth[::2])
     classes = method.predict(PROBLEM.test).task_probabilities.argmax(axis=1)
     assert (classes == PROBLEM.test_labels).mean() > 0.8
+
+
+def test_without_validation_the_ridge_still_suits_the_data():
+    random, labels = np.random.RandomState(0), np.arange(200) % 2
+    no_validation = torch.empty(1, 0, 60), torch.empty(0, dtype=torch.int64)
+
+    def length(signal):
+        scores = random.randn(200, 60) + signal * labels[:, None] * (np.arange(60) == 0)
+        scores /= scores.std(axis=0)
+        head = dense.fit_to_draws(tensor(scores)[None], tensor(labels), *no_validation, 2)
+        return np.linalg.norm(head.weight)
+
+    assert length(signal=8) > 2 * length(signal=0)

@@ -127,6 +127,7 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
             is_exception=(p[:, :3] < 0.4) & ~np.isnan(truth[rows][:, [0, 1, 3]]),
             subgroups=rows % 2,
             shifted=0,
+            positive_class=1,
             places=metrics.Places(owns=np.ones((3, 1), dtype=bool), points=p[:, None, :2]),
             heat_peaks=np.repeat(p[:, None, 2:], 3, axis=1),
             shared_heat_peaks=p[:, None, 1:3],
@@ -149,7 +150,7 @@ def test_resampled_metrics_equal_the_metrics_of_the_resampled_rows():
     resampled = {each.name: each.resampled(resamples) for each in BUILT_IN if each.resample}
     # Its probe is fitted once, and only the held-out hits are resampled.
     del resampled["task_gain"]
-    assert len(resampled) == 33
+    assert len(resampled) == 41
     for metric in (metric for metric in BUILT_IN if metric.name in resampled):
         drawn = [evaluation(np.repeat(np.arange(200), w.astype(int))) for w in weights.T]
         expected = [np.nanmean(metric.compute(each)) for each in drawn]

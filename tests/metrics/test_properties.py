@@ -45,6 +45,7 @@ def evaluation(seed, noise=1.0, rows=slice(None)):
         is_exception=((values == 0) & is_known)[rows],
         subgroups=values[rows, 0],
         shifted=0,
+        positive_class=1,
         places=metrics.Places(owns=np.eye(3, dtype=bool), points=points[rows]),
         heat_peaks=peaks[rows],
         shared_heat_peaks=peaks[rows, :1],

@@ -76,7 +76,7 @@ def test_a_dataset_object_is_known_by_its_content(table):
     [
         ({"methods": [Prior()]}, "give the class Prior itself"),
         ({"methods": [dict]}, "is no method"),
-        ({"methods": "prior", "datasets": [{"X": 1}]}, "is no dataset"),
+        ({"methods": "prior", "datasets": [{"X": 1}]}, "a dataset is a name"),
     ],
 )
 def test_a_wrong_object_is_named(options, message):

@@ -192,7 +192,7 @@ def test_a_fallible_expert(run, table):
     [
         ("--method vh-cbm-activ", "did you mean 'vh-cbm-active'"),
         ("--dataset shape-mini", "did you mean 'shapes-mini'"),
-        ("--dataset derma", "add --download, or put dermamnist_224.npz"),
+        ("--dataset derma", "add --download, or put HAM10000's"),
         ("--method lp-all --backbone nobody/nothing", "model nobody/nothing: cannot be loaded"),
         ("--method absent.py", "absent.py: no such file"),
         ("--method prior --seeds 0", "seeds: Input should be greater"),

@@ -58,7 +58,11 @@ function showScores(view) {
   const [before, after] = hasOneBackbone ? [[], [backboneColumn]] : [[backboneColumn], []];
   const columns = [methodColumn, ...before, ...scores, ...view.board.facts.map(factColumn), ...after];
   const note = view.rows.length ? view.board.note : "The filters leave no row.";
-  const files = ofReport(view, sheetFiles(chosen));
+  const ofTask = {
+    [`figures/confusion_${view.board.stem}.pdf`]: "Confusion matrix",
+    [`figures/coverage_${view.board.stem}.pdf`]: "Accuracy against coverage",
+  };
+  const files = ofReport(view, { ...sheetFiles(chosen), ...(chosen === "task" ? ofTask : {}) });
   const rows = showTable("scores", columns, view.rows, { note, files, isReference: (row) => !row.isRanked });
   showGlossary(view, columns, metrics);
   one("#latex").textContent = viewAsLatex({ ...view, rows }, metrics);

@@ -40,7 +40,7 @@ function verdict(image, corrections) {
     make("p", {}, `Probability ${chance(probability)}. Runner-up: ${runnerUp}, ${chance(second)}. ${count ? before : ""}`),
     second > probability && make("p", { className: "note" }, "The label is the less probable of the two, because rare classes are favoured."),
     corrections.size > 1 && make("p", { className: "note" }, "With several corrections this is an estimate; predict --set gives the exact figure."),
-    image.unfamiliar && make("p", { className: "problem" }, "Unlike any training picture: do not rely on this prediction."),
+    image.unfamiliar && make("p", { className: "problem" }, "Less like the training pictures than most: check this prediction."),
   ].filter(Boolean);
 }
 
