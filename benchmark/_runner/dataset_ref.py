@@ -11,7 +11,7 @@ from benchmark._common import MissingDataError, one_line, raise_problems, sugges
 from benchmark._plugins import DATASETS, Entry, PluginError
 from benchmark._results import DatasetInfo
 from benchmark._runner.options import Options, resolve_options
-from benchmark._runner.suites import OtherLabelsError, SuiteDataset, find_suite
+from benchmark._runner.suites import OtherLabelsError, SuiteDataset, UnsuitedError, find_suite
 from benchmark.datasets import (
     SPLITS,
     UNKNOWN,
@@ -115,7 +115,7 @@ def find_dataset(name: Any, options: Options) -> DatasetRef:
         name = find_suite(options.suite).datasets_called(name)[0]
     if isinstance(name, SuiteDataset):
         if name.folds and (options.select or options.validation or options.shift):
-            raise MissingDataError(
+            raise UnsuitedError(
                 f"{name.name}: the suite tests all its images, in folds, which does not go with "
                 "--select, --validation or --shift"
             )

@@ -17,6 +17,10 @@ class OtherLabelsError(MissingDataError):
     """The images and their split are the suite's, and the labels are not."""
 
 
+class UnsuitedError(MissingDataError):
+    """The run's options do not go with one of the suite's datasets, which is left out."""
+
+
 class SuiteDataset(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 

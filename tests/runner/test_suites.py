@@ -205,7 +205,7 @@ def test_the_shipped_rows_are_small_current_and_on_the_suites_data():
         own = [r for r in records if r.dataset.name == wanted.name]
         own = [r for r in own if ("shift" in r.title) == bool(wanted.shift)]
         assert len({record.method for record in own}) >= 10
-        if not wanted.shift:
+        if not (wanted.shift or wanted.folds):
             hashes = {(r.dataset.split_hash, r.dataset.labels_hash) for r in own}
             assert (wanted.split_hash, wanted.labels_hash) in hashes
     for record in records:
@@ -232,3 +232,10 @@ def test_a_submission_is_checked_and_rerun(shipped, cli, monkeypatch):
     code, printed = cli("check-rows", "store.json.gz")
     assert code == 1
     assert all(part in printed for part in ("more than", "the name of a published row"))
+
+
+def test_tuning_leaves_out_a_dataset_that_is_tested_in_folds(cli):
+    code, printed = cli("run", "--suite=core", "--method=prior", "--validation", "--dry-run")
+    assert code == 0
+    assert "breast: the suite tests all its images" in printed
+    assert "breast (missing)" not in printed

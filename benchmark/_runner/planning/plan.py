@@ -33,7 +33,7 @@ from benchmark._runner.planning.selection import (
     selection_metric,
 )
 from benchmark._runner.planning.settings import check_targets, note_idle_options, variants
-from benchmark._runner.suites import find_suite
+from benchmark._runner.suites import UnsuitedError, find_suite
 from benchmark.datasets import ConceptDataset, HealthReport, check_health
 from benchmark.methods import MODEL_ROLES, Need, Supervision, about
 
@@ -113,7 +113,7 @@ class Planner:
                 if options.datasets and not self._dry:
                     raise
                 self.plan.skipped += [str(error)] * (str(error) not in self.plan.skipped)
-                if not self._dry:
+                if not self._dry or isinstance(error, UnsuitedError):
                     continue
                 # Any dataset of images has the same cells, so the built-in one stands in.
                 plain = options.model_copy(update=dict.fromkeys(_OF_THE_DATA))
