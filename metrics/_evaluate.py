@@ -72,7 +72,8 @@ def evaluate(
         owners: (activations,) the concept of each column. By default each is a binary concept.
         groups: (images,), such as patients, which the intervals then resample whole.
         positive_class: For sensitivity and specificity (none).
-        costly: Whether to add disentanglement and leakage, which fit models (False).
+        costly: Whether to add disentanglement and leakage, which fit models (False). In
+            `cbm_metrics` that needs the extra `[costly]`.
 
     >>> scores = evaluate([0, 0, 1, 1] * 9, [0.1, 0.6, 0.7, 0.9] * 9)
     >>> scores["accuracy_concept"].value, scores["accuracy_concept"].low < 0.7

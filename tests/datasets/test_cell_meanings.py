@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from tables import FOLDER, cells, load_columns, read, refusal, settling_lines, write_columns
 
-from benchmark._estimator.concept_table import read_concepts
-from benchmark.datasets import UNKNOWN, Concept, InputError, value_index
+from benchmark.datasets import UNKNOWN, Concept, InputError, read_concepts, value_index
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def name_of(folder):
 
 
 def assert_as_stored(predicted, path):
-    expected = pd.read_csv(path)
+    expected = pd.read_csv(path, dtype={"most_similar": str})
     numbers = expected.select_dtypes(float).columns
     words = expected.filter(regex="^(label|value:.*)$")
     assert predicted[words.columns].to_numpy().tolist() == words.to_numpy().tolist()
