@@ -92,11 +92,11 @@ def test_the_metrics_are_a_package_by_themselves():
     code = """
 import sys
 sys.path.insert(0, "site")
-sys.modules |= dict.fromkeys(["benchmark", "torch", "pandas", "pydantic", *{absent}])
 import cbm_metrics
 assert all(hasattr(cbm_metrics, name) for name in cbm_metrics.__all__)
 truth = [[0, 1], [1, 0]] * 20
 scores = cbm_metrics.evaluate(truth, truth, [0, 1] * 20, costly={costly})
-print(scores["f1_concept"].value, "disentanglement" in scores)"""
-    assert python(code.format(absent=["sklearn"], costly=False)) == "1.0 False"
+print(scores["f1_concept"].value, "disentanglement" in scores)
+assert not sys.modules.keys() & {{"benchmark", "torch", "pydantic", *{absent}}}"""
+    assert python(code.format(absent=["sklearn", "pandas"], costly=False)) == "1.0 False"
     assert python(code.format(absent=[], costly=True)) == "1.0 True"
