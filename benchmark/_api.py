@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, TypeVar, U
 import pandas as pd
 
 from benchmark._model import Model, Project, ProjectOptions, Wishes
+from benchmark._protocol import own_random_state
 from benchmark._results import read_records
 from benchmark._runner import execute, experiment_options, folder_or_dataset
 from benchmark.leaderboard import results_frame
@@ -108,8 +109,9 @@ def run(**options: Unpack[RunOptions]) -> pd.DataFrame:
         data_dir, cache_dir, out: Folders ("data", the user's cache folder, "results").
         download, fresh, figures: Fetch datasets (False); fit all again (False); draw (True).
         devices, precision, batch_size: By default, what suits the first GPU or else the CPU.
-        jobs, threads, timeout: Workers (one per GPU or core); a cell's threads (1) and seconds.
-        executor, ray_address, gpus_per_cell: Where cells run ("local"); Ray's head and GPUs (0).
+        jobs, threads, timeout: Workers (one per core, up to 8); a cell's threads (1) and seconds.
+        executor, ray_address, gpus_per_cell: Where cells run ("local"); Ray's head; the GPUs
+            of work that uses one (1, if the cluster has any).
     """
     resolved = experiment_options(**options)
     execute(resolved)
@@ -142,7 +144,8 @@ def fit(
     """
     wishes = Wishes(examples=examples, folds=folds, positive=positive, sensitivity=sensitivity)
     source = folder_or_dataset(folder, data_dir=data_dir, cache_dir=options.get("cache_dir"))
-    return Model._fit(Project.open(source, **options), wishes)
+    with own_random_state():
+        return Model._fit(Project.open(source, **options), wishes)
 
 
 def load_model(

@@ -27,6 +27,7 @@ from ._method import about as about
 from ._method import linear_head as linear_head
 from ._method import restore_state as restore_state
 from ._method import saved_state as saved_state
+from ._method import uses_gpu as uses_gpu
 from ._solvers.ridge import Ridge as Ridge
 from ._state import State as State
 from ._training.scaling import Standardiser as Standardiser

@@ -62,6 +62,7 @@ class Calibrated(Method):
         super().__init_subclass__()
         cls.name = f"{cls.base.name}+cal"
         cls.needs = cls.base.needs
+        cls.uses_gpu = cls.base.uses_gpu
         description = f"{cls.base.name}, with probabilities that are fitted to the budget's labels."
         cls.about = replace(about(cls.base), description=description, settings_of=cls.base.name)
         cls.Config = cls.base.Config

@@ -1,7 +1,7 @@
 """The base class of every method: two required steps, and optional abilities."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass, replace
 from functools import partial
@@ -70,6 +70,11 @@ class Method(ABC):
     """False for a model without a bottleneck, whose concept metrics are then null."""
     needs_validation: ClassVar[bool] = True
     """False if `data.val` may be empty. The `fit` command then trains on every labelled image."""
+    uses_gpu: ClassVar[bool | Mapping[str, Any] | None] = None
+    """Whether a run gives its cells a GPU as `data.device`, or the settings under which it does.
+
+    By default it does if `needs` has pixels, a CNN or an image-text model.
+    """
 
     Config: ClassVar[Any] = _NoSettings
     """Its settings: a nested frozen dataclass in which every field has a default."""
@@ -235,6 +240,15 @@ def _sample_for_head(data: TrainingData) -> TrainingData:
 def about(method: type[Method]) -> About:
     """Its own declaration, since a method that builds on a control is no control."""
     return method.about if "about" in vars(method) else About()
+
+
+def uses_gpu(method: type[Method], settings: Mapping[str, Any]) -> bool:
+    declared = method.uses_gpu
+    if declared is None:
+        return not {Need.PIXELS, Need.CNN, Need.IMAGE_TEXT_MODEL}.isdisjoint(method.needs)
+    if isinstance(declared, Mapping):
+        return all(settings.get(key) == value for key, value in declared.items())
+    return bool(declared)
 
 
 def correction_scores(method: Method) -> TrueScores:

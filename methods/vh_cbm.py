@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import PositiveInt
@@ -185,6 +185,7 @@ class VhCbmRandom(VhCbm):
         is_quick=True,
         presets=PAPER_HEAD,
     )
+    uses_gpu: ClassVar = {"solver": "svgp"}
 
     @dataclass(frozen=True)
     class Config(HeadConfig):

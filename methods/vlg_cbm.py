@@ -1,7 +1,7 @@
 """VLG-CBM (Srivastava et al., 2024): an MLP learns the concepts that a detector finds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -60,6 +60,7 @@ class VlgCbm(LabelFree):
         presets=_PRESETS,
     )
     needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PIXELS, Need.DETECTIONS})
+    uses_gpu: ClassVar = {"crop_to_concept": True}
 
     @dataclass(frozen=True)
     class Config(SparseHeadConfig):

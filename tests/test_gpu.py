@@ -11,11 +11,11 @@ from support import results
 from tiny_models import MINI, distance, embed
 
 from benchmark import metrics
-from benchmark._backbones import Runtime, load_detector, locate, use_device
+from benchmark._backbones import Runtime, load_detector, locate, on_device
 from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins import METHODS
 from benchmark._protocol import fit_seeded
-from benchmark.datasets._table.records import read_records
+from benchmark._results import read_records
 from benchmark.methods import Supervision
 
 pytestmark = [
@@ -27,7 +27,8 @@ GPU = "cuda:0"
 
 @pytest.fixture(autouse=True)
 def _as_in_a_worker():
-    use_device(GPU)
+    with on_device(GPU):
+        yield
 
 
 def outcome(name, device):

@@ -10,7 +10,7 @@ from .probes import seen_box as seen_box
 from .runtime import Runtime as Runtime
 from .runtime import choose_runtime as choose_runtime
 from .runtime import memory_format as memory_format
-from .runtime import use_device as use_device
+from .runtime import on_device as on_device
 from .runtime import within_device_memory as within_device_memory
 from .weights import Weights as Weights
 from .weights import files_of as files_of

@@ -14,7 +14,7 @@ from torchvision.transforms.v2 import functional as transforms
 
 from benchmark._backbones.encoders import as_array
 from benchmark._backbones.libraries import from_transformers
-from benchmark._backbones.runtime import Runtime, use_device, within_device_memory
+from benchmark._backbones.runtime import Runtime, on_device, within_device_memory
 from benchmark._backbones.weights import Weights, is_grounding_dino, loading
 from benchmark._common import Array, InputError
 
@@ -46,8 +46,14 @@ class Detector(ABC):
         A batch has one class and one list of prompts, so no caption is padded.
         """
         found = []
-        with torch.inference_mode(), self.runtime.autocast(), within_device_memory():
-            pixels = pixels.to(self.runtime.device)
+        device = self.runtime.device
+        with (
+            on_device(device),
+            torch.inference_mode(),
+            self.runtime.autocast(),
+            within_device_memory(),
+        ):
+            pixels = pixels.to(device)
             for scores, boxes in self._candidates(pixels, class_name, prompts):
                 best, where = scores.float().max(dim=1)
                 chosen = boxes.float().take_along_dim(where[:, :, None], dim=1)
@@ -187,8 +193,7 @@ class _OriginalGroundingDino(_Grounding):
 
 def load_detector(weights: Weights, runtime: Runtime, size: int | None) -> Detector:
     """`size` is the side that images are scaled to; None is the model's own."""
-    use_device(runtime.device)
-    with loading(weights.name):
+    with on_device(runtime.device), loading(weights.name):
         if weights.library == "groundingdino":
             return _OriginalGroundingDino(runtime, size, weights)
         return (_GroundingDino if is_grounding_dino(weights) else _OwlVit)(runtime, size, weights)

@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 
 from benchmark._backbones.prefetch import prefetched
-from benchmark._backbones.runtime import Runtime, within_device_memory
+from benchmark._backbones.runtime import Runtime, on_device, within_device_memory
 from benchmark._backbones.weights import Weights
 from benchmark._common import Array, InputError
 from benchmark.datasets import Images
@@ -91,7 +91,7 @@ def encode_batches(
     batches = encoder.runtime.batches(len(images), _CPU_BATCH, _GPU_BATCH)
     prepared = prefetched(prepare, batches, encoder.runtime.device)
     for rows, batch in zip(batches, prepared, strict=True):
-        with torch.inference_mode(), within_device_memory():
+        with on_device(encoder.runtime.device), torch.inference_mode(), within_device_memory():
             embeddings, grid = (
                 encoder.encode_with_tokens(batch)
                 if tokens

@@ -13,7 +13,7 @@ from torch import Tensor
 from benchmark._backbones.encoders import Encoder
 from benchmark._backbones.runtime import Runtime, memory_format
 from benchmark._backbones.tokens import both_layers, middle_and_last_block, outputs_of, token_grid
-from benchmark._backbones.weights import Weights, loading, named_openai
+from benchmark._backbones.weights import Weights, folder_of, loading, named_openai
 from benchmark._common import Array, InputError
 
 Batch = Mapping[str, Tensor]
@@ -187,7 +187,8 @@ class _OpenClipEncoder(_TransformEncoder):
         logging.getLogger("open_clip").setLevel(logging.ERROR)
         name, tag, quick_gelu = weights.architecture, weights.source, False
         if not name:
-            name = f"{'local-dir' if weights.is_local else 'hf-hub'}:{tag}"
+            # open_clip's own `hf-hub:` would take the newest revision.
+            name = f"local-dir:{folder_of(weights)}"
             tag = ""
         elif not weights.is_local:
             # open_clip only warns when weights meet the wrong activation, as OpenAI's easily do.

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from benchmark._common import Array, InputError
+from benchmark._common import Array, InputError, one_line
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,42 @@ def memory_format(device: str) -> torch.memory_format:
     return torch.contiguous_format if device == "mps" else torch.channels_last
 
 
-def use_device(device: str) -> None:
-    """Make a CUDA device this process's own, with true fp32 and repeatable kernels."""
+@contextmanager
+def _usable(device: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(
+            f"the GPU {device} is listed, but cannot be used ({one_line(error)}); mend its driver, "
+            "or add --devices cpu (--device cpu, outside `run`)"
+        ) from error
+
+
+@contextmanager
+def on_device(device: str) -> Iterator[None]:
+    """Meanwhile a CUDA device is the current one, with true fp32 and repeatable kernels."""
     if not device.startswith("cuda"):
+        yield
         return
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    # Otherwise every worker also opens a context on the first GPU.
-    torch.cuda.set_device(torch.device(device).index or 0)
-    torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.benchmark = False
-    # An operation that has no deterministic kernel warns, so that a plugin's still runs.
-    torch.use_deterministic_algorithms(True, warn_only=True)
+    with ExitStack() as undo:
+        with _usable(device):
+            # Otherwise every worker also opens a context on the first GPU.
+            undo.enter_context(torch.cuda.device(device))
+            # A card that this torch has no kernels for fails only at its first one.
+            torch.ones(1, device=device).item()
+        cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+        for backend, flag in ((cudnn, "allow_tf32"), (cudnn, "benchmark"), (matmul, "allow_tf32")):
+            undo.callback(setattr, backend, flag, getattr(backend, flag))
+            setattr(backend, flag, False)
+        undo.callback(
+            torch.use_deterministic_algorithms,
+            torch.are_deterministic_algorithms_enabled(),
+            warn_only=torch.is_deterministic_algorithms_warn_only_enabled(),
+        )
+        # An operation that has no deterministic kernel warns, so that a plugin's still runs.
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        yield
 
 
 @contextmanager
@@ -64,7 +88,8 @@ def within_device_memory(setting: str = "--batch-size") -> Iterator[None]:
 
 def _has_bf16(device: str) -> bool:
     if device.startswith("cuda"):
-        return torch.cuda.get_device_capability(device) >= (8, 0)
+        with _usable(device):
+            return torch.cuda.get_device_capability(device) >= (8, 0)
     # Without these instructions bf16 is emulated, and slower than fp32.
     return device == "cpu" and bool(
         torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()

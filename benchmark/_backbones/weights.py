@@ -142,6 +142,26 @@ def locate(name: str) -> Weights:
     return replace(weights, name=name, image_size=side, crop=plain != name and side is None)
 
 
+def folder_of(weights: Weights) -> Path:
+    """A local folder, or the hub's at `revision`, which is fetched if it lacks the weights."""
+    if weights.is_local:
+        return Path(weights.source)
+    from huggingface_hub import list_repo_files, snapshot_download
+
+    with loading(weights.name):
+        folder = _hub_config(weights.source).parent.with_name(weights.revision)
+        if not any((folder / name).exists() for name in _WEIGHT_FILES):
+            offered = list_repo_files(weights.source, revision=weights.revision)
+            # Many repositories hold the same weights in several formats.
+            kinds = [name for name in _WEIGHT_FILES if name in offered]
+            own = [
+                name for name in kinds if ("open_clip" in name) == (weights.library == "open_clip")
+            ]
+            wanted = ["*.json", "*.txt", "*.model", "model-*.safetensors", *(own or kinds)[:1]]
+            snapshot_download(weights.source, revision=weights.revision, allow_patterns=wanted)
+    return folder
+
+
 def files_of(weights: Weights) -> list[Path]:
     """Those of a model that is a folder, here or on the hub, and that has been loaded before."""
     if weights.library in ("plugin", "groundingdino") or weights.architecture:
@@ -149,16 +169,7 @@ def files_of(weights: Weights) -> list[Path]:
             f"model {weights.name}: only a hub's id or a folder can be saved with a model; name it "
             "that way, or copy its file beside the model"
         )
-    folder = Path(weights.source)
-    if not weights.is_local:
-        from huggingface_hub import snapshot_download
-
-        with loading(weights.name):
-            folder = _hub_config(weights.source).parent.with_name(weights.revision)
-            if not any((folder / name).exists() for name in _WEIGHT_FILES):
-                wanted = ["*.json", "*.safetensors"]
-                snapshot_download(weights.source, revision=weights.revision, allow_patterns=wanted)
-    files = sorted(path for path in folder.iterdir() if path.is_file())
+    files = sorted(path for path in folder_of(weights).iterdir() if path.is_file())
     has_safetensors = any(path.suffix == ".safetensors" for path in files)
     return [path for path in files if not (has_safetensors and path.suffix == ".bin")]
 

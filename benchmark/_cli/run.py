@@ -40,7 +40,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     repeatable(group, "--sweep", "sweep", "METHOD.KEY=V1,V2", "a row for each value")
     add("--select", metavar="METRIC", help="keep only each sweep's best on the validation split")
     add("--config", type=Path, metavar="FILE.toml", help="options, and a table for each method")
-    add("--dry-run", action="store_true", help="print the cells, downloads and what is missing")
+    add("--dry-run", action="store_true", help="print the cells, time, memory, disk and downloads")
 
     add = command.add_argument_group("harder tracks").add_argument
     add("--shift", metavar="CONCEPT[=VALUE]", help="make it go with the class in training")
@@ -69,12 +69,17 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--devices", metavar="LIST", help="cpu, mps, or GPUs such as 0,1 (the first GPU, or cpu)")
     add("--precision", choices=("auto", "fp32", "bf16", "int8"), help="of frozen models (auto)")
     add("--batch-size", type=int, metavar="N", help="pictures in one pass of a frozen model")
-    add("--jobs", type=int, metavar="N", help="workers (one per GPU or core); 0 for none")
+    add("--jobs", type=int, metavar="N", help="workers (one per core, up to 8); 0 for none")
     add("--threads", type=int, metavar="N", help="for each cell (1)")
     add("--timeout", type=float, metavar="SECONDS", help="for each cell")
     add("--executor", choices=("local", "ray"), help="(local)")
     add("--ray-address", metavar="HOST:PORT", help="of the cluster's head")
-    add("--gpus-per-cell", type=float, metavar="N", help="on Ray; may be a fraction (0)")
+    add(
+        "--gpus-per-cell",
+        type=float,
+        metavar="N",
+        help="on Ray, for work that uses one (1, if any)",
+    )
 
 
 def main(

@@ -1,14 +1,11 @@
 """A concept bottleneck model as a scikit-learn estimator."""
 
-import random
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,7 +15,7 @@ from benchmark._backbones import choose_runtime
 from benchmark._common import Array, InputError
 from benchmark._estimator.rows import held_out, weighted_rows
 from benchmark._plugins import METHODS, checked_config, load_method, new_config
-from benchmark._protocol import checked_corrector, checked_prediction, fit_seeded
+from benchmark._protocol import checked_corrector, checked_prediction, fit_seeded, own_random_state
 from benchmark.datasets import UNKNOWN, Concept, Schema, read_concepts, read_known
 from benchmark.methods import (
     MET_BY_EMBEDDINGS,
@@ -31,18 +28,6 @@ from benchmark.methods import (
 )
 
 _BLOCK_ROWS = 256
-
-
-@contextmanager
-def _callers_generators_kept() -> Iterator[None]:
-    """A fit seeds the global generators, which the calling program may be using."""
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng():
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
 
 
 def _in_blocks(count: int, compute: Callable[[Array], Array]) -> Array:
@@ -167,7 +152,7 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
             device=device,
             ask_about_validation=annotations[held].copy if is_full else None,
         )
-        with _callers_generators_kept():
+        with own_random_state():
             self.method_ = fit_seeded(method, data)
         self.schema_ = schema
         self.activation_names_ = list(schema.activation_names)

@@ -100,7 +100,10 @@ class Models:
             return features.of_texts(dataset.schema.prompts)[1], dataset.schema.width
         rows = np.arange(shard, len(dataset), shards)
         images = dataset.images if shards == 1 else dataset.images.select(rows)
-        return features.encode(images, tokens=need == Need.PATCH_TOKENS, recheck=recheck), len(rows)
+        computed = features.encode(images, tokens=need == Need.PATCH_TOKENS, recheck=recheck)
+        if need == Need.PATCH_TOKENS and dataset.locations is not None:
+            features.seen_boxes(images)
+        return computed, len(rows)
 
 
 def picture_inputs(

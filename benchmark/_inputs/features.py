@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +16,8 @@ from benchmark._backbones import (
     as_array,
     encode_batches,
     load_encoder,
+    on_device,
     seen_box,
-    use_device,
 )
 from benchmark._common import Array, InputError, digest, write_text
 from benchmark._inputs.cache import RowCache, read_or_compute
@@ -50,15 +50,26 @@ class Features:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        use_device(self.runtime.device)
-        if self.weights.library == "plugin":
-            return load_plugin(self.weights, self.runtime)
         export = self.cache / "exports" / cache_key("export", self.weights, self.runtime.precision)
-        return load_encoder(self.weights, self.runtime, export)
+        with on_device(self.runtime.device):
+            if self.weights.library == "plugin":
+                return load_plugin(self.weights, self.runtime)
+            return load_encoder(self.weights, self.runtime, export)
 
     def seen_box(self, width: int, height: int) -> tuple[float, float, float, float]:
         """The part of such a picture that the tokens cover: left, top, right, bottom, as shares."""
         return seen_box(self._encoder, width, height)
+
+    def seen_boxes(self, images: Images) -> Array:
+        """(images, 4) of `seen_box`. Cached, so that no cell has to load the model for them."""
+        if self.weights.is_squashed:
+            return np.tile([0.0, 0, 1, 1], (len(images), 1))
+        of_size = cache(self.seen_box)
+
+        def measure(rows: Array) -> Iterator[Array]:
+            return (np.array([of_size(*images.open(row).size)]) for row in rows)
+
+        return self._rows("boxes").fetch(images.digests, measure, "measuring crops")[0]
 
     def of_images(self, images: Images, rows: Array | None = None) -> tuple[Array, int]:
         """(rows, dimensions), and how many were not in the cache. By default every row."""
@@ -160,7 +171,7 @@ class Features:
             _log.warning(
                 "%s no longer gives its cached embeddings; encoding again", self.weights.name
             )
-            for kind in ("images", "tokens", "texts"):
+            for kind in ("images", "tokens", "texts", "boxes"):
                 self._rows(kind).set_aside()
 
     def of_texts(self, texts: Sequence[str]) -> tuple[Array, int]:
@@ -170,7 +181,7 @@ class Features:
 
         def encode(rows: Array) -> Iterator[Array]:
             for batch in np.array_split(rows, range(_TEXT_BATCH, len(rows), _TEXT_BATCH)):
-                with torch.inference_mode():
+                with on_device(self.runtime.device), torch.inference_mode():
                     encoded = as_array(self._encoder.encode_texts([texts[row] for row in batch]))
                 yield encoded
 

@@ -43,7 +43,7 @@ def precision_of(role: str, weights: Weights, wanted: str) -> str:
 
 
 def cache_key(kind: str, weights: Weights, precision: str, *settings: object) -> str:
-    """For "images", "tokens", "texts", "detections" or int8's "export".
+    """For "images", "tokens", "boxes", "texts", "detections" or int8's "export".
 
     The device and the batch size change nothing but rounding, and are left out.
     """

@@ -1,10 +1,13 @@
 """Large arrays as memory-mapped files. All cells and workers share those in the cache."""
 
 import mmap
+import os
 import tempfile
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +19,8 @@ from benchmark._common import Array, atomic_path, digest
 MAPPED_FROM_BYTES = 128 * 2**20
 SPILLED_FROM_BYTES = 8 * 2**20
 _BLOCK_BYTES = 32 * 2**20
-_KEPT_BYTES = 16 * 2**30
+KEPT_BYTES = 8 * 2**30
+_IN_USE_SECONDS = 15 * 60
 Blocks = Iterable[tuple[Array, Array]]
 """Row numbers, with the rows that belong there."""
 
@@ -35,15 +39,18 @@ def assemble(
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / f".table-{name}.lock"):
         for path in folder.glob(f"table-{name}-*.npy"):
-            if path.stem.endswith(_checksum(path)):
-                path.touch()
+            status = path.stat()
+            if path.stem.endswith(_checksum(path, status.st_size, status.st_mtime_ns)):
+                os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
                 return _mapped(path)
             path.unlink()
         _remove_oldest(folder.parent.parent)
         unchecked = folder / f"table-{name}-unchecked.npy"
         with atomic_path(unchecked) as scratch:
             _write(scratch, shape, like, blocks())
-        return _mapped(unchecked.rename(folder / f"table-{name}-{_checksum(unchecked)}.npy"))
+        return _mapped(
+            unchecked.rename(folder / f"table-{name}-{_checksum.__wrapped__(unchecked)}.npy")
+        )
 
 
 def rows_of(table: Array, rows: Array, folder: Path) -> Array:
@@ -100,7 +107,9 @@ def _mapped(path: Path) -> Array:
     return np.asarray(np.load(path, mmap_mode="c"))
 
 
-def _checksum(path: Path) -> str:
+@lru_cache(maxsize=64)
+def _checksum(path: Path, *stamp: int) -> str:
+    """A worker reads an unchanged table once, and not for each of its cells."""
     checksum = 0
     with path.open("rb") as file:
         while block := file.read(2**20):
@@ -109,14 +118,17 @@ def _checksum(path: Path) -> str:
 
 
 def _remove_oldest(cache: Path) -> None:
-    """Tables are quick to write again, so only the most recently used ones are kept."""
+    """Tables are quick to write again, so only the most recently used ones are kept.
+
+    Those that cells are using stay, whatever their size, or each cell would write them again.
+    """
     # Another process may be removing them too, and Windows refuses to remove a mapped file.
     with suppress(OSError):
         tables = {path: path.stat() for path in cache.glob("*/*/table-*.npy")}
         total = 0
-        for path in sorted(tables, key=lambda path: -tables[path].st_mtime):
+        for path in sorted(tables, key=lambda path: -tables[path].st_atime):
             total += tables[path].st_size
-            if total > _KEPT_BYTES:
+            if total > KEPT_BYTES and time.time() - tables[path].st_atime > _IN_USE_SECONDS:
                 path.unlink()
 
 

@@ -12,6 +12,7 @@ from .interventions import InterventionPlan as InterventionPlan
 from .oracle import Oracle as Oracle
 from .oracle import SimulatedOracle as SimulatedOracle
 from .oracle import random_order as random_order
+from .random_state import own_random_state as own_random_state
 from .reuse import lasting as lasting
 from .reuse import lasting_data as lasting_data
 from .rounds import Fitted as Fitted

@@ -132,7 +132,7 @@ class Options(BaseModel):
     threads: PositiveInt = 1
     timeout: PositiveFloat | None = None
     ray_address: str | None = None
-    gpus_per_cell: NonNegativeFloat = 0.0
+    gpus_per_cell: NonNegativeFloat | None = None
 
     @property
     def protocol(self) -> Protocol:

@@ -28,12 +28,12 @@ from benchmark._results import (
     truth_path,
 )
 from benchmark._runner.execution.executors import Executor
+from benchmark._runner.execution.schedule import Agenda
 from benchmark._runner.execution.tasks import Cell, Context, Inspection, Stage
-from benchmark._runner.execution.waves import in_one_pass, waves
-from benchmark._runner.execution.worker import Failure
+from benchmark._runner.execution.waves import prerequisites, waves
+from benchmark._runner.execution.worker import Failure, Task
 from benchmark._runner.planning.plan import Plan
 from benchmark.leaderboard import report
-from benchmark.methods import Need
 
 _SECONDS_BETWEEN_REPORTS = 30
 _SECONDS_AFTER_STAGES = 10
@@ -71,11 +71,11 @@ class Progress:
         self, executor: Executor, plan: Plan, out: Path, show_first: Callable[[str], None] | None
     ) -> None:
         self._executor, self._plan, self._out, self._show_first = executor, plan, out, show_first
-        self._stage_failures: dict[Stage, Failure | None] = {}
+        self._shard_timings: dict[Stage, list[StageTiming]] = {}
         self._planned: dict[str, str] = {}
         self._reused: list[str] = []
         self._contexts: list[Context] = []
-        self._due: list[Cell] = []
+        self._due: dict[Cell, None] = {}
         self._scored: set[Path] = set()
         self._earlier_values: dict[Cell, dict[tuple[int, str], float]] = {}
         self._done, self._reported = 0, False
@@ -127,7 +127,7 @@ class Progress:
                 self._reused.append(cell.key)
                 reused += 1
                 continue
-            self._due.append(cell)
+            self._due[cell] = None
             if cell.undeclared and (stored := cell.store.fitted(cell.record)):
                 self._earlier_values[cell] = _built_in_values(stored)
                 reasons |= cell.undeclared
@@ -138,28 +138,26 @@ class Progress:
         self._write_log()
 
     def run(self) -> None:
-        serving = in_one_pass(self._due)
-        for wave in waves(self._due):
-            for context in dict.fromkeys(cell.context for cell in wave):
-                self._executor.share(context.data)
-            self._prepare([serving[stage] for cell in wave for stage in cell.stages])
-            # After a long encoding, a report at once would hold a single new cell.
-            self._next_report = max(self._next_report, time.monotonic() + _SECONDS_AFTER_STAGES)
-            ready = []
-            for cell in wave:
-                failures = (self._stage_failures[serving[stage]] for stage in cell.stages)
-                if blocker := next(filter(None, failures), None):
-                    self._finish(cell, blocker)
-                else:
-                    ready.append(cell)
-            for cell, outcome in self._executor.run(ready, stages=False):
-                if isinstance(outcome, Failure):
-                    self._fail(cell, outcome)
-                self._finish(cell, outcome)
-                if self._due and time.monotonic() > self._next_report:
+        if not self._due:
+            return
+        in_waves = waves(list(self._due))
+        first_wave = set(in_waves[0])
+        after = prerequisites(in_waves, self._executor.shards())
+        for task, outcome in self._executor.run(Agenda(after, self._announce)):
+            assert isinstance(task, Cell | Stage | Inspection)
+            failure = outcome if isinstance(outcome, Failure) else None
+            if failure and not failure.is_inherited:
+                self._fail(task, failure)
+            if isinstance(task, Cell):
+                self._finish(task, failure)
+                first_wave.discard(task)
+                is_first_table = not (first_wave or self._reported)
+                if self._due and (is_first_table or time.monotonic() > self._next_report):
                     self._interim_report()
-            if self._due and not self._reported:
-                self._interim_report()
+            elif failure is None and isinstance(task, Stage):
+                self._note_timing(task, outcome)
+            elif failure is None and isinstance(task, Inspection):
+                self._tell_of_encoder(task.stage, outcome)
 
     def report(self, *, figures: bool, pictures: bool = False) -> str:
         self._write_log()
@@ -197,32 +195,18 @@ class Progress:
         with suppress(OSError):  # The disk may be what failed, and the message is out already.
             write_text(task.log, f"{failure.message}\n\n{failure.traceback}")
 
-    def _prepare(self, wanted: list[Stage]) -> None:
-        stages = [stage for stage in dict.fromkeys(wanted) if stage not in self._stage_failures]
-        if not stages:
-            return
-        _log.info("preparing %s", "; ".join(stage.label for stage in stages))
-        whole = {part: stage for stage in stages for part in stage.split(self._executor.shards())}
-        timings: dict[Stage, list[StageTiming]] = {}
-        self._stage_failures |= dict.fromkeys(stages)
-        for part, outcome in self._executor.run(list(whole), stages=True):
-            if isinstance(outcome, Failure):
-                self._stage_failures[whole[part]] = outcome
-                self._fail(part, outcome)
-            elif outcome.total:
-                timings.setdefault(whole[part], []).append(outcome)
-        for timing in map(_joined, timings.values()):
-            key = timing.dataset, timing.work, timing.model
-            self._timings[key] = timing if timing.computed else self._timings.get(key, timing)
-        self._inspect([stage for stage in stages if self._stage_failures[stage] is None])
+    def _announce(self, task: Task) -> None:
+        if isinstance(task, Stage) and not task.shard:
+            _log.info("preparing %s", task.label)
 
-    def _inspect(self, stages: list[Stage]) -> None:
-        encoded = (s for s in stages if s.need in (Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS))
-        for task, outcome in self._executor.run(list(map(Inspection, encoded)), stages=True):
-            if isinstance(outcome, Failure):
-                self._fail(task, outcome)
-            else:
-                self._tell_of_encoder(task.stage, outcome)
+    def _note_timing(self, part: Stage, timing: StageTiming) -> None:
+        # After a long encoding, a report at once would hold a single new cell.
+        self._next_report = max(self._next_report, time.monotonic() + _SECONDS_AFTER_STAGES)
+        shards = self._shard_timings.setdefault(replace(part, shard=0), [])
+        shards.append(timing)
+        if len(shards) == part.shards and (whole := _joined(shards)).total:
+            key = whole.dataset, whole.work, whole.model
+            self._timings[key] = whole if whole.computed else self._timings.get(key, whole)
 
     def _compare_with_earlier(self, cell: Cell) -> None:
         """Other results from the same code show that something which a plugin reads has changed."""
@@ -244,7 +228,7 @@ class Progress:
             score_again(self._out, replace(scorer, has_built_ins=False), self._scored)
 
     def _finish(self, cell: Cell, failure: Failure | None) -> None:
-        self._due.remove(cell)
+        del self._due[cell]
         self._done += 1
         if failure is None:
             cell.log.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """Every method learns planted concepts, and stops doing so when its defining step is broken."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -24,6 +24,7 @@ from benchmark.methods._solvers.probe import Probes
 from benchmark.methods._training.tensors import tensor
 from benchmark.metrics import f1_thresholds
 
+pytestmark = pytest.mark.usefixtures("short_fine_tuning")
 CONTROLS = ("prior", "class-lookup", "black-box", "true-concepts")
 BLACK_BOXES = ("black-box+balanced", "black-box+groups")
 
@@ -48,16 +49,6 @@ def quality(name, change=lambda data: data, **settings):
         "brier": metrics.brier_score(truth, prediction.concept_probabilities),
         "task": metrics.task_f1(problem.test_labels, prediction.task_probabilities.argmax(axis=1)),
     }
-
-
-@pytest.fixture(autouse=True)
-def _short_fine_tuning(monkeypatch):
-    @dataclass(frozen=True)
-    class Short(cbm.CbmBudget.Config):
-        size: int = 32
-        epochs: int = 12
-
-    monkeypatch.setattr(cbm.CbmBudget, "Config", Short)
 
 
 @pytest.mark.parametrize("name", METHODS.built_in)

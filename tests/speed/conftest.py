@@ -1,9 +1,12 @@
 """Each case times its baseline in the same run. Ratios are printed, and never asserted."""
 
 import os
+import shutil
+import subprocess
 
 import pytest
 import torch
+from commands import RELEASE, ROOT
 from tabulate import tabulate
 
 # Unlike the tests, the encoding benchmarks download real models.
@@ -40,6 +43,14 @@ def against(benchmark, note_row):
 @pytest.fixture(scope="session", autouse=True)
 def _warm_optimisers():
     torch.optim.SGD([torch.zeros(1)])
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["git", "archive", "-o", folder / "source.zip", RELEASE], cwd=ROOT, check=True)
+    shutil.unpack_archive(folder / "source.zip", folder)
+    return folder
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -2,17 +2,15 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import ROOT
 from generated import dataset, write_large_table, write_table
 
-ROOT = Path(__file__).parents[2]
-RELEASE = "f9c025a"
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -25,14 +23,6 @@ def run_cell(checkout, table, method, out):
 
 def parts(cell):
     return " + ".join(f"{seconds:.1f} {stage}" for stage, seconds in cell["seconds"].items())
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run(["git", "archive", "-o", folder / "source.zip", RELEASE], cwd=ROOT, check=True)
-    shutil.unpack_archive(folder / "source.zip", folder)
-    return folder
 
 
 @pytest.fixture(scope="module")

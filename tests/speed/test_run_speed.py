@@ -16,7 +16,7 @@ def test_two_workers(against, tmp_path):
 
 def test_overhead_of_a_thousand_cells(against, tmp_path):
     """The baseline is the time that the cells spend fitting, predicting and scoring."""
-    from benchmark.datasets._table.records import read_records
+    from benchmark._results import read_records
 
     table = write_table(dataset("derma"), tmp_path / "derma", slice(None, None, 100))
     options = {

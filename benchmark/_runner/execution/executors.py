@@ -1,21 +1,23 @@
-"""Where tasks run: in this process, in local workers, or on a Ray cluster."""
+"""Where tasks run: in this process, or in workers on this machine."""
 
 import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 import psutil
 
-from benchmark._common import InputError, one_line
+from benchmark._common import InputError
+from benchmark._runner.execution.schedule import Agenda, Assignment, Machine, Schedule
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.worker import (
     Task,
+    Work,
     follow_parent,
     lost,
     perform,
@@ -25,10 +27,18 @@ from benchmark._runner.execution.worker import (
 )
 from benchmark._runner.options import Options
 
-_BYTES_PER_WORKER = 3 * 2**30
-_MOST_DEFAULT_WORKERS = 8
 _SCRATCH_PREFIX = ".shared-"
-T = TypeVar("T", bound=Task)
+
+
+def this_machine(options: Options) -> tuple[Machine, str]:
+    """Its description, and the precision that its devices have in common."""
+    from benchmark._backbones import choose_runtime
+
+    runtimes = [choose_runtime(name, options.precision) for name in options.devices]
+    precisions = {runtime.precision for runtime in runtimes}
+    devices = [runtime.device for runtime in runtimes]
+    machine = Machine(loky.cpu_count(), psutil.virtual_memory().available, devices)
+    return machine, precisions.pop() if len(precisions) == 1 else "fp32"
 
 
 class Executor(ABC):
@@ -38,25 +48,23 @@ class Executor(ABC):
         self._options = options
         self._scratch: Path | None = None
 
+    @abstractmethod
     def shards(self) -> int:
         """How many devices or nodes can each take a part of one stage."""
-        return 1
 
-    def share(self, data: SharedDataset) -> None:
-        """Make a dataset available to the workers. The output folder must be locked."""
+    @abstractmethod
+    def run(self, agenda: Agenda) -> Iterator[tuple[Task, Any]]:
+        """Each task with its result or `Failure`, as it ends. The output folder must be locked."""
+
+    def _share(self, data: SharedDataset) -> None:
         if self._scratch is None:
             for left_by_a_kill in self._options.out.glob(f"{_SCRATCH_PREFIX}*"):
                 shutil.rmtree(left_by_a_kill, ignore_errors=True)
             self._scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX, dir=self._options.out))
         data.share(self._scratch)
 
-    @abstractmethod
-    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
-        """Each task with its result or `Failure`, as it finishes.
-
-        Cells get `--threads` each however many run at once, so their arithmetic, and with it
-        every metric, is the same under any executor. Stages get a whole machine's cores.
-        """
+    def _timeout(self, task: Task) -> float | None:
+        return self._options.timeout if task.work in (Work.CELL, Work.GPU_CELL) else None
 
     def close(self) -> None:
         """Stop whatever is still running."""
@@ -71,21 +79,25 @@ class _InProcess(Executor):
         super().__init__(options)
         if options.timeout or len(options.devices) > 1:
             raise InputError("--timeout and several --devices need workers; leave out --jobs 0")
-        from benchmark._backbones import choose_runtime
+        machine, self.precision = this_machine(options)
+        self._schedule = Schedule(machine, 1, options.threads)
 
-        runtime = choose_runtime(options.devices[0], options.precision)
-        self._device, self.precision = runtime.device, runtime.precision
+    def shards(self) -> int:
+        return 1
 
-    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
-        threads = loky.cpu_count() if stages else self._options.threads
-        return ((task, perform(task, self._device, threads)) for task in tasks)
+    def run(self, agenda: Agenda) -> Iterator[tuple[Task, Any]]:
+        from benchmark._protocol import own_random_state
 
-    def share(self, data: SharedDataset) -> None:
-        pass
+        while agenda.is_active():
+            (next_up,) = self._schedule.assign(agenda)
+            with own_random_state():
+                outcome = perform(next_up.task, next_up.device, next_up.threads)
+            self._schedule.release(next_up)
+            yield from agenda.finish(next_up.task, outcome)
 
 
 class _Local(Executor):
-    """A one-process pool per slot, because a death takes down every task of the pool it is in."""
+    """A one-process pool per worker, because a death takes down every task of the pool it is in."""
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
@@ -95,65 +107,50 @@ class _Local(Executor):
         if early:
             self._start(0).submit(warm_up)
         try:
-            self._choose_devices(options)
+            machine, self.precision = this_machine(options)
         except BaseException:
             self.close()
             raise
-        for slot in range(1, self._jobs if early else 0):
-            self._start(slot).submit(warm_up)
-
-    def _choose_devices(self, options: Options) -> None:
-        from benchmark._backbones import choose_runtime
-
-        runtimes = [choose_runtime(name, options.precision) for name in options.devices]
-        precisions = {runtime.precision for runtime in runtimes}
-        self.precision = precisions.pop() if len(precisions) == 1 else "fp32"
-        self._devices = [runtime.device for runtime in runtimes]
-        self._jobs = options.jobs or len(runtimes)
-        if self._devices == ["cpu"] and not options.jobs:
-            by_memory = psutil.virtual_memory().available // _BYTES_PER_WORKER
-            by_cores = loky.cpu_count() // options.threads
-            self._jobs = max(1, min(by_cores, by_memory, _MOST_DEFAULT_WORKERS))
+        self._schedule = Schedule(machine, options.jobs, options.threads)
+        for worker in range(1, self._schedule.workers if early else 0):
+            self._start(worker).submit(warm_up)
 
     def shards(self) -> int:
-        return min(len(self._devices), self._jobs)
+        return self._schedule.shards
 
-    def _start(self, slot: int) -> Any:
+    def _start(self, worker: int) -> Any:
         environment = worker_environment(self._options.threads)
-        self._pools[slot] = loky.ProcessPoolExecutor(
+        self._pools[worker] = loky.ProcessPoolExecutor(
             1, initializer=follow_parent, initargs=(os.getpid(),), env=environment
         )
-        return self._pools[slot]
+        return self._pools[worker]
 
-    def _submit(self, slot: int, task: Task, threads: int, timeout: float | None) -> Future[Any]:
-        device = self._devices[slot % len(self._devices)]
-        if slot in self._pools:
+    def _submit(self, assignment: Assignment) -> Future[Any]:
+        task, worker = assignment.task, assignment.worker
+        self._share(task.data)
+        arguments = task, assignment.device, assignment.threads, self._timeout(task)
+        if worker in self._pools:
             try:
-                return self._pools[slot].submit(perform_in_worker, task, device, threads, timeout)  # type: ignore[no-any-return]
+                return self._pools[worker].submit(perform_in_worker, *arguments)  # type: ignore[no-any-return]
             except loky.BrokenProcessPool:
-                self._pools[slot].shutdown(kill_workers=True)
-        self._start(slot)
-        return self._submit(slot, task, threads, timeout)
+                self._pools[worker].shutdown(kill_workers=True)
+        self._start(worker)
+        return self._submit(assignment)
 
-    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
-        idle = list(range(self.shards() if stages else self._jobs))
-        threads = max(loky.cpu_count() // len(idle), 1) if stages else self._options.threads
-        timeout = None if stages else self._options.timeout
-        waiting = list(reversed(tasks))
-        running = dict[Future[Any], tuple[int, T]]()
-        finished: list[tuple[T, Any]] = []
-        while waiting or running or finished:
+    def run(self, agenda: Agenda) -> Iterator[tuple[Task, Any]]:
+        running: dict[Future[Any], Assignment] = {}
+        finished: list[tuple[Task, Any]] = []
+        while agenda.is_active() or finished:
             # The workers get their next tasks first, since the caller may stop to write a report.
-            while waiting and idle:
-                slot, task = idle.pop(0), waiting.pop()
-                running[self._submit(slot, task, threads, timeout)] = slot, task
+            running |= {self._submit(each): each for each in self._schedule.assign(agenda)}
             yield from finished
             finished = []
             for future in wait(running, return_when=FIRST_COMPLETED).done:
-                slot, task = running.pop(future)
-                idle.append(slot)
+                assignment = running.pop(future)
+                self._schedule.release(assignment)
                 error = future.exception()
-                finished.append((task, future.result() if error is None else lost(task, error)))
+                outcome = future.result() if error is None else lost(assignment.task, error)
+                finished += agenda.finish(assignment.task, outcome)
 
     def close(self) -> None:
         for pool in self._pools.values():
@@ -161,76 +158,9 @@ class _Local(Executor):
         super().close()
 
 
-class _Ray(Executor):
-    """Every node must see the data, cache, plugins and output at the same paths."""
-
-    def __init__(self, options: Options) -> None:
-        super().__init__(options)
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        try:
-            import ray
-        except ImportError as error:
-            raise InputError("--executor ray needs Ray; `pip install '.[ray]'`") from error
-        if not options.ray_address:
-            raise InputError("--executor ray needs --ray-address, as HOST:PORT or auto")
-        self._ray, self._connected = ray, False
-        self._device = "cuda" if options.gpus_per_cell else "cpu"
-        # This machine says nothing of the nodes' hardware.
-        self.precision = "fp32" if options.precision == "auto" else options.precision
-
-    def _connect(self) -> None:
-        options = self._options
-        try:
-            self._ray.init(
-                options.ray_address,
-                runtime_env={"env_vars": worker_environment(options.threads)},
-                logging_level="ERROR",
-            )
-        except (ConnectionError, RuntimeError, ValueError) as error:
-            raise InputError(
-                f"no Ray cluster at {options.ray_address} ({one_line(error)}); start one, "
-                "or correct --ray-address"
-            ) from error
-        self._connected = True
-        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        wanted = {"CPU": options.threads, "GPU": options.gpus_per_cell}
-        self._nodes = [n for n in nodes if all(n.get(k, 0) >= v for k, v in wanted.items())]
-        if not self._nodes:
-            raise InputError(f"no Ray node has {wanted}; lower --threads or --gpus-per-cell")
-
-    def shards(self) -> int:
-        if not self._connected:
-            self._connect()
-        if gpus := self._options.gpus_per_cell:
-            return sum(int(node["GPU"] // max(gpus, 1)) or 1 for node in self._nodes)
-        return len(self._nodes)
-
-    def run(self, tasks: Sequence[T], *, stages: bool) -> Iterator[tuple[T, Any]]:
-        options = self._options
-        if not self._connected:
-            self._connect()
-        cores = int(min(node["CPU"] for node in self._nodes))
-        threads = cores if stages and not options.gpus_per_cell else options.threads
-        remote = self._ray.remote(num_cpus=threads, num_gpus=options.gpus_per_cell, max_retries=0)
-        call = remote(perform_in_worker).remote
-        timeout = None if stages else options.timeout
-        running = {call(task, self._device, threads, timeout): task for task in tasks}
-        while running:
-            (finished,), _ = self._ray.wait(list(running))
-            task = running.pop(finished)
-            try:
-                outcome = self._ray.get(finished)
-            except self._ray.exceptions.RayError as error:
-                outcome = lost(task, error)
-            yield task, outcome
-
-    def close(self) -> None:
-        if self._connected:
-            self._ray.shutdown()
-        super().close()
-
-
 def make_executor(options: Options) -> Executor:
     if options.executor == "ray":
-        return _Ray(options)
+        from benchmark._runner.execution.on_ray import OnRay
+
+        return OnRay(options)
     return _InProcess(options) if options.jobs == 0 else _Local(options)

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -116,16 +116,9 @@ class StepTester:
         """(test images, 4): the part of each picture that tokens, and so heat maps, cover."""
         rows = self._dataset.rows("test")
         images = self._dataset.images
-        backbone = self._models.weights.get("backbone")
-        if (
-            images is None
-            or self._test.patch_tokens is None
-            or not backbone
-            or backbone.is_squashed
-        ):
+        if images is None or self._test.patch_tokens is None:
             return np.tile([0.0, 0, 1, 1], (len(rows), 1))
-        seen_box = cache(self._models.features("backbone").seen_box)
-        return np.array([seen_box(*images.open(row).size) for row in rows])
+        return self._models.features("backbone").seen_boxes(images)[rows]
 
     def _locate(self, fitted: Fitted) -> Arrays:
         """Where the maps peak, on a dataset that can score it. The last budget keeps the maps."""

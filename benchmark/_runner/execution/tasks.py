@@ -27,6 +27,7 @@ from benchmark._runner.execution.environment import environment, peak_memory
 from benchmark._runner.execution.pooling import pooled
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.steps import StepTester
+from benchmark._runner.execution.worker import Work
 from benchmark.datasets import check_embeddings, with_label_noise
 from benchmark.methods import Need
 
@@ -59,6 +60,14 @@ class Stage:
     weights: Weights
     shard: int = 0
     shards: int = 1
+
+    @property
+    def work(self) -> Work:
+        return Work.CHORE if self.need == Need.CNN else Work.ENCODING
+
+    @property
+    def data(self) -> SharedDataset:
+        return self.context.data
 
     @property
     def label(self) -> str:
@@ -100,6 +109,11 @@ class Inspection:
     """Looks for embeddings that carry nothing or are wild, once all shards have stored theirs."""
 
     stage: Stage
+    work = Work.CHORE
+
+    @property
+    def data(self) -> SharedDataset:
+        return self.stage.data
 
     @property
     def label(self) -> str:
@@ -134,10 +148,15 @@ class Cell:
     weights: dict[str, Weights]
     stages: tuple[Stage, ...]
     scorer: Scorer
+    work: Work
 
     def __getstate__(self) -> dict[str, Any]:
         # Without the metrics that the scorer has loaded: a worker must import plugins itself.
         return vars(self) | {"scorer": replace(self.scorer)}
+
+    @property
+    def data(self) -> SharedDataset:
+        return self.context.data
 
     @property
     def key(self) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from benchmark._backbones import Weights
-from benchmark._runner.execution.tasks import Cell, Context, Stage
-from benchmark.methods import Need
+from benchmark._runner.execution.tasks import Cell, Context, Inspection, Stage
+from benchmark._runner.execution.worker import Task
+from benchmark.methods import MET_BY_EMBEDDINGS, Need
 
 
 def _images(context: Context) -> int:
@@ -34,7 +35,7 @@ def waves(cells: list[Cell]) -> list[list[Cell]]:
     return list(grouped.values())
 
 
-def in_one_pass(cells: Iterable[Cell]) -> dict[Stage, Stage]:
+def _in_one_pass(cells: Iterable[Cell]) -> dict[Stage, Stage]:
     """The stage that serves each wanted one: the pass for patch tokens stores embeddings too."""
     wanted = {stage for cell in cells for stage in cell.stages}
     with_tokens = {stage: replace(stage, need=Need.PATCH_TOKENS) for stage in wanted}
@@ -42,3 +43,19 @@ def in_one_pass(cells: Iterable[Cell]) -> dict[Stage, Stage]:
         stage: tokens if stage.need == Need.IMAGE_EMBEDDINGS and tokens in wanted else stage
         for stage, tokens in with_tokens.items()
     }
+
+
+def prerequisites(in_waves: list[list[Cell]], shards: int) -> dict[Task, list[Task]]:
+    """Every task with those that it waits for. A wave's stages come just before its cells."""
+    serving = _in_one_pass(cell for wave in in_waves for cell in wave)
+    parts: dict[Stage, list[Task]] = {}
+    after: dict[Task, list[Task]] = {}
+    for wave in in_waves:
+        wanted = dict.fromkeys(serving[stage] for cell in wave for stage in cell.stages)
+        new = [stage for stage in wanted if stage not in parts]
+        parts |= {stage: list(stage.split(shards)) for stage in new}
+        after |= {part: [] for stage in new for part in parts[stage]}
+        after |= {Inspection(each): parts[each] for each in new if each.need in MET_BY_EMBEDDINGS}
+        for cell in wave:
+            after[cell] = [part for stage in cell.stages for part in parts[serving[stage]]]
+    return after

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Any, Protocol, TextIO
 
@@ -17,11 +18,27 @@ import psutil
 from tqdm import tqdm
 
 from benchmark._common import InputError, describe_error
+from benchmark._runner.execution.shared_dataset import SharedDataset
 
 _GRACE_SECONDS = 5
 
 
+class Work(Enum):
+    """What a task uses, which decides where it runs on one machine and on Ray."""
+
+    ENCODING = "a GPU, or else all cores"
+    GPU_CELL = "a GPU, or else a cell's threads"
+    CELL = "a cell's threads"
+    CHORE = "a cell's threads, without its time limit"
+
+
 class Task(Protocol):
+    @property
+    def work(self) -> Work: ...
+
+    @property
+    def data(self) -> SharedDataset: ...
+
     @property
     def log(self) -> Path: ...
 
@@ -33,6 +50,8 @@ class Failure:
     message: str
     traceback: str = ""
     bad_input: bool = False
+    is_inherited: bool = False
+    """Whether it is that of a task that this one waited for."""
 
 
 def worker_environment(threads: int) -> dict[str, str]:
@@ -76,19 +95,20 @@ def perform(task: Task, device: str, threads: int) -> Any:
     import torch
     from threadpoolctl import threadpool_limits
 
-    from benchmark._backbones import use_device
+    from benchmark._backbones import on_device
 
     warm_up()
     before = torch.get_num_threads()
     try:
-        use_device(device)
-        with threadpool_limits(threads):
+        with on_device(device), threadpool_limits(threads):
             torch.set_num_threads(threads)
             return task.execute(device)
     except (Exception, SystemExit) as error:
         return Failure(describe_error(error), traceback.format_exc(), isinstance(error, InputError))
     finally:
         torch.set_num_threads(before)
+        if device.startswith("cuda"):
+            torch.cuda.empty_cache()  # On Ray, another worker may get this GPU next.
 
 
 @contextmanager

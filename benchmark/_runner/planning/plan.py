@@ -23,6 +23,7 @@ from benchmark._results import Record, Scorer, table_title
 from benchmark._runner.dataset_ref import DatasetRef, annotatable_images, describe, find_dataset
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.tasks import Cell, Context, Stage
+from benchmark._runner.execution.worker import Work
 from benchmark._runner.options import Options
 from benchmark._runner.planning.entrants import Entrant, find_entrants
 from benchmark._runner.planning.identity import Setup
@@ -35,7 +36,7 @@ from benchmark._runner.planning.selection import (
 from benchmark._runner.planning.settings import check_targets, note_idle_options, variants
 from benchmark._runner.suites import UnsuitedError, find_suite
 from benchmark.datasets import ConceptDataset, HealthReport, check_health
-from benchmark.methods import MODEL_ROLES, Need, Supervision, about
+from benchmark.methods import MODEL_ROLES, Need, Supervision, about, uses_gpu
 
 MISSING = "missing"
 _OF_THE_DATA = ("shift", "withhold", "suite", "positive")
@@ -300,6 +301,7 @@ class Planner:
                 weights=setup.weights,
                 stages=tuple(_stages(context, setup)),
                 scorer=scorer or self.scorer,
+                work=Work.GPU_CELL if uses_gpu(setup.method, record.config) else Work.CELL,
             )
             for seed in range(self._options.seeds)
         ]
