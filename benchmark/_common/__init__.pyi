@@ -23,6 +23,7 @@ from .files import open_text as open_text
 from .files import read_text as read_text
 from .files import read_toml as read_toml
 from .files import refuse_unless_empty as refuse_unless_empty
+from .files import unless_held as unless_held
 from .files import write_text as write_text
 from .ledger import is_remembered as is_remembered
 from .ledger import remember as remember

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import logging
 import os
 import platform
 import re
@@ -26,6 +27,7 @@ MAX_TEXT_BYTES = 512 * 2**20
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _PARTIAL = re.compile(r"\.(?:(?P<host>[0-9a-f]{8})-(?P<process>\d+)-)?[0-9a-f]{32}\.partial.*")
 _ABANDONED_AFTER_SECONDS = 3_600
+_log = logging.getLogger("benchmark")
 
 
 def digest(*parts: object) -> str:
@@ -150,6 +152,21 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")
+
+
+@contextmanager
+def unless_held(path: Path) -> Iterator[None]:
+    """For a file that can be made again. Windows refuses to replace one that Excel has open."""
+    try:
+        yield
+    except PermissionError:
+        if not (path.exists() and os.access(path.parent, os.W_OK)):
+            raise
+        _log.warning(
+            "%s: is out of date, since another program has it open; close it, and repeat the "
+            "command",
+            path,
+        )
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """Reading runs, snapshots and stores, of any format version."""
 
 import gzip
-import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
+
+from pydantic_core import from_json
 
 from benchmark._common import InputError, reading
 from benchmark._results.currency import marked_if_outdated
@@ -22,7 +23,7 @@ class LaterFormatError(InputError):
 def read_stored(path: Path, model: type[_Model]) -> _Model:
     with reading(path, "restore it, or delete it and run again"):
         content = path.read_bytes()
-        stored = json.loads(gzip.decompress(content) if path.suffix == STORE_SUFFIX else content)
+        stored = from_json(gzip.decompress(content) if path.suffix == STORE_SUFFIX else content)
         version = stored.get("format_version", FORMAT_VERSION)
         if version > FORMAT_VERSION:
             raise LaterFormatError(f"{path}: has format {version}, from a later release; upgrade")

@@ -1,9 +1,13 @@
 """The stored form of a cell's results and of a run."""
 
+import math
+from array import array
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, GetPydanticSchema, PlainSerializer
 
 from benchmark._protocol import Protocol
 from benchmark.methods import Role
@@ -71,6 +75,23 @@ class MetricInfo(_Stored):
 BUILT_IN_METRICS = {metric.name: MetricInfo.of(metric) for metric in BUILT_IN}
 
 
+def _packed(values: list[float | None]) -> Sequence[float]:
+    return array("f", np.array(values, dtype=np.float32).tobytes())
+
+
+def _unpacked(values: Sequence[float]) -> list[float | None]:
+    return [None if math.isnan(each) else float(f"{each:.6g}") for each in values]
+
+
+_Resampled = Annotated[
+    Sequence[float],
+    GetPydanticSchema(lambda _, schema_of: schema_of(list[float | None])),
+    AfterValidator(_packed),
+    PlainSerializer(_unpacked),
+]
+"""Most of a record. In memory they are float32, an eighth of a list's size, with NaN for null."""
+
+
 class Score(_Stored):
     value: float | None
     reason: str | None = None
@@ -78,7 +99,7 @@ class Score(_Stored):
     left_out: int = 0
     """Activations on which the metric is undefined."""
     per_concept: list[float | None] | None = None
-    resampled: list[float | None] | None = None
+    resampled: _Resampled | None = None
     """The value on each bootstrap resample of the test images."""
 
 

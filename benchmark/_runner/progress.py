@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchmark._common import write_text
+from benchmark._common import unless_held, write_text
 from benchmark._results import (
     BUILT_IN_METRICS,
     Record,
@@ -187,7 +187,8 @@ class Progress:
             reused=self._reused,
             planned=self._planned,
         )
-        write_text(self._out / "run.json", log.model_dump_json(indent=1))
+        with unless_held(self._out / "run.json"):
+            write_text(self._out / "run.json", log.model_dump_json(indent=1))
 
     def _fail(self, task: Cell | Stage | Inspection, failure: Failure) -> None:
         self.failures.append(failure)

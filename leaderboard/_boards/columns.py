@@ -1,8 +1,10 @@
 """One metric down all rows at one budget: who is best, and who cannot be told from the best."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 
 from benchmark._results import MetricInfo
 from benchmark.leaderboard._boards.rows import BUDGET_AREA, Row
@@ -16,6 +18,8 @@ from benchmark.leaderboard._boards.statistics import (
 from benchmark.methods import Role
 
 DIGITS = 3
+MOST_ROWS_FOR_ALL_PAIRS = 60
+"""Pairs grow with the square of the rows."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,15 @@ class Column:
     metric: str
     info: MetricInfo
     budget: int
+    _differences: dict[Row | None, Differences] = field(default_factory=dict, init=False)
 
     @cached_property
     def samples(self) -> dict[Row, Sample]:
         return {row: row.sample(self.metric, self.budget) for row in self.rows}
+
+    @cached_property
+    def rows_by_method(self) -> Counter[str]:
+        return Counter(row.name.method for row in self.rows)
 
     def is_comparable(self, row: Row) -> bool:
         if self.metric == BUDGET_AREA:
@@ -52,7 +61,7 @@ class Column:
     @cached_property
     def _usual_first_budget(self) -> int:
         firsts = [row.budgets[0] for row, sample in self.samples.items() if sample.values]
-        return max(sorted(firsts), key=firsts.count, default=0)
+        return max(sorted(set(firsts)), key=firsts.count, default=0)
 
     @cached_property
     def tested(self) -> dict[Row, int]:
@@ -74,19 +83,36 @@ class Column:
             rows, key=lambda row: self.samples[row].mean, reverse=self.info.higher_is_better
         )
 
-    @cached_property
-    def differences(self) -> Differences:
-        test_images = max(self.rows[0].first.dataset.sizes["test"], 1)
-        return paired_differences(
-            [self.samples[row] for row in self.tested],
-            [self.tested[row] for row in self.ranking],
-            grain=1 / test_images if self.info.counts_images else 0.0,
-        )
+    @property
+    def tests_all_pairs(self) -> bool:
+        return len(self.rows) <= MOST_ROWS_FOR_ALL_PAIRS
+
+    def differences(self, only: Row | None = None) -> Differences:
+        """Of all pairs of the rows `tested`, or of each of them and `only`."""
+        if only not in self._differences:
+            test_images = max(self.rows[0].first.dataset.sizes["test"], 1)
+            self._differences[only] = paired_differences(
+                [self.samples[row] for row in self.tested],
+                [self.tested[row] for row in self.ranking],
+                grain=1 / test_images if self.info.counts_images else 0.0,
+                only=None if only is None else self.tested[only],
+            )
+        return self._differences[only]
 
     def difference(self, first: Row, second: Row) -> Difference | None:
         if first not in self.tested or second not in self.tested:
             return None
-        return self.differences.between(self.tested[first], self.tested[second])
+        if self.tests_all_pairs:
+            return self.differences().between(self.tested[first], self.tested[second])
+        if first in self.ranking[:1]:
+            return -self.differences(first).between(self.tested[second], 0)
+        return self.differences(second).between(self.tested[first], 0)
+
+    def pairs(self) -> list[tuple[Row, Row]]:
+        """Those that a report lists: all, or in a long table each row's with the best."""
+        if self.tests_all_pairs:
+            return list(combinations(self.tested, 2))
+        return [(row, best) for best in self.ranking[:1] for row in self.tested if row is not best]
 
     def _reason(self, row: Row) -> str:
         if not row.done:

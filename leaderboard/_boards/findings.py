@@ -92,8 +92,8 @@ def dataset_notes(board: Board, metrics: Collection[str]) -> list[str]:
 
 def _name(row: Row, column: Column) -> str:
     """With its models only where the method alone would be ambiguous."""
-    namesakes = [other for other in column.rows if other.name.method == row.name.method]
-    return row.name.method + (f" on {row.name.models}" if len(namesakes) > 1 else "")
+    is_ambiguous = column.rows_by_method[row.name.method] > 1
+    return row.name.method + f" on {row.name.models}" * is_ambiguous
 
 
 def _value(row: Row, column: Column) -> str:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from benchmark._results import Record
@@ -24,7 +25,7 @@ class RowName:
     """All of the row's models, the backbone first."""
     marks: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def method(self) -> str:
         details = ", ".join(filter(None, [self.settings, *self.marks]))
         return f"{self.base} ({details})" if details else self.base

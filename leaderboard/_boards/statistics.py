@@ -11,14 +11,13 @@ A difference between two rows is treated the same way, seed by seed and resample
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
-from scipy.stats import false_discovery_control
 
 from benchmark._common import Array
 
@@ -75,19 +74,27 @@ class Sample:
     @cached_property
     def margin(self) -> float:
         """Half of the mean's 95% interval. NaN if nothing is known to vary."""
+        if not self.values:
+            return math.nan
         noise = np.zeros(2) if self.test_noise is None else self.test_noise
-        parts = self.seed_error**2, len(self.values), noise.var(ddof=1), len(noise)
+        deviations = noise - noise.sum() / len(noise)
+        image_variance = deviations @ deviations / (len(noise) - 1)
+        parts = self.seed_error**2, len(self.values), image_variance, len(noise)
         return float(_margin(*_error_and_freedom(*parts)))
 
 
-def pooled_noise(resampled: Sequence[Sequence[float | None]]) -> Array | None:
-    """From each seed's values on the resamples, which are None where the metric is undefined."""
-    means = np.array(resampled, dtype=float).mean(axis=0) if len(resampled) else np.empty(0)
+def pooled_noise(resampled: Sequence[Sequence[float]]) -> Array | None:
+    """From each seed's values on the resamples, which are NaN where the metric is undefined."""
+    if not len(resampled):
+        return None
+    means = np.array(resampled, dtype=float).sum(axis=0) / len(resampled)
     defined = ~np.isnan(means)
-    if defined.sum() < 2:
+    if (count := np.count_nonzero(defined)) < 2:
         return None
     # Scaled so that the undefined resamples, which count as 0, do not shrink the variance.
-    return np.asarray(np.where(defined, means - means[defined].mean(), 0) / defined.mean() ** 0.5)
+    return np.where(defined, means - means[defined].sum() / count, 0) * math.sqrt(
+        len(means) / count
+    )
 
 
 @dataclass(frozen=True)
@@ -101,10 +108,13 @@ class Difference:
     adjusted_p_value: float
     verdict: Verdict
 
+    def __neg__(self) -> "Difference":
+        return replace(self, mean=-self.mean)
+
 
 @dataclass(frozen=True, eq=False)
 class Differences:
-    """Every pair of some rows. Each field is (rows, rows), and as in `Difference`."""
+    """Each field is (rows, the rows that they are set against), and as in `Difference`."""
 
     mean: Array
     margin: Array
@@ -125,40 +135,37 @@ class Differences:
         )
 
 
-def _over_seeds(samples: Sequence[Sample]) -> tuple[Array, Array, Array]:
+def _over_seeds(samples: Sequence[Sample], against: Array) -> tuple[Array, Array, Array]:
     """For each pair: the seeds in common, their mean difference, and that mean's variance."""
     every_seed = sorted({seed for sample in samples for seed in sample.values})
     values = np.array([[s.values.get(seed, np.nan) for seed in every_seed] for s in samples])
-    differences = values[:, None] - values[None, :]
+    differences = values[:, None] - values[None, against]
     seeds = (~np.isnan(differences)).sum(axis=-1)
     mean = np.nansum(differences, axis=-1) / np.where(seeds, seeds, np.nan)
     squares = np.nansum((differences - mean[..., None]) ** 2, axis=-1)
     return seeds, mean, squares / np.maximum(seeds * (seeds - 1), 1)
 
 
-def _over_images(samples: Sequence[Sample]) -> tuple[Array, int]:
+def _over_images(samples: Sequence[Sample], against: Array) -> tuple[Array, int]:
     """For each pair, the variance of its difference over the resamples; and their number."""
     resamples = max(0 if s.test_noise is None else len(s.test_noise) for s in samples)
     noise = np.zeros((len(samples), resamples))
     for row, sample in enumerate(samples):
-        if sample.test_noise is not None:
-            noise[row] = np.resize(sample.test_noise, resamples)
-    covariance = noise @ noise.T / max(resamples - 1, 1)
-    own = np.diag(covariance)
-    variance = np.maximum(own[:, None] + own[None, :] - 2 * covariance, 0)
-    return variance, resamples
+        if (own := sample.test_noise) is not None:
+            noise[row] = own if len(own) == resamples else np.resize(own, resamples)
+    squares = np.square(noise).sum(axis=1)
+    variance = squares[:, None] + squares[against] - 2 * noise @ noise[against].T
+    return np.maximum(variance, 0) / max(resamples - 1, 1), resamples
 
 
-def _not_by_luck(seed_variance: Array, seeds: Array, ranking: Sequence[int]) -> Array:
+def _not_by_luck(seed_variance: Array, seeds: Array, competes: Array) -> Array:
     """The seeds' variance for the degrees of freedom, which is at least the ranked pairs' median.
 
     Among many pairs, some have seeds that agree by chance. Those would get the test images' many
     degrees of freedom, and be found different far too often.
     """
     varies = seed_variance > _ROUNDING**2
-    places = np.array(ranking, dtype=int)
-    ranked = np.ix_(places, places)
-    usual = np.median(seed_variance[ranked][varies[ranked]]) if varies[ranked].any() else 0
+    usual = np.median(seed_variance[competes & varies]) if (competes & varies).any() else 0
     at_least = np.maximum(seed_variance, usual) * np.where(seeds == 2, _DOUBT_OF_TWO_SEEDS, 1)
     return np.where(varies, at_least, 0)
 
@@ -171,44 +178,59 @@ def _holm(p_values: Array) -> Array:
     return np.asarray(np.minimum(adjusted, 1))
 
 
-def _adjusted(p_values: Array, ranking: Sequence[int]) -> Array:
+def _benjamini_hochberg(p_values: Array) -> Array:
+    """The k-th smallest of m counts m / k times, and none counts more than a larger one."""
+    order = np.argsort(-p_values)
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.minimum.accumulate(
+        p_values[order] * len(order) / np.arange(len(order), 0, -1)
+    )
+    return adjusted
+
+
+def _adjusted(p_values: Array, against: Array, competes: Array, has_best: Array) -> Array:
     """By Holm among the best's pairs with the other ranked rows, which decide a table's marks.
 
     The other ranked pairs are corrected by Benjamini and Hochberg, and apart from them the rest,
     because easy wins over a control would loosen the correction for the rows that compete.
     """
-    is_ranked = np.isin(range(len(p_values)), ranking)
-    is_best = np.isin(range(len(p_values)), ranking[:1])
-    competes = np.logical_and.outer(is_ranked, is_ranked)
-    has_best = np.logical_or.outer(is_best, is_best)
+    rows = np.arange(len(p_values))[:, None]
+    # A pair that is there both ways round counts once.
+    counts = ((rows < against) | ~np.isin(rows, against)) & ~np.isnan(p_values)
     adjusted = np.full_like(p_values, np.nan)
     for family, correct in (
         (competes & has_best, _holm),
-        (competes & ~has_best, false_discovery_control),
-        (~competes, false_discovery_control),
+        (competes & ~has_best, _benjamini_hochberg),
+        (~competes, _benjamini_hochberg),
     ):
-        pairs = np.triu(family & ~np.isnan(p_values), k=1)
-        if pairs.any():
-            adjusted[pairs] = correct(p_values[pairs])
-    return np.asarray(np.fmax(adjusted, adjusted.T))
+        adjusted[family & counts] = correct(p_values[family & counts])
+    adjusted[against] = np.fmax(adjusted[against], adjusted[against].T)
+    return adjusted
 
 
 def paired_differences(
-    samples: Sequence[Sample], ranking: Sequence[int], grain: float = 0.0
+    samples: Sequence[Sample], ranking: Sequence[int], grain: float = 0.0, only: int | None = None
 ) -> Differences:
-    """Test every pair. `ranking` has the places of the samples that compete, the best first.
+    """Test every pair, or each sample against the one at the place `only`.
 
-    `grain` is a continuity correction, for a metric that counts images: what one image is worth.
+    `ranking` has the places of the samples that compete, the best first. `grain` is a continuity
+    correction, for a metric that counts images: what one image is worth.
     """
-    seeds, mean, seed_variance = _over_seeds(samples)
-    of_images = _over_images(samples)
+    places = np.arange(len(samples))
+    against = places if only is None else places[[only]]
+    is_ranked, is_best = np.isin(places, ranking), np.isin(places, ranking[:1])
+    competes = np.logical_and.outer(is_ranked, is_ranked[against])
+    seeds, mean, seed_variance = _over_seeds(samples, against)
+    of_images = _over_images(samples, against)
     error, _ = _error_and_freedom(seed_variance, seeds, *of_images)
-    _, freedom = _error_and_freedom(_not_by_luck(seed_variance, seeds, ranking), seeds, *of_images)
+    _, freedom = _error_and_freedom(_not_by_luck(seed_variance, seeds, competes), seeds, *of_images)
     margin = np.where(seeds > 0, grain + _margin(error, freedom), np.nan)
     p_values = 2 * stdtr(freedom, -np.maximum(np.abs(mean) - grain, 0) / error)
     # One seed says nothing of what another would give.
     p_values = np.where(seeds > 1, p_values, np.nan)
-    adjusted = _adjusted(p_values, ranking)
+    adjusted = _adjusted(
+        p_values, against, competes, np.logical_or.outer(is_best, is_best[against])
+    )
 
     is_narrow = (seeds >= LEAST_SEEDS_FOR_A_TIE) & (np.abs(mean) + margin <= WIDEST_TIE)
     is_same = (np.abs(mean) <= _ROUNDING) & np.isnan(error)

@@ -39,12 +39,14 @@ _LEVELS = "Dashed levels use all concept labels, and dotted levels none."
 _PHASE_COLOURS = ("#BBBBBB", "#334455", "#7799BB", "#DDCC99")
 _MOST_NAMED_TICKS = 26
 _LOG_FROM_RATIO = 9
+_MOST_PANELS = 6
+_MOST_BARS = _MOST_PANELS * ROWS_PER_PANEL
 
 
 def _names(rows: Sequence[Row], selection: Selection) -> tuple[dict[Row, str], str]:
     """Each row's label, and the models that go unsaid because the most rows have them."""
     models = [row.name.models for row in rows if row.has_models]
-    usual = max(models, key=models.count, default="no backbone")
+    usual = max(dict.fromkeys(models), key=models.count, default="no backbone")
 
     def label(row: Row) -> str:
         has_others = row.has_models and row.name.models != usual
@@ -59,9 +61,9 @@ def _panels(
     blank: Panel,
     series_of: Callable[[Row], Series | None],
     *,
-    best_only: bool = False,
+    most: int | None = None,
 ) -> list[Panel]:
-    """As many panels like `blank` as keep the rows apart, the best rows first."""
+    """As many panels like `blank` as keep the rows apart, up to `most`, the best rows first."""
     order = board.rows if selection.rows else board.ordered(board.find_budget(selection.budget))
     if not selection.rows:  # The floor, far below, would flatten all the others.
         order = ceilings_first([row for row in order if row.role != Role.FLOOR] or order)
@@ -71,7 +73,7 @@ def _panels(
     names, usual = _names(list(drawn), selection)
     styles = looks(board)
     panels = []
-    for number, rows in enumerate(in_panels(list(drawn))[: 1 if best_only else None]):
+    for number, rows in enumerate(in_panels(list(drawn))[:most]):
         first = number * ROWS_PER_PANEL + 1
         part = f"rows {first} to {first + len(rows) - 1} of {len(drawn)}, the others grey"
         details = [blank.title, part if len(drawn) > len(rows) else ""]
@@ -104,7 +106,7 @@ def _figure(panels: Sequence[Panel], remark: str) -> Figure | None:
 
 
 def _budget(
-    boards: Sequence[Board], selection: Selection, best_only: bool = False
+    boards: Sequence[Board], selection: Selection, most: int | None = None
 ) -> Figure | None:
     metric = selection.metric()
     panels = []
@@ -129,7 +131,7 @@ def _budget(
         y_title = selection.names.get(metric, board.info(metric).title)
         is_log = 0 < min(spent) * _LOG_FROM_RATIO < max(spent)
         blank = Panel("", SPENDING_TITLES[unit], y_title, [], is_log=is_log)
-        panels += _panels(board, selection, blank, series_of, best_only=best_only)
+        panels += _panels(board, selection, blank, series_of, most=most)
     return _figure(panels, _BANDS if selection.intervals else "Means over the seeds.")
 
 
@@ -155,7 +157,7 @@ def _at_budgets(board: Board, selection: Selection) -> str:
 
 
 def _interventions(
-    boards: Sequence[Board], selection: Selection, best_only: bool = False
+    boards: Sequence[Board], selection: Selection, most: int | None = None
 ) -> Figure | None:
     default = [INTERVENTION_CURVE + policy for policy in ("random", "uncertain", WORST_GROUP)]
     panels = []
@@ -172,12 +174,12 @@ def _interventions(
             x_title = f"Share of concepts corrected ({'random' if is_of_group else policy})"
             y_title = "Worst group's accuracy" if is_of_group else "F1(Y)"
             blank = Panel(_at_budgets(board, selection), x_title, y_title, [])
-            panels += _panels(board, selection, blank, series_of, best_only=best_only)
+            panels += _panels(board, selection, blank, series_of, most=most)
     return _figure(panels, _BANDS if selection.intervals else "Means over the seeds.")
 
 
 def _calibration(
-    boards: Sequence[Board], selection: Selection, best_only: bool = False
+    boards: Sequence[Board], selection: Selection, most: int | None = None
 ) -> Figure | None:
     reliability = "Predicted probability", "Observed frequency"
     cumulative = "Share of predictions, lowest first", "Outcome − probability"
@@ -193,7 +195,7 @@ def _calibration(
             blank = Panel(
                 _at_budgets(board, selection), *titles, [], has_diagonal=titles is reliability
             )
-            panels += _panels(board, selection, blank, series_of, best_only=best_only)
+            panels += _panels(board, selection, blank, series_of, most=most)
     return _figure(panels, "All activations and seeds are pooled.")
 
 
@@ -203,7 +205,7 @@ def _coverage(board: Board) -> Figure | None:
 
     everything = Selection()
     blank = Panel(_at_budgets(board, everything), "Share of images answered", "Accuracy", [])
-    return _figure(_panels(board, everything, blank, series_of, best_only=True), _BANDS)
+    return _figure(_panels(board, everything, blank, series_of, most=1), _BANDS)
 
 
 def _quality_against_time(board: Board, budget: int) -> Figure | None:
@@ -215,7 +217,7 @@ def _quality_against_time(board: Board, budget: int) -> Figure | None:
         return Series(*_UNSET, np.array([seconds]), np.array([quality.mean]), style="")
 
     blank = Panel(f"budget {budget}", "Seconds for one fit", "F1(C)", [], is_log=True)
-    panels = _panels(board, Selection(budget=budget), blank, series_of)
+    panels = _panels(board, Selection(budget=budget), blank, series_of, most=_MOST_PANELS)
     return _figure(panels, "Means over the seeds. The time leaves out encoding.")
 
 
@@ -247,9 +249,12 @@ def _importance(board: Board, budget: int) -> Figure | None:
 
 
 def _time_by_stage(board: Board, stages: Sequence[StageTiming]) -> Figure | None:
-    rows = [row for row in board.measured if row.seconds("fit") > 0]
-    if not rows:
+    timed = [row for row in board.measured if row.seconds("fit") > 0]
+    if not timed:
         return None
+    slowest = sorted(timed, key=lambda row: sum(map(row.seconds, PHASES)))[-_MOST_BARS:]
+    rows = [row for row in timed if row in slowest]
+    part = f"; the slowest {len(rows)} of {len(timed)} rows" * (len(rows) < len(timed))
     own = [
         stage for stage in stages if stage.dataset == board.first.dataset.name and stage.computed
     ]
@@ -269,7 +274,7 @@ def _time_by_stage(board: Board, stages: Sequence[StageTiming]) -> Figure | None
     names = [*row_names.values(), *(f"{s.work}, {s.model.rpartition('/')[2]}" for s in own)]
     axes.set_yticks(range(len(names)), plots.labels(names, 42), size=plots.SMALL_TYPE)
     axes.set(xlabel="Seconds per cell", ylim=(len(names) - 0.4, -0.6))
-    figure.suptitle("\n".join(plots.title_lines(f"{board.title}, {usual}")), size=8.5)
+    figure.suptitle("\n".join(plots.title_lines(f"{board.title}, {usual}{part}")), size=8.5)
     figure.legend(loc="lower center", ncols=len(PHASES) + 1)
     return figure
 
@@ -279,16 +284,16 @@ def _of_report(
 ) -> Iterator[tuple[str, Figure | None]]:
     everything = Selection()
     at_budget = Selection(budget=wanted)
-    yield "budget", _budget(boards, everything, best_only=True)
+    yield "budget", _budget(boards, everything, most=1)
     rivals = [_with_rival_rules(board) for board in boards]
-    yield "acquisition", _budget(rivals, everything)
+    yield "acquisition", _budget(rivals, everything, most=_MOST_PANELS)
     for number, board in enumerate(boards, 1):
         stem = file_stem(board, number)
         budget = board.find_budget(wanted)
         if len(board.rows) > ROWS_PER_PANEL:
-            yield f"budget_{stem}", _budget([board], everything)
-        yield f"calibration_{stem}", _calibration([board], at_budget, best_only=True)
-        yield f"interventions_{stem}", _interventions([board], at_budget, best_only=True)
+            yield f"budget_{stem}", _budget([board], everything, most=_MOST_PANELS)
+        yield f"calibration_{stem}", _calibration([board], at_budget, most=1)
+        yield f"interventions_{stem}", _interventions([board], at_budget, most=1)
         yield f"coverage_{stem}", _coverage(board)
         yield f"confusion_{stem}", confusion_figure(board, budget)
         yield f"importance_{stem}", _importance(board, budget)

@@ -5,9 +5,10 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import benchmark
-from benchmark._common import atomic_path, write_text
+from benchmark._common import atomic_path, unless_held, write_text
 from benchmark._results import Record, RunLog, read_run_log
 from benchmark.leaderboard._boards.boards import Board, Budget
 from benchmark.leaderboard._boards.findings import findings
@@ -73,6 +74,8 @@ REPORT_FILES = (
     "figures/.drawn",
 )
 """Glob patterns for every file that `report` may write or replace, relative to its folder."""
+_RESAMPLES: Any = {"steps": {"__all__": {"metrics": {"__all__": {"resampled"}}}}}
+"""Most of a record, and they change only when its values do."""
 
 
 def _figures(folder: Path, state: str, draw: Callable[[], dict[str, bytes]] | None) -> list[str]:
@@ -83,21 +86,25 @@ def _figures(folder: Path, state: str, draw: Callable[[], dict[str, bytes]] | No
     if stamp == state and all(path.exists() for path in paths):
         return names
     for path in [index, *paths]:
-        path.unlink(missing_ok=True)
+        with unless_held(path):
+            path.unlink(missing_ok=True)
     if draw is None:
         return []
     files = draw()
+    written = 0
     for name, content in files.items():
-        with atomic_path(folder / name) as scratch:
-            scratch.write_bytes(content)
-    write_text(index, "\n".join([state, *files]))
+        with unless_held(folder / name):
+            with atomic_path(folder / name) as scratch:
+                scratch.write_bytes(content)
+            written += 1
+    write_text(index, "\n".join([state if written == len(files) else "unfinished", *files]))
     return list(files)
 
 
 def _state(records: Sequence[Record], budget: Budget | None) -> str:
     state = hashlib.sha256(f"{benchmark.__version__} {budget}".encode())
     for record in records:
-        state.update(record.model_dump_json().encode())
+        state.update(record.model_dump_json(exclude=_RESAMPLES).encode())
     return state.hexdigest()
 
 
@@ -178,11 +185,13 @@ def report(
         "timing.md": timing_markdown(boards, log),
     }
     for name, text in files.items():
-        write_text(out / name, text)
+        with unless_held(out / name):
+            write_text(out / name, text)
     for stale in {path for each in _TABLE_FILES for path in out.glob(each)} - {
         out / f for f in files
     }:
-        stale.unlink()
+        with unless_held(stale):
+            stale.unlink()
 
     def draw() -> dict[str, bytes]:
         from benchmark.leaderboard._figures.figures import draw_figures
@@ -193,5 +202,7 @@ def report(
     drawn = _figures(out / "figures", _state(records, budget), draw if figures else None)
     written = [*files, *(f"figures/{name}" for name in drawn)]
     maps = _map_pictures(boards, sources) if pictures else {}
-    write_text(out / "index.html", render_page(boards, budget, written, problems, log.health, maps))
+    page = render_page(boards, budget, written, problems, log.health, maps)
+    with unless_held(out / "index.html"):
+        write_text(out / "index.html", page)
     return files["leaderboard.md"]

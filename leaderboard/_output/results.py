@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import combinations, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -161,7 +161,7 @@ def predictions_csv(boards: Sequence[Board], runs: Sequence[Path], wanted: Budge
 
 
 def differences_csv(boards: Sequence[Board], wanted: Budget | None) -> str:
-    """Every pair of rows, on every metric that has a direction, at the tables' budget."""
+    """The pairs of rows, on every metric that has a direction, at the tables' budget."""
     pair = ("table", "budget", "metric", "row", "other_row", "both_ranked", "seeds")
     rows: list[list[Any]] = [[*pair, "difference", "low", "high", "p", "adjusted_p", "verdict"]]
     for board in boards:
@@ -172,7 +172,7 @@ def differences_csv(boards: Sequence[Board], wanted: Budget | None) -> str:
             column = board.column(metric, budget)
             ranked = set(column.ranking)
             names = {row: str(row.name) for row in column.tested}
-            for first, second in combinations(column.tested, 2):
+            for first, second in column.pairs():
                 found = column.difference(first, second)
                 assert found is not None
                 interval = found.mean - found.margin, found.mean + found.margin

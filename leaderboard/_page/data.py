@@ -1,6 +1,9 @@
 """The JSON that the page shows. All statistics are made here; the page only picks and draws."""
 
+import base64
+import json
 import math
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +18,7 @@ from benchmark.leaderboard._boards.boards import (
     file_stem,
     metrics_in,
 )
-from benchmark.leaderboard._boards.columns import Column
+from benchmark.leaderboard._boards.columns import MOST_ROWS_FOR_ALL_PAIRS, Column
 from benchmark.leaderboard._boards.findings import FOUND, dataset_notes, findings, leader
 from benchmark.leaderboard._boards.rows import (
     INTERVENTION_CURVE,
@@ -37,6 +40,7 @@ from benchmark.methods import Role
 
 Json = dict[str, Any]
 _DIGITS = 5
+_VERDICTS = list(Verdict)
 
 
 def _numbers(values: Array | Sequence[float], digits: int = _DIGITS) -> list[float | None]:
@@ -73,19 +77,29 @@ def _entries(column: Column) -> list[list[Any]]:
 
 
 def _pairs(column: Column) -> Json | None:
-    """The upper triangle, line by line, of the differences between the rows `tested`."""
+    """The differences between the rows `tested`: all from `best`, or else their upper triangle."""
     if column.info.higher_is_better is None or len(column.tested) < 2:
         return None
-    found = column.differences
-    upper = np.triu_indices(len(column.tested), k=1)
+    if not (column.tests_all_pairs or column.ranking):
+        return None
+    best = None if column.tests_all_pairs else column.ranking[0]
+    found = column.differences(best)
+    kept = np.s_[:, 0] if best else np.triu_indices(len(column.tested), k=1)
     return {
         "tested": [place for place, row in enumerate(column.rows) if row in column.tested],
-        "mean": _numbers(found.mean[upper]),
-        "margin": _numbers(found.margin[upper]),
-        "verdict": [list(Verdict).index(each) for each in found.verdict[upper]],
+        "best": best and column.tested[best],
+        "mean": _numbers(found.mean[kept]),
+        "margin": _numbers(found.margin[kept]),
+        "verdict": [_VERDICTS.index(each) for each in found.verdict[kept].tolist()],
         # Upwards, so that rounding cannot make a difference significant.
-        "p": _numbers(np.ceil(found.adjusted_p_value[upper] * 1e4 - 1e-9) / 1e4),
+        "p": _numbers(np.ceil(found.adjusted_p_value[kept] * 1e4 - 1e-9) / 1e4),
     }
+
+
+def _packed(part: Json) -> str:
+    """A budget's figures are most of the page, which unpacks those that it shows."""
+    text = json.dumps(part, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
 def _intervention_curves(row: Row, budget: int) -> Json:
@@ -116,6 +130,7 @@ def _at_budget(board: Board, budget: int, contests: Sequence[Layout]) -> Json:
         }
 
     columns = {metric: board.column(metric, budget) for metric in board.metrics}
+    places = {row: place for place, row in enumerate(board.rows)}
     return {
         "findings": findings(board, budget),
         "leaders": {
@@ -124,7 +139,7 @@ def _at_budget(board: Board, budget: int, contests: Sequence[Layout]) -> Json:
             if metric not in FOUND
         },
         "contests": {each.name: [*map(_table, each.tables(board, budget))] for each in contests},
-        "order": [board.rows.index(row) for row in board.ordered(budget)],
+        "order": [places[row] for row in board.ordered(budget)],
         "rows": [of_row(row) for row in board.rows],
         "entries": {metric: _entries(column) for metric, column in columns.items()},
         "pairs": {metric: _pairs(column) for metric, column in columns.items()},
@@ -207,7 +222,7 @@ def _board(board: Board, number: int, wanted: Budget | None, health: Sequence[st
         "metrics": metrics,
         "needed": {m: _table(labels_needed_table(board, Selection(columns=(m,)))) for m in main},
         "rows": [_row(row, styles[row], board) for row in board.rows],
-        "at": {each: _at_budget(board, each, contests) for each in budgets},
+        "packed": {each: _packed(_at_budget(board, each, contests)) for each in budgets},
         "published": published_rows(dataset.name),
     }
 
@@ -250,7 +265,8 @@ def page_data(
         "perConcept": metrics_in("by_concept", boards),
         "factTitles": FACT_TITLES,
         "spendingTitles": SPENDING_TITLES,
-        "verdicts": list(Verdict),
+        "verdicts": _VERDICTS,
+        "mostRowsForAllPairs": MOST_ROWS_FOR_ALL_PAIRS,
         "meanings": wording.COLUMNS
         | {name: info.description for name, info in declared_metrics(boards).items()},
         "legend": [wording.INTERVALS, wording.RANKS],

@@ -9,7 +9,12 @@ from benchmark.leaderboard._boards.boards import Board, Budget
 from benchmark.leaderboard._page.data import page_data
 
 _ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("chart.umd.min.js", "state.js", "tables.js", "latex.js", "charts.js", "views.js")
+_LIBRARIES = ("chart", "fflate")
+_SCRIPTS = ("state.js", "tables.js", "latex.js", "charts.js", "views.js")
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
 
 
 def render_page(
@@ -34,6 +39,6 @@ def render_page(
         problems=problems,
         files=sorted(files),
         data=page_data(boards, budget, health, maps) | {"files": files},
-        scripts=[(_ASSETS / name).read_text(encoding="utf-8") for name in _SCRIPTS],
-        chart_licence=(_ASSETS / "chart.LICENSE.txt").read_text(encoding="utf-8"),
+        scripts=map(_asset, [*(f"{name}.umd.min.js" for name in _LIBRARIES), *_SCRIPTS]),
+        licences="\n".join(_asset(f"{name}.LICENSE.txt") for name in _LIBRARIES),
     )

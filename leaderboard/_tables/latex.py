@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 
 from benchmark._common import LATEX_SCRIPT_MACRO, latex, transliterated
@@ -22,10 +23,15 @@ _BOLD, _SPREAD = 1.16, 0.95
 _MOST_LINES = 48
 
 
-def _width(text: str) -> float:
+@cache
+def _letter_width(letter: str) -> float:
     widths = _LETTER_WIDTHS.items()
-    letters = transliterated(text.replace("±", "+"))
-    return sum(next(w for kind, w in widths if re.match(kind, each)) for each in letters)
+    in_ascii = transliterated(letter.replace("±", "+"))
+    return sum(next(w for kind, w in widths if re.match(kind, each)) for each in in_ascii)
+
+
+def _width(text: str) -> float:
+    return sum(map(_letter_width, text))
 
 
 def _cell_width(cell: TableCell) -> float:
@@ -86,7 +92,13 @@ def _by_lines(table: Table) -> Iterator[Table]:
 def _shortened(table: Table) -> Table:
     short = shortened((cell.text for line in table.lines for cell in line), _LONGEST_NAME)
     blocks = [
-        [[replace(cell, text=short[cell.text]) for cell in line] for line in block]
+        [
+            [
+                cell if short[cell.text] == cell.text else replace(cell, text=short[cell.text])
+                for cell in line
+            ]
+            for line in block
+        ]
         for block in table.blocks
     ]
     return replace(table, blocks=blocks)

@@ -32,6 +32,12 @@ function choose(name, options, fallback = options[0]?.[0]) {
 
 const same = (values) => [...new Set(values)].map((value) => [value, value]);
 
+function atBudget(board, budget) {
+  const unpack = (text) => JSON.parse(fflate.strFromU8(fflate.unzlibSync(fflate.strToU8(atob(text), true))));
+  board.unpacked ??= {};
+  return (board.unpacked[budget] ??= unpack(board.packed[budget]));
+}
+
 function entryOf(at, metric, index) {
   const [value, text, spread, rank, mark, reason, low, high] =
     at.entries[metric]?.[index] ?? [null, "–", "", 0, "", "not computed for this row"];
@@ -42,7 +48,7 @@ function currentView() {
   const title = choose("dataset", same(report.boards.map((each) => each.title)));
   const board = report.boards.find((each) => each.title === title);
   const budget = choose("budget", same(board.budgets), board.budget);
-  const at = board.at[budget];
+  const at = atBudget(board, budget);
   const headings = Object.entries(board.metrics).map(([name, each]) => [name, each.heading]);
   const metric = choose("metric", headings, "f1_concept" in board.metrics ? "f1_concept" : headings[0][0]);
   const everyRow = at.order.map((index) => ({ ...board.rows[index], ...at.rows[index], index }));

@@ -96,8 +96,8 @@ function showBudgetChart(view) {
   const { board, metric } = view;
   const unit = choose("x", Object.entries(report.spendingTitles), board.facts.includes("cost") ? "cost" : "budget");
   const pointsOf = (row) => board.budgets.flatMap((budget) => {
-    const { spent, isOffBudget } = board.at[budget].rows[row.index];
-    const { value, low, high } = entryOf(board.at[budget], metric, row.index);
+    const { spent, isOffBudget } = atBudget(board, budget).rows[row.index];
+    const { value, low, high } = entryOf(atBudget(board, budget), metric, row.index);
     return isOffBudget || value === null || spent[unit] === null ? [] : [{ x: spent[unit], y: value, low, high }];
   });
   const amounts = view.everyRow.filter((row) => row.supervision === "budget").flatMap(pointsOf).map((point) => point.x);
@@ -112,7 +112,7 @@ function showBudgetChart(view) {
     yTitle: board.metrics[metric].title,
     isLog: ends[0] > 0 && ends[1] > LOG_FROM_RATIO * ends[0],
     absent: "This needs the metric on a budget.",
-    files: metric === "f1_concept" ? { "figures/budget.pdf": "PDF", [`figures/budget_${board.stem}.pdf`]: "All rows as PDF" } : {},
+    files: metric === "f1_concept" ? { "figures/budget.pdf": "PDF", [`figures/budget_${board.stem}.pdf`]: "More rows as PDF" } : {},
   });
 }
 
@@ -153,15 +153,17 @@ function showCurves(view) {
   });
 }
 
-/** The first row less the second, from the stored upper triangle. */
+/** The first row less the second, from the stored upper triangle, or from each row's difference from the best. */
 function difference(view, name, first, second) {
   const pairs = view.at.pairs[name];
   const [a, b] = [first, second].map((row) => pairs?.tested.indexOf(row.index) ?? -1);
   if (a < 0 || b < 0 || a === b) return null;
-  const [line, column] = [Math.min(a, b), Math.max(a, b)];
-  const place = line * pairs.tested.length - (line * (line + 1)) / 2 + column - line - 1;
+  const hasAll = pairs.best === null;
+  if (!hasAll && ![a, b].includes(pairs.best)) return null;
+  const [line, column] = (hasAll ? a < b : b === pairs.best) ? [a, b] : [b, a];
+  const place = hasAll ? line * pairs.tested.length - (line * (line + 1)) / 2 + column - line - 1 : line;
   if (pairs.mean[place] === null) return null;
-  const [mean, p] = [pairs.mean[place] * (a < b ? 1 : -1), pairs.p[place]];
+  const [mean, p] = [pairs.mean[place] * (line === a ? 1 : -1), pairs.p[place]];
   const isBetter = mean > 0 === view.board.metrics[name].higher;
   const found = report.verdicts[pairs.verdict[place]];
   const verdict = found !== "different" ? found : isBetter ? "better" : "worse";
@@ -181,6 +183,9 @@ function chooseRow(view, name, fallback) {
 function verdictSentence(view, first, second) {
   const [a, b, title] = [view.label(first), view.label(second), view.board.metrics[view.metric].title];
   const found = difference(view, view.metric, first, second);
+  if (!found && view.board.rows.length > report.mostRowsForAllPairs) {
+    return `With over ${report.mostRowsForAllPairs} rows, this page tests each against a metric's best alone. For other pairs, use report --baseline.`;
+  }
   if (!found) return `These rows cannot be tested against each other in ${title}.`;
   const { text, spread } = differenceCell(found);
   const claim = {
@@ -218,7 +223,7 @@ function showComparison(view) {
   ], metrics, {
     note: "A difference is the first row less the second, paired by seed and by resample of the test images, ± half of its 95% interval. "
       + "The verdict and the adjusted p are corrected for the other comparisons in that metric, so an interval can miss 0 without being significant.",
-    files: ofReport(view, { "differences.csv": "All pairs as CSV" }),
+    files: ofReport(view, { "differences.csv": "The pairs as CSV" }),
   });
 
   const name = report.perConcept.includes(view.metric) ? view.metric : report.perConcept[0];
