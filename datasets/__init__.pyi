@@ -1,5 +1,6 @@
 from ._dataset import ConceptDataset as ConceptDataset
 from ._dataset import DatasetSpec as DatasetSpec
+from ._dataset import Extent as Extent
 from ._embeddings import read_embeddings as read_embeddings
 from ._errors import InputError as InputError
 from ._folds import groups_with_copies as groups_with_copies

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -263,6 +263,20 @@ class Download:
     unpack: bool = False
 
 
+class Extent(NamedTuple):
+    """A dataset's images by split, and the widths of what is predicted for them."""
+
+    train: int
+    val: int
+    test: int
+    activations: int
+    classes: int
+
+    @property
+    def images(self) -> int:
+        return self.train + self.val + self.test
+
+
 @dataclass(frozen=True, kw_only=True)
 class DatasetSpec:
     """A named dataset: how to read it from its folder, and how to get the files."""
@@ -285,6 +299,8 @@ class DatasetSpec:
     downloads: tuple[Download, ...] = field(default=(), repr=False)
     suite_labels: tuple[Download, ...] = field(default=(), repr=False)
     """Further files, which a suite fetches if the labels are not its own without them."""
+    extent: Extent | None = None
+    """For a dry run's estimates while its files are missing."""
 
     @property
     def credit(self) -> str:

@@ -19,7 +19,6 @@ _LEAK = 0.01
 _PRESENT, _ABSENT = 0, 1
 _LOGIT_UNIT, _PROBABILITY_UNIT = 0, 1
 _START_SPREAD = 0.1
-_TINY = 1e-12
 
 
 class CemNetwork(Network):
@@ -78,8 +77,8 @@ class CemNetwork(Network):
 
         At the start a slope is the length of the probe's weights, so their ridge carries over.
         """
-        lengths = (self.embed.weight.square().sum(dim=1) + _TINY).sqrt().view(self._shape)
-        slopes = (lengths * self.scorer.abs()).sum(dim=(0, 1)) / 2
+        lengths = torch.linalg.vector_norm(self.embed.weight, dim=1).view(self._shape)
+        slopes: Tensor = (lengths * self.scorer.abs()).sum(dim=(0, 1)) / 2
         penalty = self.chosen["ridge"] * slopes.square().sum()
         weight: float = self.config.concept_weight
         return weight * (self.concept_loss(bottleneck.scores, batch.known) + penalty)

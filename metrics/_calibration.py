@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
-from ._columns import mean_over_activations
+from ._columns import ByActivation
 
 BINS = 20
 _LOG_LOSS_FLOOR = 1e-7
@@ -36,7 +36,7 @@ def ecce_r(truth: ArrayLike, prediction: ArrayLike) -> float:
 
     `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
     """
-    return mean_over_activations(_range, truth, prediction, "probabilities")
+    return ECCE_R.mean(truth, prediction)
 
 
 def ecce_mad(truth: ArrayLike, prediction: ArrayLike) -> float:
@@ -44,7 +44,7 @@ def ecce_mad(truth: ArrayLike, prediction: ArrayLike) -> float:
 
     `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
     """
-    return mean_over_activations(_largest, truth, prediction, "probabilities")
+    return ECCE_MAD.mean(truth, prediction)
 
 
 def bin_edges(bins: int) -> Array:
@@ -69,13 +69,16 @@ def _binned(positive: Array, probabilities: Array, bins: int, power: int) -> flo
     return float((rows * np.abs((hits - expected) / rows) ** power).sum() / len(positive))
 
 
+def binned_error(power: int, bins: int = BINS) -> ByActivation:
+    return ByActivation(partial(_binned, bins=bins, power=power), "probabilities")
+
+
 def ece1(truth: ArrayLike, prediction: ArrayLike, bins: int = BINS) -> float:
     """Σ_b (n_b / n) |mean outcome − mean probability| over `bins` (20) bins of equal width.
 
     `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
     """
-    of_column = partial(_binned, bins=bins, power=1)
-    return mean_over_activations(of_column, truth, prediction, "probabilities")
+    return binned_error(1, bins).mean(truth, prediction)
 
 
 def ece2(truth: ArrayLike, prediction: ArrayLike, bins: int = BINS) -> float:
@@ -83,8 +86,7 @@ def ece2(truth: ArrayLike, prediction: ArrayLike, bins: int = BINS) -> float:
 
     `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
     """
-    of_column = partial(_binned, bins=bins, power=2)
-    return mean_over_activations(of_column, truth, prediction, "probabilities")
+    return binned_error(2, bins).mean(truth, prediction)
 
 
 def _brier(positive: Array, probabilities: Array) -> float:
@@ -96,7 +98,7 @@ def brier_score(truth: ArrayLike, prediction: ArrayLike) -> float:
 
     `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
     """
-    return mean_over_activations(_brier, truth, prediction, "probabilities")
+    return BRIER.mean(truth, prediction)
 
 
 def _log_loss(positive: Array, probabilities: Array) -> float:
@@ -109,4 +111,10 @@ def log_loss(truth: ArrayLike, prediction: ArrayLike) -> float:
 
     `truth` (0/1) and `prediction` (probabilities) are (images,) or (images, activations).
     """
-    return mean_over_activations(_log_loss, truth, prediction, "probabilities")
+    return LOG_LOSS.mean(truth, prediction)
+
+
+ECCE_R = ByActivation(_range, "probabilities")
+ECCE_MAD = ByActivation(_largest, "probabilities")
+BRIER = ByActivation(_brier, "probabilities")
+LOG_LOSS = ByActivation(_log_loss, "probabilities")

@@ -8,17 +8,24 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
-from ._calibration import brier_score, ecce_mad, ecce_r, ece1, ece2, log_loss
+from ._calibration import (
+    BRIER,
+    ECCE_MAD,
+    ECCE_R,
+    LOG_LOSS,
+    binned_error,
+)
 from ._classification import (
-    average_precision,
-    concept_accuracy,
-    concept_f1,
-    concept_roc_auc,
+    ACCURACY,
+    AUC,
+    AVERAGE_PRECISION,
+    F1,
+    auc_within_classes,
     macro_f1,
     task_f1,
     within_class_auc,
 )
-from ._columns import defined_mean, per_concept
+from ._columns import ByActivation, defined_mean
 from ._evaluation import Evaluation
 from ._head import curve_area, effective_concepts
 from ._leakage import concept_task_leakage, interconcept_leakage, probe_accuracy
@@ -59,18 +66,17 @@ def _metric(
     return Metric(name=name, compute=compute, higher_is_better=higher, **rest)
 
 
-def _each(function: Callable[..., float], field: str) -> dict[str, Any]:
+def _each(function: ByActivation, field: str) -> dict[str, Any]:
     """`compute` and `needs`, for `function` of each activation's truth and this `field`."""
     return {
-        "compute": lambda test: per_concept(function, test.truth, getattr(test, field)),
+        "compute": lambda test: function(test.truth, getattr(test, field)),
         "needs": (field,),
     }
 
 
 def _within_class_auc(test: Evaluation) -> Array:
     assert test.probabilities is not None
-    options = {"labels": test._finest_classes, "least_minority": LEAST_MINORITY}
-    return per_concept(within_class_auc, test.truth, test.probabilities, **options)
+    return auc_within_classes(LEAST_MINORITY)(test.truth, test.probabilities, test._finest_classes)
 
 
 def _why_no_within_class_auc(test: Evaluation) -> str:
@@ -83,16 +89,15 @@ def _why_no_within_class_auc(test: Evaluation) -> str:
 def _concept_f1(field: str) -> dict[str, Any]:
     """For the decisions in that `field`."""
     return {
-        "compute": _each(concept_f1, field)["compute"],
+        "compute": _each(F1, field)["compute"],
         "resample": lambda resamples: resamples.concept_f1(getattr(resamples.test, field)),
         "counts_images": True,
     }
 
 
 def _calibration(
-    function: Callable[..., float], title: str, description: str, *tables: str
+    name: str, function: ByActivation, title: str, description: str, *tables: str
 ) -> Metric:
-    name = function.__name__
     declared = _each(function, "probabilities")
     declared |= {"tables": (*tables, "calibration"), "resample": lambda r: r.calibration(name)}
     return _metric(name, title, False, f"Calibration: {description}", **declared)
@@ -180,7 +185,7 @@ BUILT_IN = (
     EXCEPTION_ACCURACY,
     _metric("roc_auc_concept", "AUC(C)", True,
             "The chance that an image with the concept scores above one without.",
-            **_each(concept_roc_auc, "scores"), resample=lambda r: r.auc("scores"),
+            **_each(AUC, "scores"), resample=lambda r: r.auc("scores"),
             tables=("leaderboard", "paper", "by_concept"), flags_leaks=True, gated_by_concept=True),
     _metric("within_class_auc", "Within-class AUC", True,
             "AUC of the probabilities among images of one class. Its floor is class-lookup's.",
@@ -192,7 +197,7 @@ BUILT_IN = (
     *TASK,
     _metric("accuracy_concept", "Acc(C)", True,
             "The share of activations that the most probable value gets right.",
-            _each(concept_accuracy, "_most_probable")["compute"],
+            _each(ACCURACY, "_most_probable")["compute"],
             resample=lambda r: r.mean(1 - np.abs(r.test.truth - r.test._most_probable)),
             tables=("concept_quality",), counts_images=True),
     _metric("f1_macro", "Macro F1(C)", True,
@@ -211,13 +216,13 @@ BUILT_IN = (
             tables=("concept_quality",), counts_images=True),
     _metric("average_precision", "AP(C)", True,
             "Area under each concept's precision-recall curve, averaged.",
-            **_each(average_precision, "scores"),
+            **_each(AVERAGE_PRECISION, "scores"),
             tables=("concept_quality",), flags_leaks=True),
     _metric("log_loss", "Log loss", False,
             "Mean negative log probability of the true concept values.",
-            **_each(log_loss, "probabilities"), tables=("concept_quality",)),
+            **_each(LOG_LOSS, "probabilities"), tables=("concept_quality",)),
     _metric("brier", "Brier", False, "Mean squared error of the concept probabilities.",
-            **_each(brier_score, "probabilities"),
+            **_each(BRIER, "probabilities"),
             resample=lambda r: r.mean(np.square(r.test.truth - r.test.probabilities)),
             tables=("leaderboard", "calibration", "concept_quality", "by_concept")),
     _of_structure("disentanglement", "DIS", True,
@@ -230,12 +235,13 @@ BUILT_IN = (
     _of_structure("informativeness", "Inform. error", False,
                   "The error of a forest that predicts the true concepts from the scores.",
                   lambda test: test._dci.informativeness, why_undefined=_BOTH_PARTS),
-    _calibration(ecce_r, "ECCE-R",
+    _calibration("ecce_r", ECCE_R, "ECCE-R",
                  "the range of the cumulative error. A constant can score well.",
                  "leaderboard", "paper", "by_concept"),
-    _calibration(ecce_mad, "ECCE-MAD", "the largest cumulative error."),
-    _calibration(ece1, "ECE1", "the mean gap between probability and frequency, over 20 bins."),
-    _calibration(ece2, "ECE2", "the mean squared gap, over 20 bins."),
+    _calibration("ecce_mad", ECCE_MAD, "ECCE-MAD", "the largest cumulative error."),
+    _calibration("ece1", binned_error(1), "ECE1",
+                 "the mean gap between probability and frequency, over 20 bins."),
+    _calibration("ece2", binned_error(2), "ECE2", "the mean squared gap, over 20 bins."),
     _of_head("intervention_none", "No correction", True, "Task F1 with no concept corrected.",
              **_corrected("random", point=0)),
     _of_head("intervention_full", "All corrected", True, "Task F1 with every concept corrected.",

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from ._arrays import Array
 from ._columns import (
+    ByActivation,
     checked,
     class_codes,
     defined_mean,
     label_kind,
-    mean_over_activations,
 )
 
 
@@ -76,7 +76,11 @@ def concept_f1(truth: ArrayLike, prediction: ArrayLike) -> float:
     >>> round(concept_f1([0, 0, 1, 1], [0, 1, 1, 1]), 3)
     0.733
     """
-    return mean_over_activations(_f1, truth, prediction, "decisions")
+    return F1.mean(truth, prediction)
+
+
+def _accuracy(positive: Array, decisions: Array) -> float:
+    return float(np.mean(positive == decisions))
 
 
 def concept_accuracy(truth: ArrayLike, prediction: ArrayLike) -> float:
@@ -87,12 +91,7 @@ def concept_accuracy(truth: ArrayLike, prediction: ArrayLike) -> float:
     >>> concept_accuracy([0, 0, 1, 1], [0, 1, 1, 1])
     0.75
     """
-    return mean_over_activations(
-        lambda positive, decisions: float(np.mean(positive == decisions)),
-        truth,
-        prediction,
-        "decisions",
-    )
+    return ACCURACY.mean(truth, prediction)
 
 
 def f1_over_values(outcomes: Array) -> Array:
@@ -152,7 +151,7 @@ def concept_roc_auc(truth: ArrayLike, prediction: ArrayLike) -> float:
     >>> concept_roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    return mean_over_activations(_auc, truth, prediction, "scores")
+    return AUC.mean(truth, prediction)
 
 
 def pairs_within_classes(positive: Array, negative: Array, classes: Array) -> int:
@@ -182,6 +181,10 @@ def _within_class_auc(positive: Array, scores: Array, classes: Array, least: int
     return float((below - of_earlier_classes).sum() / pairs)
 
 
+def auc_within_classes(least_minority: int) -> ByActivation:
+    return ByActivation(partial(_within_class_auc, least=least_minority), "scores")
+
+
 def within_class_auc(
     truth: ArrayLike, prediction: ArrayLike, labels: ArrayLike, least_minority: int = 1
 ) -> float:
@@ -196,8 +199,7 @@ def within_class_auc(
     0.5
     """
     classes = class_codes(labels, len(np.asarray(truth)))
-    of_column = partial(_within_class_auc, least=least_minority)
-    return mean_over_activations(of_column, truth, prediction, "scores", classes)
+    return auc_within_classes(least_minority).mean(truth, prediction, classes)
 
 
 def _average_precision(positive: Array, scores: Array) -> float:
@@ -216,4 +218,10 @@ def average_precision(truth: ArrayLike, prediction: ArrayLike) -> float:
     >>> round(average_precision([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), 3)
     0.833
     """
-    return mean_over_activations(_average_precision, truth, prediction, "scores")
+    return AVERAGE_PRECISION.mean(truth, prediction)
+
+
+F1 = ByActivation(_f1, "decisions")
+ACCURACY = ByActivation(_accuracy, "decisions")
+AUC = ByActivation(_auc, "scores")
+AVERAGE_PRECISION = ByActivation(_average_precision, "scores")

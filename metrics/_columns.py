@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -137,25 +138,27 @@ def defined_mean(values: ArrayLike) -> float:
     return float(defined.mean()) if defined.size else math.nan
 
 
-def mean_over_activations(
-    of_column: Callable[..., float],
-    truth: ArrayLike,
-    prediction: ArrayLike,
-    kind: Kind,
-    *by_image: Array,
-) -> float:
-    """`of_column` gets the known rows of the truth (as booleans), prediction and `by_image`."""
-    actual, predicted = checked(truth, prediction, kind)
-    values = []
-    for positive, known, column in zip(
-        columns_of(actual == 1), columns_of(actual == actual), columns_of(predicted), strict=True
-    ):
-        if known.any():
-            rows = slice(None) if known.all() else known
-            values.append(
-                of_column(positive[rows], column[rows], *(each[rows] for each in by_image))
-            )
-    return defined_mean(values)
+@dataclass(frozen=True)
+class ByActivation:
+    """A metric of single activations, for a whole table at once."""
+
+    of_column: Callable[..., float]
+    """It gets the known rows of the truth (as booleans), the prediction and `by_image`."""
+    kind: Kind
+
+    def __call__(self, truth: ArrayLike, prediction: ArrayLike, *by_image: Array) -> Array:
+        actual, predicted = checked(truth, prediction, self.kind)
+        values = np.full(actual.shape[1], np.nan)
+        columns = map(columns_of, (actual == 1, actual == actual, predicted))
+        for place, (positive, known, column) in enumerate(zip(*columns, strict=True)):
+            if known.any():
+                rows = slice(None) if known.all() else known
+                parts = (each[rows] for each in (positive, column, *by_image))
+                values[place] = self.of_column(*parts)
+        return values
+
+    def mean(self, truth: ArrayLike, prediction: ArrayLike, *by_image: Array) -> float:
+        return defined_mean(self(truth, prediction, *by_image))
 
 
 def per_concept(

@@ -1,4 +1,5 @@
 from .detectors import load_detector as load_detector
+from .encoders import EncodedBatch as EncodedBatch
 from .encoders import Encoder as Encoder
 from .encoders import as_array as as_array
 from .encoders import encode_batches as encode_batches
@@ -12,6 +13,7 @@ from .runtime import choose_runtime as choose_runtime
 from .runtime import memory_format as memory_format
 from .runtime import on_device as on_device
 from .runtime import within_device_memory as within_device_memory
+from .weights import MOST_TOKEN_BYTES as MOST_TOKEN_BYTES
 from .weights import Weights as Weights
 from .weights import files_of as files_of
 from .weights import is_downloaded as is_downloaded

@@ -11,11 +11,10 @@ from PIL import Image
 
 from benchmark._backbones.prefetch import prefetched
 from benchmark._backbones.runtime import Runtime, on_device, within_device_memory
-from benchmark._backbones.weights import Weights
+from benchmark._backbones.weights import CUT_TOKEN, TOKEN_GRID, WIDEST_TOKEN, Weights
 from benchmark._common import Array, InputError
 from benchmark.datasets import Images
 
-TOKEN_GRID = 8
 _CPU_BATCH, _GPU_BATCH = 8, 64
 
 
@@ -65,13 +64,16 @@ def as_array(values: torch.Tensor | Array) -> Array:
     return torch.as_tensor(values).detach().float().cpu().numpy()
 
 
-def pooled_tokens(tokens: torch.Tensor | Array) -> Array:
+def pooled_tokens(tokens: torch.Tensor | Array, cut: bool = False) -> Array:
     """(images, rows, columns, dimensions) averaged down to at most 8 × 8, in float16."""
     maps = torch.as_tensor(tokens).float()
     if maps.ndim != 4:
         raise InputError(
             f"patch tokens must be (images, rows, columns, dimensions), not {tuple(maps.shape)}"
         )
+    if cut and (width := maps.shape[3]) > WIDEST_TOKEN:
+        # Neither fitted to data nor mixed, so the cache serves any dataset and any scaling.
+        maps = maps[..., torch.arange(CUT_TOKEN) * width // CUT_TOKEN]
     if maps.is_mps:
         maps = maps.cpu()  # MPS pools only sides that divide evenly.
     grid = min(maps.shape[1], TOKEN_GRID), min(maps.shape[2], TOKEN_GRID)
@@ -81,7 +83,7 @@ def pooled_tokens(tokens: torch.Tensor | Array) -> Array:
 
 
 def encode_batches(
-    encoder: Encoder, images: Images, tokens: bool = False
+    encoder: Encoder, images: Images, tokens: bool = False, *, cut: bool = False
 ) -> Iterator[EncodedBatch]:
     """Embeddings in order, a batch at a time, with patch tokens if wanted and offered."""
 
@@ -98,7 +100,7 @@ def encode_batches(
                 else (encoder.encode_images(batch), None)
             )
             encoded = EncodedBatch(
-                as_array(embeddings), None if grid is None else pooled_tokens(grid)
+                as_array(embeddings), None if grid is None else pooled_tokens(grid, cut)
             )
         if encoded.embeddings.shape[:-1] != rows.shape:
             raise InputError(

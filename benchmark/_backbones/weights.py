@@ -18,6 +18,10 @@ _WEIGHT_FILES = (
     "open_clip_model.safetensors",
     "open_clip_pytorch_model.bin",
 )
+TOKEN_GRID = 8
+WIDEST_TOKEN, CUT_TOKEN = 768, 384
+"""A token with more channels than the first keeps as many as the second, evenly spaced."""
+MOST_TOKEN_BYTES = 2 * TOKEN_GRID**2 * WIDEST_TOKEN
 _IMAGE_SIZES = range(16, 2_049)
 # A letter that stands alone before a colon and a slash is a Windows drive.
 _PART = r"(?:[A-Za-z]:[\\/])?[^:]*"
@@ -36,6 +40,8 @@ class Weights:
     """The side that pictures are resized to, from `NAME@SIDE`. None is the model's own way."""
     crop: bool = False
     """Whether its library's centre crop is kept. Otherwise the whole picture is squashed."""
+    whole_tokens: bool = False
+    """Whether patch tokens keep all their channels, as a model that was fitted to those needs."""
     fingerprint: tuple[float, ...] = ()
     """A plugin's answer to some fixed pictures. Its `revision` covers it."""
 
@@ -47,6 +53,10 @@ class Weights:
     def is_squashed(self) -> bool:
         """Whether we replace its library's preprocessing, to show it the whole picture."""
         return not (self.crop or self.image_size or self.library == "plugin")
+
+    @property
+    def cuts_tokens(self) -> bool:
+        return not (self.whole_tokens or self.library == "plugin")
 
     @property
     def hub_revision(self) -> str | None:

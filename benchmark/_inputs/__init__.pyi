@@ -10,5 +10,9 @@ from .identity import locate_model as locate_model
 from .identity import moved as moved
 from .identity import precision_of as precision_of
 from .presets import CROPPING_PRESETS as CROPPING_PRESETS
+from .presets import MODEL_COSTS as MODEL_COSTS
 from .presets import PRESETS as PRESETS
+from .presets import TYPICAL_MODEL as TYPICAL_MODEL
+from .presets import ModelCost as ModelCost
+from .tables import mapped_table_bytes as mapped_table_bytes
 from .tables import spilled as spilled

@@ -11,6 +11,7 @@ import torch
 from tqdm import tqdm
 
 from benchmark._backbones import (
+    EncodedBatch,
     Runtime,
     Weights,
     as_array,
@@ -82,12 +83,15 @@ class Features:
 
     def uncached(self, images: Images, tokens: bool) -> tuple[Array, Array | None]:
         """Embeddings and, if wanted and offered, tokens. Nothing is read from the cache or kept."""
-        batches = list(encode_batches(self._encoder, images, tokens))
+        batches = list(self._batches(images, tokens))
         embeddings = np.concatenate([batch.embeddings for batch in batches])
         if not np.isfinite(embeddings).all():
             raise InputError(f"{self.weights.name}: the model gave NaN; try --precision fp32")
         grids = [batch.tokens for batch in batches if batch.tokens is not None]
         return embeddings, np.concatenate(grids) if grids else None
+
+    def _batches(self, images: Images, tokens: bool) -> Iterator[EncodedBatch]:
+        return encode_batches(self._encoder, images, tokens, cut=self.weights.cuts_tokens)
 
     def _read(self, kind: str, images: Images, rows: Array | None) -> tuple[Array, int]:
         keys = images.digests if rows is None else [images.digests[row] for row in rows]
@@ -105,19 +109,19 @@ class Features:
         and the cache is set aside if they come out differently.
         """
         keys, computed = images.digests, 0
-        if not recheck and not len(self._missing(keys, tokens)):
+        if not recheck and not len(self.missing(keys, tokens)):
             return 0
         embeddings = self._rows("images")
         with embeddings.writing(keys):
-            if recheck or len(self._missing(keys, tokens)):
+            if recheck or len(self.missing(keys, tokens)):
                 self._vouch(images)
             # A second turn is needed only if the first one finds that there are no tokens.
             for _ in range(2):
-                if len(missing := self._missing(keys, tokens)):
+                if len(missing := self.missing(keys, tokens)):
                     computed += self._store(embeddings, images, missing, tokens)
         return computed
 
-    def _missing(self, keys: Sequence[str], tokens: bool) -> Array:
+    def missing(self, keys: Sequence[str], tokens: bool) -> Array:
         missing = self._rows("images").missing(keys)
         if tokens and not self._no_tokens.exists():
             return np.union1d(missing, self._rows("tokens").missing(keys))
@@ -135,7 +139,7 @@ class Features:
             grids.writing(keys),
             tqdm(total=len(keys), desc=title, disable=None, leave=False) as bar,
         ):
-            for batch in encode_batches(self._encoder, images.select(rows), tokens):
+            for batch in self._batches(images.select(rows), tokens):
                 positions = done + np.arange(len(batch.embeddings))
                 fresh = new[positions]
                 embeddings.add(

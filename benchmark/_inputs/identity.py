@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Raise it with any change to what a model is shown or returns.
 FEATURES_VERSION = 1
 # The same for one kind of output alone.
-_KIND_VERSIONS = {"tokens": 2, "detections": 2}
+_KIND_VERSIONS = {"tokens": 3, "detections": 2}
 _PROBES, _PROJECTIONS, _DIGITS = 4, 3, 4
 _PROBE_TEXTS = ("a red bird", "a smooth round shape")
 _SAME_FINGERPRINT = 2e-3
@@ -53,6 +53,7 @@ def cache_key(kind: str, weights: Weights, precision: str, *settings: object) ->
         "version": _KIND_VERSIONS.get(kind),
         "image size": weights.image_size,
         "whole picture": kind in ("images", "tokens", "export") and weights.is_squashed,
+        "whole tokens": kind == "tokens" and weights.whole_tokens,
         "quick gelu": named_openai(weights),
     }
     applying = [(name, value) for name, value in further.items() if value]

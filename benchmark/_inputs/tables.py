@@ -19,7 +19,8 @@ from benchmark._common import Array, atomic_path, digest
 MAPPED_FROM_BYTES = 128 * 2**20
 SPILLED_FROM_BYTES = 8 * 2**20
 _BLOCK_BYTES = 32 * 2**20
-KEPT_BYTES = 8 * 2**30
+_KEPT_BYTES = 8 * 2**30
+_TABLES = "*/*/table-*.npy"
 _IN_USE_SECONDS = 15 * 60
 Blocks = Iterable[tuple[Array, Array]]
 """Row numbers, with the rows that belong there."""
@@ -51,6 +52,13 @@ def assemble(
         return _mapped(
             unchecked.rename(folder / f"table-{name}-{_checksum.__wrapped__(unchecked)}.npy")
         )
+
+
+def mapped_table_bytes(cache: Path, sizes: Iterable[int]) -> int:
+    """How far the cache's tables grow, as a run uses arrays of these sizes one after the other."""
+    mapped = sorted(size for size in sizes if size >= MAPPED_FROM_BYTES)
+    most = min(sum(mapped), max(_KEPT_BYTES, sum(mapped[-2:])))
+    return max(most - sum(path.stat().st_size for path in cache.glob(_TABLES)), 0)
 
 
 def rows_of(table: Array, rows: Array, folder: Path) -> Array:
@@ -124,11 +132,11 @@ def _remove_oldest(cache: Path) -> None:
     """
     # Another process may be removing them too, and Windows refuses to remove a mapped file.
     with suppress(OSError):
-        tables = {path: path.stat() for path in cache.glob("*/*/table-*.npy")}
+        tables = {path: path.stat() for path in cache.glob(_TABLES)}
         total = 0
         for path in sorted(tables, key=lambda path: -tables[path].st_atime):
             total += tables[path].st_size
-            if total > KEPT_BYTES and time.time() - tables[path].st_atime > _IN_USE_SECONDS:
+            if total > _KEPT_BYTES and time.time() - tables[path].st_atime > _IN_USE_SECONDS:
                 path.unlink()
 
 

@@ -54,7 +54,7 @@ def _from_2(card: dict[str, Any], tensors: dict[str, Array]) -> None:
     plugins = card.setdefault("plugins", {})
     for role in ("backbone", "cnn"):
         weights = card.get(role) or {"source": ""}
-        weights["crop"] = True
+        weights["crop"] = weights["whole_tokens"] = True
         path, attribute = split_file(weights["source"])
         if path and not plugins.get(role, {}).get("code_hash"):
             own = {"code_hash": weights["revision"][-32:], "covers_packages": False}

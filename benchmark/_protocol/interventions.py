@@ -140,9 +140,14 @@ def _follow(order: Order, exam: Examination, answers: Array, counts: Array) -> A
     known = np.full_like(answers, UNKNOWN)
     present = exam.prediction.task_probabilities
     classes = [(present * exam.class_weights).argmax(axis=1)]
+    last_priorities = None
     for count in counts[1:]:
         if count < len(exam.schema):
-            asked = _turns(np.where(asked, np.inf, order(known, present))) < count
+            priorities = order(known, present)
+            if priorities is not last_priorities:  # A fixed order is sorted once.
+                turns = _turns(np.where(asked, np.inf, priorities))
+            last_priorities = priorities
+            asked = turns < count
         else:
             asked[:] = True
         known = np.where(asked, answers, UNKNOWN).astype(answers.dtype)

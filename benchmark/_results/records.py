@@ -84,7 +84,7 @@ def _unpacked(values: Sequence[float]) -> list[float | None]:
 
 
 _Resampled = Annotated[
-    Sequence[float],
+    Sequence[float | None],
     GetPydanticSchema(lambda _, schema_of: schema_of(list[float | None])),
     AfterValidator(_packed),
     PlainSerializer(_unpacked),

@@ -17,6 +17,7 @@ from benchmark.datasets import (
     UNKNOWN,
     ConceptDataset,
     DatasetSpec,
+    Extent,
     ImageFiles,
     InputError,
     faults_unless_verified,
@@ -47,6 +48,16 @@ class DatasetRef:
     @property
     def spec(self) -> DatasetSpec | None:
         return self.source.load() if isinstance(self.source, Entry) else None
+
+    def extent(self, dataset: ConceptDataset | None) -> Extent:
+        """That of the dataset or its first fold. Without it, the one that is declared."""
+        if dataset is not None:
+            part = dataset.parts()[0]
+            sizes = (len(part.rows(split)) for split in SPLITS)
+            return Extent._make((*sizes, dataset.schema.width, len(dataset.classes)))
+        declared = (self.spec and self.spec.extent) or Extent(0, 0, 0, 0, 0)
+        share = min((self.max_images or declared.images) / max(declared.images, 1), 1)
+        return Extent._make((*(round(share * size) for size in declared[:3]), *declared[3:]))
 
     def load(self, download: bool = False) -> ConceptDataset:
         if self.source is None:

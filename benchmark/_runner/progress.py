@@ -32,6 +32,7 @@ from benchmark._runner.execution.schedule import Agenda
 from benchmark._runner.execution.tasks import Cell, Context, Inspection, Stage
 from benchmark._runner.execution.waves import prerequisites, waves
 from benchmark._runner.execution.worker import Failure, Task
+from benchmark._runner.planning.estimate import refuse_unless_room
 from benchmark._runner.planning.plan import Plan
 from benchmark.leaderboard import report
 
@@ -140,6 +141,7 @@ class Progress:
     def run(self) -> None:
         if not self._due:
             return
+        refuse_unless_room(self._due)
         in_waves = waves(list(self._due))
         first_wave = set(in_waves[0])
         after = prerequisites(in_waves, self._executor.shards())

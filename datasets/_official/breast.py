@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Extent, partial_label
 from benchmark.datasets._locations import MaskFiles
 from benchmark.datasets._names import counted, fold
 from benchmark.datasets._pictures.folders import images_under
@@ -109,6 +109,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 BREAST = DatasetSpec(
     name="breast",
+    extent=Extent(176, 25, 51, 21, 2),
     citation="Pawłowska et al., 2024",
     licence="CC BY 4.0",
     source="https://www.cancerimagingarchive.net/collection/breast-lesions-usg",

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import InputError, MissingDataError, atomic_path, read_text, reading
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Extent, partial_label
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import Concept, Schema, readable
 from benchmark.datasets._splits import SPLITS
@@ -131,6 +131,7 @@ def _load_listed(folder: Path, cache: Path) -> ConceptDataset:
 
 CELEBA = DatasetSpec(
     name="celeba",
+    extent=Extent(25_000, 5_000, 19_962, 39, 2),
     citation="Liu et al., 2015",
     licence="non-commercial research only",
     source="https://mmlab.ie.cuhk.edu.hk/projects/CelebA.html",
@@ -144,6 +145,7 @@ CELEBA = DatasetSpec(
 CELEBA_4K = replace(
     CELEBA,
     name="celeba-4k",
+    extent=Extent(3_000, 340, 660, 39, 2),
     folder="celeba",
     load=_load_listed,
     presets=(),

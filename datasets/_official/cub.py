@@ -14,6 +14,7 @@ from benchmark.datasets._dataset import (
     ConceptDataset,
     DatasetSpec,
     Download,
+    Extent,
     partial_label,
     require,
 )
@@ -231,6 +232,7 @@ def _load(folder: Path, cache: Path, crop: bool = False) -> ConceptDataset:
 
 CUB = DatasetSpec(
     name="cub",
+    extent=Extent(4_796, 1_198, 5_794, 112, 200),
     citation="Wah et al., 2011, with the concepts of Koh et al., 2020",
     licence="non-commercial research only",
     source="https://data.caltech.edu/records/65de6-vp158",

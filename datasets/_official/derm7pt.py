@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label, require
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Extent, partial_label, require
 from benchmark.datasets._names import fold
 from benchmark.datasets._pictures.folders import locate
 from benchmark.datasets._pictures.images import ImageFiles
@@ -165,6 +165,7 @@ def _load_melanoma(folder: Path, cache: Path) -> ConceptDataset:
 
 DERM7PT = DatasetSpec(
     name="derm7pt",
+    extent=Extent(413, 203, 395, 19, 5),
     load=_load,
     citation="Kawahara et al., 2019",
     licence="academic research only, no redistribution",
@@ -174,4 +175,6 @@ DERM7PT = DatasetSpec(
         "into the data folder's derm7pt"
     ),
 )
-DERM7PT_MELANOMA = replace(DERM7PT, name="derm7pt-melanoma", load=_load_melanoma)
+DERM7PT_MELANOMA = replace(
+    DERM7PT, name="derm7pt-melanoma", load=_load_melanoma, extent=Extent(346, 161, 320, 8, 2)
+)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError, atomic_path, digest, reading
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, partial_label
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Download, Extent, partial_label
 from benchmark.datasets._names import fold
 from benchmark.datasets._pictures.folders import images_under
 from benchmark.datasets._pictures.images import ImageArray, ImageFiles
@@ -125,6 +125,7 @@ def _load_archive(folder: Path, cache: Path) -> ConceptDataset:
 _DATAVERSE = "https://dataverse.harvard.edu/api/access/datafile"
 DERMA = DatasetSpec(
     name="derma",
+    extent=Extent(7_010, 1_002, 2_003, 7, 2),
     citation="Tschandl et al., 2018",
     licence="CC BY-NC 4.0",
     source="https://doi.org/10.7910/DVN/DBW86T",
@@ -156,6 +157,7 @@ DERMA = DatasetSpec(
 )
 DERMA_MNIST = DatasetSpec(
     name="derma-mnist",
+    extent=Extent(7_007, 1_003, 2_005, 7, 2),
     folder="derma",
     citation="Yang et al., 2023, from Tschandl et al., 2018",
     licence="CC BY-NC 4.0",

@@ -11,6 +11,7 @@ from benchmark.datasets._dataset import (
     ConceptDataset,
     DatasetSpec,
     Download,
+    Extent,
     partial_label,
     require,
 )
@@ -79,6 +80,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 SHAPES3D = DatasetSpec(
     name="shapes3d",
+    extent=Extent(48_000, 5_000, 30_000, 42, 2),
     citation="DeepMind's 3D Shapes",
     licence="Apache 2.0",
     source=_URL,

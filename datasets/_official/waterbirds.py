@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label, require
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Extent, partial_label, require
 from benchmark.datasets._official.cub import KOHS_LABELS, class_concepts
 from benchmark.datasets._official.cub_parts import CubParts
 from benchmark.datasets._pictures.images import ImageFiles
@@ -60,6 +60,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 WATERBIRDS = DatasetSpec(
     name="waterbirds",
+    extent=Extent(4_795, 1_199, 5_794, 112, 2),
     citation="Sagawa et al., 2020, from CUB and Places, with the concepts of Koh et al., 2020",
     licence="non-commercial research only",
     source="https://github.com/kohpangwei/group_DRO",

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from benchmark._common import Array, InputError, MissingDataError
-from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, partial_label
+from benchmark.datasets._dataset import ConceptDataset, DatasetSpec, Extent, partial_label
 from benchmark.datasets._pictures.images import ImageFiles
 from benchmark.datasets._schema import UNKNOWN, Concept, Schema
 from benchmark.datasets._splits import SPLITS
@@ -160,6 +160,7 @@ def _load(folder: Path, cache: Path) -> ConceptDataset:
 
 WBCATT = DatasetSpec(
     name="wbcatt",
+    extent=Extent(6_169, 1_030, 3_099, 29, 5),
     citation="Tsutsui et al., 2023, on the images of Acevedo et al., 2020",
     licence="MIT for the labels",
     source="https://github.com/apple2373/wbcatt",

@@ -83,7 +83,7 @@ class Sample:
         return float(_margin(*_error_and_freedom(*parts)))
 
 
-def pooled_noise(resampled: Sequence[Sequence[float]]) -> Array | None:
+def pooled_noise(resampled: Sequence[Sequence[float | None]]) -> Array | None:
     """From each seed's values on the resamples, which are NaN where the metric is undefined."""
     if not len(resampled):
         return None

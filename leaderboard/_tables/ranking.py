@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from benchmark._common import Array
 from benchmark.leaderboard._boards import wording
@@ -42,6 +41,8 @@ def _redrawn(samples: Sequence[Sample], random: np.random.Generator) -> Array:
 
 def mean_ranks(samples: Sequence[Sequence[Sample]], higher_is_better: bool) -> MeanRanks:
     """From a sample per dataset and method. Each draw also resamples the datasets."""
+    from scipy.stats import rankdata  # Slow to import, and one dataset never needs it.
+
     random = np.random.default_rng(0)
     sign = -1 if higher_is_better else 1
     by_dataset = rankdata([[sign * each.mean for each in row] for row in samples], axis=1)

@@ -58,18 +58,20 @@ class Regions:
             membership = (_SHARPNESS * nearness).softmax(dim=2).mT
             yield membership / (membership.sum(dim=2, keepdim=True) + _EMPTY_TOKENS), block
 
-    def effects(self, tokens: Array, slopes: Array, gains: Array) -> Array:
-        """(images, outputs, rows, columns): each token's part in Σ_r gain_r · pooled_r · slope_r.
+    def shares(self, tokens: Array, axes: Array, gains: Array) -> Tensor:
+        """(images, patches, regions × kept): each token's part in gain_r · pooled_r · axes_r.
 
-        `slopes` is (regions, dimensions, outputs), and `gains` (images, regions).
+        `axes` is (regions, dimensions, kept), and `gains` (images, regions). In float16, as tokens.
         """
-        side_by_side = torch.tensor(np.hstack(list(slopes)), dtype=torch.float32)
+        side_by_side = torch.tensor(np.hstack(list(axes)), dtype=torch.float32)
         by_block = torch.tensor(gains, dtype=torch.float32).split(_BLOCK_IMAGES)
-        parts = []
-        for (weights, block), gain in zip(self._blocks(tokens), by_block, strict=True):
-            by_region = (block @ side_by_side).unflatten(2, (len(slopes), -1))
-            parts.append(torch.einsum("nrp,npro->nop", weights * gain[:, :, None], by_region))
-        return np.asarray(torch.cat(parts).unflatten(2, tokens.shape[1:3]).numpy())
+        shape = len(tokens), tokens.shape[1] * tokens.shape[2], side_by_side.shape[1]
+        shares = torch.empty(shape, dtype=torch.float16)
+        parts = zip(shares.split(_BLOCK_IMAGES), self._blocks(tokens), by_block, strict=True)
+        for own, (weights, block), gain in parts:
+            by_region = (block @ side_by_side).unflatten(2, (len(axes), -1))
+            own.copy_(by_region.mul_((weights * gain[:, :, None]).mT[..., None]).flatten(2))
+        return shares
 
     def pool(self, tokens: Array) -> Array:
         """(images, regions, dimensions): each region's mean token."""

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
+from torch import Tensor
 
 from benchmark._common import Array, InputError
 from benchmark.datasets import Schema
@@ -14,11 +15,13 @@ from benchmark.methods._features.heat import concept_maps
 from benchmark.methods._features.regions import Regions
 from benchmark.methods._state import storable
 from benchmark.methods._training.scaling import Standardiser
+from benchmark.methods._training.tensors import tensor
 
 REGIONS = 6
 _EMBEDDING_AXES, _REGION_AXES = 512, 64
 _LEAST_LENGTH = 1e-6
 _SAMPLE_IMAGES, _BLOCK_IMAGES = 1_500, 512
+_MAPPED_IMAGES = 32
 
 
 @storable
@@ -93,15 +96,30 @@ class Views:
         if self.regions is None:
             return None
         tokens = tokens_of(inputs)
+        shares = inputs.once("token shares", self, lambda: self._token_shares(tokens))
+        of_regions = tensor(weight[self.slices[1].start : self.slices[-1].stop]).T
+        blocks = zip(
+            shares.split(_MAPPED_IMAGES),
+            np.split(decisions, range(_MAPPED_IMAGES, len(decisions), _MAPPED_IMAGES)),
+            strict=True,
+        )
+        effects = (
+            ((of_regions @ block.float().mT).unflatten(2, tokens.shape[1:3]).numpy(), decided)
+            for block, decided in blocks
+        )
+        return np.concatenate([concept_maps(*each, schema) for each in effects])
+
+    def _token_shares(self, tokens: Array) -> Tensor:
+        """(images, patches, the regions' features). No concept label enters them."""
+        assert self.regions is not None
         pooled = self.regions.pool(tokens).swapaxes(0, 1)
-        slopes, gains = [], []
-        for view, columns, own in zip(self.projections[1:], self.slices[1:], pooled, strict=True):
-            direction = weight[columns] if view.axes is None else view.axes @ weight[columns]
-            slopes.append(direction / view.scaler.scale[:, None])
+        axes, gains = [], []
+        for view, own in zip(self.projections[1:], pooled, strict=True):
+            kept = np.eye(view.width) if view.axes is None else view.axes
+            axes.append(kept / view.scaler.scale[:, None])
             # Scaling a view to length 1 is this factor, for the image at hand.
             gains.append(1 / np.linalg.norm(view.scaler(own), axis=1).clip(_LEAST_LENGTH))
-        effects = self.regions.effects(tokens, np.stack(slopes), np.stack(gains, axis=1))
-        return concept_maps(effects, decisions, schema)
+        return self.regions.shares(tokens, np.stack(axes), np.stack(gains, axis=1))
 
 
 def tokens_of(inputs: Inputs) -> Array:

@@ -34,7 +34,7 @@ _TRUST_ROWS = 1_500
 _TRUST_STEPS = 30
 _LEAST_RATE = 0.02
 """In naive Bayes, so that one wrong correction cannot rule out a class."""
-_BLOCK_ROWS = 2_048
+_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -111,15 +111,18 @@ class CommonHead:
     def probabilities(self, own: Head, predicted: Bottlenecks, known: Array) -> Array:
         """(images, classes), given the (images, concepts) value indices of `known`."""
         corrected = (known != UNKNOWN).sum(axis=1)
+        # The terms add up to the method's own logits only up to rounding.
+        if not corrected.any():
+            return own.probabilities(predicted.scores)
         trusts = np.stack([np.interp(corrected, self.counts, each) for each in self.trusts.T])
         logits = np.empty((len(known), len(self.log_prior)), dtype=np.float32)
         for start in range(0, len(known), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             terms = self._terms(own, predicted[rows], self.schema.activations(known[rows]))
             logits[rows] = np.einsum("ti,tic->ic", trusts[:, rows].astype(np.float32), terms)
-        # The terms add up to the method's own logits only up to rounding.
-        plain = own.probabilities(predicted.scores)
-        return np.where(corrected[:, None] > 0, softmax(logits, axis=1), plain)
+        probabilities: Array = softmax(logits, axis=1)
+        probabilities[corrected == 0] = own.probabilities(predicted.scores[corrected == 0])
+        return probabilities
 
     def _terms(self, own: Head, predicted: Bottlenecks, truth: Array) -> Array:
         """(terms, images, classes) logits. `truth` is NaN where nothing is corrected."""

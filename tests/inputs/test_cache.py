@@ -1,5 +1,6 @@
 """The cache of rows: interruption, damage, shards, and arrays too large for memory."""
 
+import os
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -77,6 +78,22 @@ def test_a_large_result_is_mapped_private_and_checked(monkeypatch):
     assert fetch() == 0
     flip_a_bit(next(Path("cache").rglob("table-*.npy")))
     assert fetch() == 0
+
+
+def test_tables_in_use_stay_whatever_their_size(monkeypatch):
+    def table(name):
+        blocks = [(np.arange(9), np.ones((9, 4)))]
+        tables.assemble(Path("cache/kind/rows"), name, 9, np.ones(4), lambda: blocks)
+        return {path.name.split("-")[1]: path for path in Path("cache").rglob("table-*.npy")}
+
+    monkeypatch.setattr(tables, "MAPPED_FROM_BYTES", 0)
+    monkeypatch.setattr(tables, "_KEPT_BYTES", 1)
+    table("train")
+    both = table("val")
+    for path in both.values():
+        os.utime(path, (0, 0))
+    table("train")
+    assert (both.keys(), table("test").keys()) == ({"train", "val"}, {"train", "test"})
 
 
 def test_shards_make_up_the_whole(tiny, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers
 from support import results
-from tiny_models import CLIP_CONFIG, MINI, distance, embed
+from tiny_models import CLIP_CONFIG, MINI, distance, embed, open_clip
 
 from benchmark._backbones import Runtime, encode_batches, is_downloaded, load_encoder, locate
 from benchmark._backbones.encoders import pooled_tokens
@@ -195,3 +195,32 @@ def test_the_paper_presets_model_classes_serve_a_run(run, tiny):
     record = next(r for r in read_records([Path("results")]) if r.method == "vlg-cbm")
     assert record.steps[0].details["threshold"] == 0.15
     assert record.models["detector"]["size"] == 96
+
+
+def test_a_hubs_open_clip_model_stays_at_its_revision(tmp_path, monkeypatch):
+    repository = tmp_path / "hub" / "models--owner--clip"
+    (repository / "refs").mkdir(parents=True)
+    (repository / "snapshots").mkdir()
+    first, second = "a" * 40, "b" * 40
+    folders = [open_clip(repository / "snapshots" / revision) for revision in (first, second)]
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    (repository / "refs" / "main").write_text(first)
+    weights = locate("owner/clip")
+    (repository / "refs" / "main").write_text(second)
+    (batch,) = encode_batches(load_encoder(weights, Runtime(batch_size=10)), MINI.images)
+    assert distance(batch.embeddings, embed(folders[0])) < 1e-4
+    assert distance(batch.embeddings, embed(folders[1])) > 0.1
+
+
+def test_wide_tokens_are_cut_unless_a_model_was_fitted_to_whole_ones(tmp_path):
+    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[1_152], depths=[1])
+    transformers.ResNetModel(config).save_pretrained("wide")
+    transformers.ConvNextImageProcessor(size={"shortest_edge": 32}).save_pretrained("wide")
+    cut, whole = (
+        Features(replace(locate("wide"), whole_tokens=is_whole), Runtime(), tmp_path)
+        for is_whole in (False, True)
+    )
+    tokens = cut.tokens(MINI.images)
+    assert tokens.shape[3] == 384
+    np.testing.assert_array_equal(tokens, whole.tokens(MINI.images)[..., ::3])
+    np.testing.assert_array_equal(tokens, cut.uncached(MINI.images, tokens=True)[1])

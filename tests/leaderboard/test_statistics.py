@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 import pytest
-from scipy.stats import t, ttest_rel
+from scipy.stats import false_discovery_control, t, ttest_rel
 
 from benchmark.leaderboard._boards.statistics import (
     ERROR_RATE,
     Sample,
     Verdict,
+    _benjamini_hochberg,
     paired_differences,
     pooled_noise,
 )
@@ -125,3 +126,8 @@ def test_mean_ranks_are_sure_only_where_the_datasets_agree():
 def test_first_crossing(target, needed):
     heights = np.array([0.5, 0.7, 0.6, 0.8])
     assert first_crossing(np.array([10, 20, 20, 40]), heights, target) == pytest.approx(needed)
+
+
+def test_benjamini_and_hochbergs_correction_is_scipys():
+    p_values = np.random.RandomState(0).rand(50).round(2) ** 3
+    assert _benjamini_hochberg(p_values) == pytest.approx(false_discovery_control(p_values))

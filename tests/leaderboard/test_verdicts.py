@@ -11,9 +11,11 @@ from made_up import LEAST_TYPE, cell, cells, letters, save, smallest_type, table
 
 from benchmark._results import Score
 from benchmark.leaderboard import Selection, read_boards, report
+from benchmark.leaderboard._boards import columns
 from benchmark.leaderboard._boards.findings import findings
 from benchmark.leaderboard._boards.style import looks
 from benchmark.leaderboard._figures import figures
+from benchmark.leaderboard._page import data
 
 SKILLS = {
     "vh-cbm-focus": 1.6,
@@ -188,3 +190,35 @@ def test_on_a_phone_headings_stay_and_sorting_keeps_the_focus(page, visit):
     )
     assert page.locator("#scores tbody tr").first.bounding_box()["y"] < box["y"]
     assert heading["y"] == pytest.approx(box["y"], abs=2)
+
+
+def test_a_long_table_tests_each_row_against_the_best(page, monkeypatch):
+    folder = save("run", *(cells(method, skill) for method, skill in SKILLS.items()))
+    report([folder], Path("all"), figures=False)
+    for module in (columns, data):
+        monkeypatch.setattr(module, "MOST_ROWS_FOR_ALL_PAIRS", 3)
+    report([folder], Path("long"), figures=False)
+    every, some = (
+        pd.read_csv(f"{out}/differences.csv").query("metric == 'brier'") for out in ("all", "long")
+    )
+    assert set(some.other_row) == {"vh-cbm-focus, net"}
+    assert len(every) > len(some) == len(SKILLS) - 1
+    assert table_csv("long").brier_verdict.equals(table_csv("all").brier_verdict)
+
+    def sentence(first, second):
+        view = urlencode({"tab": "compare", "metric": "brier", "a": first, "b": second})
+        page.goto(f"{Path('long/index.html').resolve().as_uri()}#{view}")
+        return page.inner_text("#verdict")
+
+    gap = some.set_index("row").difference["lp-budget, net"]
+    assert f"worse than vh-cbm-focus in Brier: +{gap:.3f}" in sentence(
+        "lp-budget, net", "vh-cbm-focus, net"
+    )
+    assert f"better than lp-budget in Brier: −{gap:.3f}" in sentence(
+        "vh-cbm-focus, net", "lp-budget, net"
+    )
+    assert "use report --baseline" in sentence("lp-class, net", "lp-budget, net")
+    column = read_boards([folder])[0].column("brier", 100)
+    second, third = column.ranking[1:3]
+    expected = column.samples[third].mean - column.samples[second].mean
+    assert column.difference(third, second).mean == pytest.approx(expected)

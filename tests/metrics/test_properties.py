@@ -99,10 +99,10 @@ def test_the_scores_unit_and_the_classes_numbers_do_not_matter():
 
 
 def test_every_ranked_metric_prefers_true_predictions_to_noisy_ones():
-    """Leakage is left out: noise leaks nothing."""
+    """Noise leaks nothing, and can even out a task head that is too modest."""
     perfect, noisy = values(evaluation(0, noise=0)), values(evaluation(0, noise=3))
     for name, metric in BY_NAME.items():
-        if metric.higher_is_better is not None and name not in ("ctl", "icl"):
+        if metric.higher_is_better is not None and name not in ("ctl", "icl", "ece_task"):
             gain = perfect[name] - noisy[name]
             assert (gain if metric.higher_is_better else -gain) > 0.02, name
 

@@ -2,6 +2,10 @@
 
 import errno
 import os
+import re
+import runpy
+import secrets
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from support import KNN, OTHERS, metric_values, plugin, results, start, wait_until
+from support import KNN, OTHERS, ROOT, metric_values, plugin, results, start, wait_until
 
 import benchmark
 from benchmark._common import exclusive
@@ -183,6 +187,44 @@ def test_a_full_disk_is_a_message_and_no_number(run, table, monkeypatch):
     assert results().f1_concept.isna().all()
 
 
+def test_a_run_that_would_fill_the_disk_is_refused_before_it_encodes(run, monkeypatch):
+    usage = shutil.disk_usage(".")
+    work = "--backbone", OTHERS, "--max-images=60", "--method=lp-budget+tokens"
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**6))
+        assert "It would be refused" in run(*work, "--dry-run")[1]
+        code, printed = run(*work)
+    assert (code, "but that disk has 0.00 GB free" in printed) == (2, True)
+    assert not Path("cache/images").exists()
+    assert run(*work)[0] == 0
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**6))
+    assert run(*work, "--seeds=2")[0] == 0, "the cached pictures need no more room"
+
+
+def test_a_dry_run_counts_missing_datasets_at_their_size_and_no_finished_cell(cli, run, table):
+    printed = cli("run", "--suite=paper", "--devices=7", "--dry-run")[1]
+    assert all(word in printed for word in ("Time: ", "Memory: ", "devices are not here"))
+    # 154,765 pictures, with 49 kB of tokens under each of two backbones, are 15 GB alone.
+    assert 15 < int(re.search(r"Disk: (\d+) GB in \S+cache,", printed)[1]) <= 32
+    run("--dataset", table, "--method=prior")
+    assert "Nothing is left" in run("--dataset", table, "--method=prior", "--dry-run")[1]
+
+
+@pytest.mark.parametrize("held", ["results.csv", "run.json", "index.html", "tables/task.csv"])
+def test_a_run_goes_on_past_a_file_that_windows_will_not_replace(run, table, monkeypatch, held):
+    def refusing(scratch, target):
+        if target == Path("results", held).resolve():
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return os.replace(scratch, target)  # noqa: PTH105
+
+    run("--dataset", table, "--method=prior")
+    monkeypatch.setattr(Path, "replace", refusing)
+    code, printed = run("--dataset", table, "--method=lp-budget")
+    assert code == 0
+    assert f"{Path(held)}: is out of date, since another program has it open" in printed
+    assert "lp-budget" in Path("results/leaderboard.md").read_text("utf-8")
+
+
 def test_two_runs_cannot_share_an_output_folder(run, table):
     with exclusive(Path("results")):
         code, printed = run("--dataset", table, "--method", "prior")
@@ -196,13 +238,14 @@ def two_ray_nodes(monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_worker_niceness", "0")
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
     cluster = pytest.importorskip("ray.cluster_utils").Cluster()
-    # The head's API server asks cloud metadata addresses where it runs, even with usage
-    # reporting and the dashboard off. Tasks do not need it, so it is never started.
-    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+    example = runpy.run_path(ROOT / "docs/examples/ray_start.py")
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 80 * 2**20}
     try:
-        cluster.add_node(include_dashboard=False, **node)
+        with example["without_api_server"]:
+            cluster.add_node(include_dashboard=False, **node)
         cluster.add_node(**node)
         assert "dashboard" not in cluster.head_node.all_processes
         yield cluster.address

@@ -28,7 +28,7 @@ from benchmark._runner.execution.pooling import pooled
 from benchmark._runner.execution.shared_dataset import SharedDataset
 from benchmark._runner.execution.steps import StepTester
 from benchmark._runner.execution.worker import Work
-from benchmark.datasets import check_embeddings, with_label_noise
+from benchmark.datasets import Extent, check_embeddings, with_label_noise
 from benchmark.methods import Need
 
 _NOT_SCORED = "fitted, but not scored; run again to score the stored predictions"
@@ -47,6 +47,10 @@ class Context:
     batch_size: int | None
     detector: DetectorSettings
     fresh: bool
+    extent: Extent
+    folds: int
+    is_present: bool
+    """False in a dry run, where a small dataset stands in for missing files."""
 
     def models(self, weights: dict[str, Weights], device: str) -> Models:
         runtime = choose_runtime(device, self.precision, self.batch_size)

@@ -35,7 +35,7 @@ def waves(cells: list[Cell]) -> list[list[Cell]]:
     return list(grouped.values())
 
 
-def _in_one_pass(cells: Iterable[Cell]) -> dict[Stage, Stage]:
+def serving_stages(cells: Iterable[Cell]) -> dict[Stage, Stage]:
     """The stage that serves each wanted one: the pass for patch tokens stores embeddings too."""
     wanted = {stage for cell in cells for stage in cell.stages}
     with_tokens = {stage: replace(stage, need=Need.PATCH_TOKENS) for stage in wanted}
@@ -47,7 +47,7 @@ def _in_one_pass(cells: Iterable[Cell]) -> dict[Stage, Stage]:
 
 def prerequisites(in_waves: list[list[Cell]], shards: int) -> dict[Task, list[Task]]:
     """Every task with those that it waits for. A wave's stages come just before its cells."""
-    serving = _in_one_pass(cell for wave in in_waves for cell in wave)
+    serving = serving_stages(cell for wave in in_waves for cell in wave)
     parts: dict[Stage, list[Task]] = {}
     after: dict[Task, list[Task]] = {}
     for wave in in_waves:

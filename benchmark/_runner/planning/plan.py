@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from benchmark._backbones import Weights
+from benchmark._backbones import Weights, is_downloaded
 from benchmark._common import InputError, MissingDataError, digest
 from benchmark._inputs import CROPPING_PRESETS, DetectorSettings, locate_model, read_class_concepts
 from benchmark._plugins import (
     DATASETS,
     DEFAULT_DATASET,
+    ENCODERS,
     METRICS,
     Entry,
     PluginError,
@@ -159,7 +160,8 @@ class Planner:
 
     def _context(self, ref: DatasetRef, dataset: ConceptDataset, *, tuning: bool) -> Context:
         options = self._options
-        if tuning and dataset.variant != MISSING:
+        is_present = dataset.variant != MISSING
+        if tuning and is_present:
             if not len(dataset.rows("val")):
                 raise InputError(f"{dataset.name}: has no validation split to choose settings on")
             dataset = dataset.for_tuning()
@@ -176,6 +178,9 @@ class Planner:
                 options.detector_size, options.detector_images, options.class_concepts
             ),
             fresh=options.fresh,
+            extent=ref.extent(dataset if is_present else None),
+            folds=len(dataset.parts()) if is_present else ref.folds or 1,
+            is_present=is_present,
         )
 
     def _add(self, ref: DatasetRef, dataset: ConceptDataset) -> None:
@@ -239,8 +244,9 @@ class Planner:
         if name not in self._located:
             unresolved = Weights(name, "transformers", name, "")
             crop = self._options.preset in CROPPING_PRESETS
+            is_unknown = self._dry and (ENCODERS.knows(name) or not is_downloaded(name))
             self._located[name] = (
-                unresolved if self._dry else locate_model(name, dataset.images, crop)
+                unresolved if is_unknown else locate_model(name, dataset.images, crop)
             )
         weights = self._located[name]
         if any(
