@@ -230,3 +230,9 @@ def test_labels_of_different_kinds_are_refused(names):
 @pytest.mark.parametrize("metric", ON_PROBABILITIES)
 def test_a_probability_may_be_off_by_rounding(metric):
     assert metric([0, 1, 1], [-1e-8, 0.6, 1.0000001]) == metric([0, 1, 1], [0, 0.6, 1])
+
+
+def test_the_tasks_calibration_sets_confidence_against_accuracy():
+    labels = [1] * 30 + [0] * 10
+    scores = metrics.evaluate(labels, labels, labels, task_probabilities=[0.9] * 40)
+    assert scores["ece_task"].value == pytest.approx(0.9 - 0.75)

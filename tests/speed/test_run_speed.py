@@ -1,3 +1,5 @@
+import pandas as pd
+from commands import ROOT, command
 from generated import dataset, seconds, write_table
 
 import benchmark as suite
@@ -40,3 +42,22 @@ def test_overhead_of_a_thousand_cells(against, tmp_path):
         ),
     )
     assert len(rows) == 1_000
+
+
+def test_the_readmes_run(note_row, release):
+    """From an empty cache, on the rows that both have. Then the rest, for the whole time."""
+
+    def run(checkout, name, *flags):
+        places = "--dataset=shapes-mini", f"--out={name}", f"--cache-dir={name}-cache"
+        seconds, _ = command(checkout, "run", *places, *flags)
+        rows = pd.read_csv(f"{name}/results.csv")
+        return seconds, rows.groupby(["method", "backbone", "budget"]).roc_auc_concept.mean()
+
+    theirs, expected = run(release, "theirs", "--all")
+    methods = [f"--method={name}" for name in expected.index.unique("method")]
+    ours, found = run(ROOT, "ours", *methods)
+    rest, everything = run(ROOT, "ours", "--all")
+    change = (found - expected).dropna()
+    note = f"AUC moves by {change.min():.3f} to {change.max():.3f}; {rest:.0f} s for the other rows"
+    note_row(theirs, ours, note)
+    assert set(expected.index) <= set(found.index) <= set(everything.index)
