@@ -1,7 +1,6 @@
 """Controls: the task probe with no bottleneck, plain and with classes or groups balanced."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from benchmark._common import Array
 from benchmark.methods._contract import (
@@ -48,6 +47,8 @@ class BlackBox(Method):
 
 def _weighted_head(points: Array, labels: Array, groups: Array, classes: int, ridge: float) -> Head:
     """A softmax regression in which every group weighs the same. `ridge` is per standard unit."""
+    from sklearn.linear_model import LogisticRegression
+
     _, members, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     model = LogisticRegression(C=points.shape[1] / ridge, tol=1e-3, max_iter=500)
     model.fit(points, labels, sample_weight=1 / (len(sizes) * sizes[members]))

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from pydantic import AfterValidator, PositiveFloat, PositiveInt, ValidationInfo
 from torch import Tensor, nn
-from torchvision.transforms.v2 import Normalize
 
 from benchmark._backbones import memory_format, within_device_memory
 from benchmark._common import Array
@@ -94,6 +93,8 @@ class CbmBudget(Method):
         self.head = fit_sparse_head(array(self._logits(data.train.pixels)), data, self.config)
 
     def _build(self, backbone: Any) -> None:
+        from torchvision.transforms.v2 import Normalize  # Slow, and planning needs none of it.
+
         width = getattr(backbone, "head_hidden_size", None) or backbone.num_features
         layers = Normalize(*self._pixel_statistics), backbone, nn.Linear(width, self._schema.width)
         self._network = nn.Sequential(*layers)

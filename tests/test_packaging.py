@@ -100,3 +100,13 @@ print(scores["f1_concept"].value, "disentanglement" in scores)
 assert not sys.modules.keys() & {{"benchmark", "torch", "pydantic", *{absent}}}"""
     assert python(code.format(absent=["sklearn", "pandas"], costly=False)) == "1.0 False"
     assert python(code.format(absent=[], costly=True)) == "1.0 True"
+
+
+def test_planning_every_method_imports_no_library_that_only_a_fit_needs():
+    code = """
+import sys
+from benchmark._runner import resolve_options
+from benchmark._runner.planning.plan import Planner
+Planner(resolve_options(all=True), "fp32")
+print(sys.modules.keys() & {"torchvision", "sklearn", "transformers", "gpytorch"})"""
+    assert python(code) == "set()"

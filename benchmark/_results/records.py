@@ -4,6 +4,7 @@ import math
 from array import array
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -70,6 +71,12 @@ class MetricInfo(_Stored):
     def definition(self) -> tuple[int, str]:
         """Values are ranked together only if they have the same."""
         return self.version, self.source_hash
+
+
+@lru_cache(maxsize=1_000)
+def _shared(info: MetricInfo) -> MetricInfo:
+    """The first of its equals, since every record of a run repeats them."""
+    return info
 
 
 BUILT_IN_METRICS = {metric.name: MetricInfo.of(metric) for metric in BUILT_IN}
@@ -170,7 +177,7 @@ class Record(_Stored):
     error: str | None = None
     """With `steps`, the method was fitted and its predictions are stored, but not scored."""
     metrics_version: int = 0
-    metric_info: dict[str, MetricInfo] = {}
+    metric_info: dict[str, Annotated[MetricInfo, AfterValidator(_shared)]] = {}
     steps: list[Step] = []
     load_seconds: float | None = None
     peak_memory_mb: float | None = None

@@ -7,8 +7,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor
 
 from benchmark._common import Array
@@ -37,6 +35,9 @@ class Regions:
     @classmethod
     def fit(cls, tokens: Array, count: int, seed: int) -> Self:
         """`tokens` is (images, rows, columns, dimensions)."""
+        from sklearn.cluster import KMeans
+        from sklearn.exceptions import ConvergenceWarning
+
         random = np.random.RandomState(seed)
         places = [random.randint(size, size=_CLUSTERED_TOKENS) for size in tokens.shape[:-1]]
         sample = tokens[tuple(places)].astype(np.float32)

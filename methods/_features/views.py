@@ -5,7 +5,6 @@ from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from benchmark._common import Array, InputError
@@ -35,6 +34,8 @@ class Projection:
 
     @classmethod
     def fit(cls, values: Array, most_axes: int) -> Self:
+        from sklearn.utils.extmath import randomized_svd
+
         scaler = Standardiser.fit(values)
         if values.shape[1] <= most_axes:
             return cls(scaler, None)

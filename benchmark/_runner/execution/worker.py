@@ -85,6 +85,8 @@ def follow_parent(parent: int) -> None:
 
 def warm_up() -> None:
     """Slow imports, which are no part of any task's time or time limit."""
+    import sklearn.cluster
+    import sklearn.linear_model  # noqa: F401
     import torch._dynamo  # noqa: F401 (the first optimiser would import it, inside a timed fit)
 
     import benchmark._runner.execution.tasks  # noqa: F401
