@@ -86,11 +86,11 @@ def test_answers_follow_their_pictures(lab):
     split = answers.snapshot().dataset.split
     roles = {(q.audit, split[answers.row_of[q.image]]) for q in answers.journal.rounds[0]}
     assert roles == {(True, "test"), (False, "train")}
-    assert "from 80 concept labels" in lab.cli("fit", *OWN)[1]
+    assert "and 100 concept labels" in lab.cli("fit", *OWN)[1]
 
     Image.new("RGB", (16, 16), "grey").save(f"photos/{image.replace('warm', 'hot')}")
     printed = lab.cli("fit", *OWN)[1]
-    assert "from 78 concept labels" in printed
+    assert "and 98 concept labels" in printed
     assert "kept, not used" in printed
 
 
@@ -99,7 +99,7 @@ def test_an_edited_picture_loses_its_answers_until_that_is_accepted(lab):
     Image.open(f"photos/{image}").rotate(180).save(f"photos/{image}")
     assert "--accept-edited" in lab.annotate("--status")[1]
     assert "about 1 edited" in lab.annotate("--accept-edited", "--status")[1]
-    assert "from 80 concept labels" in lab.cli("fit", *OWN)[1]
+    assert "and 100 concept labels" in lab.cli("fit", *OWN)[1]
 
 
 def test_run_uses_the_answers(lab, run):
