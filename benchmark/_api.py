@@ -139,7 +139,7 @@ def fit(
         answers: The folder of its answers. By default `folder`/cbm-answers.
         method, config: A name or a plugin's file ("vh-cbm-focus"), and its settings (none).
         acquisition: A rule, whose needs are then met too. By default the method's own.
-        backbone, cnn, detector: Pretrained models. By default the light preset's.
+        backbone, image_text, cnn, detector: Pretrained models. By default the light preset's.
         device, cache_dir: By default the first GPU or else the CPU, and the user's cache folder.
     """
     wishes = Wishes(examples=examples, folds=folds, positive=positive, sensitivity=sensitivity)
@@ -153,6 +153,7 @@ def load_model(
     *,
     method: str | Path | None = None,
     backbone: str | Path | None = None,
+    image_text: str | Path | None = None,
     cnn: str | Path | None = None,
 ) -> Model:
     """A model that the `fit` command or `Model.save` wrote.
@@ -160,6 +161,6 @@ def load_model(
     Args:
         path: Its folder.
         method: Your copy of its plugin file. Needed unless you fitted it on this machine.
-        backbone, cnn: The same for its encoder plugins, or local models that have moved.
+        backbone, image_text, cnn: The same for encoder plugins, or local models that have moved.
     """
-    return Model._load(Path(path), method=method, backbone=backbone, cnn=cnn)
+    return Model._load(Path(path), method=method, backbone=backbone, image_text=image_text, cnn=cnn)

@@ -2,6 +2,7 @@ from ._acquisition.rules import Acquisition as Acquisition
 from ._acquisition.rules import RandomAcquisition as RandomAcquisition
 from ._acquisition.rules import Round as Round
 from ._concepts.true_scores import TrueScores as TrueScores
+from ._contract import FURTHER_VIEWS as FURTHER_VIEWS
 from ._contract import MET_BY_EMBEDDINGS as MET_BY_EMBEDDINGS
 from ._contract import MODEL_ROLES as MODEL_ROLES
 from ._contract import About as About
@@ -17,6 +18,7 @@ from ._contract import TrainingData as TrainingData
 from ._contract import model_roles as model_roles
 from ._encoder import Encoder as Encoder
 from ._features.heat import concept_maps as concept_maps
+from ._features.subject import zoom_boxes as zoom_boxes
 from ._heads.dense import fit_head as fit_head
 from ._heads.sparse import heads_by_sparsity as heads_by_sparsity
 from ._method import CORRECTION_SCORES as CORRECTION_SCORES

@@ -69,6 +69,10 @@ class Need(StrEnum):
     """For `data.models.embed(images)`."""
     DETECTIONS = "detections"
     PATCH_TOKENS = "patch tokens"
+    ZOOM = "a zoom"
+    """For `inputs.zoom`: a second pass of the backbone. It brings the patch tokens too."""
+    IMAGE_TEXT_VIEW = "an image-text view"
+    """For `inputs.image_text_embeddings` and `data.text_embeddings`, beside another backbone."""
     TRUE_CONCEPTS = "true concepts"
     """For the `true-concepts` control alone."""
     SUBGROUPS = "subgroups"
@@ -79,13 +83,17 @@ MODEL_ROLES = {
     Need.IMAGE_EMBEDDINGS: "backbone",
     Need.TEXT_EMBEDDINGS: "backbone",
     Need.PATCH_TOKENS: "backbone",
+    Need.ZOOM: "backbone",
     Need.IMAGE_TEXT_MODEL: "backbone",
+    Need.IMAGE_TEXT_VIEW: "image_text",
     Need.CNN_FEATURES: "cnn",
     Need.CNN: "cnn",
     Need.DETECTIONS: "detector",
 }
 """The pretrained model that serves each need."""
 MET_BY_EMBEDDINGS = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
+FURTHER_VIEWS = frozenset({Need.ZOOM, Need.IMAGE_TEXT_VIEW})
+"""On a dataset that brings its own embeddings, a method goes without these, as without tokens."""
 _Value = TypeVar("_Value")
 
 
@@ -105,6 +113,12 @@ class Inputs:
     pixels: Images | None = None
     patch_tokens: Array | None = None
     """(images, rows, columns, dimensions) in float16; None if the dataset or backbone has none."""
+    zoom: "Inputs | None" = None
+    """The embeddings and tokens of a crop around each subject. None wherever the tokens are."""
+    zoom_boxes: Array | None = None
+    """(images, 4): its left, top, right and bottom, as shares of what the tokens cover."""
+    image_text_embeddings: Array | None = None
+    """(images, dimensions), in the space of `text_embeddings`. None if the dataset has its own."""
     true_concepts: Array | None = None
     """(images, concepts) value indices, for the `true-concepts` control alone."""
 
@@ -120,14 +134,13 @@ class Inputs:
 
     def select(self, rows: Array) -> "Inputs":
         """The images with these (rows,) numbers."""
-        return Inputs(
-            count=len(rows),
-            embeddings=self.embeddings[rows],
-            cnn_features=None if self.cnn_features is None else self.cnn_features[rows],
-            pixels=None if self.pixels is None else self.pixels.select(rows),
-            patch_tokens=None if self.patch_tokens is None else self.patch_tokens[rows],
-            true_concepts=None if self.true_concepts is None else self.true_concepts[rows],
-        )
+        forms = {each.name: getattr(self, each.name) for each in fields(Inputs)[1:]}
+        chosen: dict[str, Any] = {
+            name: form.select(rows) if isinstance(form, Images | Inputs) else form[rows]
+            for name, form in forms.items()
+            if form is not None
+        }
+        return Inputs(count=len(rows), **chosen)
 
 
 @dataclass(frozen=True, eq=False)

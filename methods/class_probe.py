@@ -11,7 +11,7 @@ from benchmark.methods._concepts.class_mixture import ClassMixture
 from benchmark.methods._concepts.layout import concept_probabilities
 from benchmark.methods._contract import About, Inputs, Need, Prediction, TrainingData
 from benchmark.methods._features.task_features import TaskPredictor
-from benchmark.methods._features.views import REGIONS, features_of, training_views
+from benchmark.methods._features.views import REGIONS, Describer, features_of, training_views
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._method import Method
 from benchmark.methods._solvers.probe import Probes
@@ -32,22 +32,33 @@ class LpClass(Method):
 
     def fit(self, data: TrainingData) -> None:
         self._schema = data.schema
-        self._views, features = training_views(data.train, self.regions, data.seed)
+        self._views, features = self._fit_views(data)
         self._task, class_probabilities = TaskPredictor.of(data, features, self._views)
         rows = data.annotated_rows
         # Together, the views are of length about 1, as the one-hot class is.
-        scale = len(self._views.projections) ** -0.5
+        scale = len(self._views.slices) ** -0.5
+        width = self._views.slices[-1].stop
         one_hot = np.eye(len(data.classes), dtype=np.float32)[data.labels[rows]]
-        points = np.hstack([scale * features[rows], one_hot])
+        points = np.hstack([scale * features[rows, :width], one_hot])
         probes = Probes(points, data.annotations[rows], data.schema, data.device)
-        self._c = self.config.c or probes.cross_validate(data.seed)
+        probes, self._c, of_scores = self._tuned(probes, features, data)
         weight, bias = probes.fit(self._c)
-        self._weight = scale * weight[: features.shape[1]]
-        self._class_logits = weight[features.shape[1] :] + bias
+        self._weight = np.vstack([scale * weight[:width], of_scores])
+        self._class_logits = weight[width:] + bias
 
         predicted = self._mixed(features, class_probabilities)
         self.head = fit_head(predicted, self._probabilities(data.val), data)
         self._thresholds = f1_thresholds(predicted) if self.config.thresholds else 0.5
+
+    def _fit_views(self, data: TrainingData) -> tuple[Describer, Array]:
+        return training_views(data.train, self.regions, data.seed)
+
+    def _tuned(
+        self, probes: Probes, features: Array, data: TrainingData
+    ) -> tuple[Probes, float, Array]:
+        """The probes, their C, and the fixed weights of any features after the views."""
+        c = self.config.c or probes.cross_validate(data.seed)
+        return probes, c, np.zeros((0, data.schema.width), dtype=np.float32)
 
     def _mixed(self, features: Array, class_probabilities: Array) -> Array:
         logits = features @ self._weight

@@ -2,13 +2,11 @@
 
 from benchmark._common import Array
 from benchmark.methods._contract import About, Inputs, Need, TrainingData
+from benchmark.methods._features.zero_shot_scores import contrasted
 from benchmark.methods._heads.common import PAPER_HEAD, HeadConfig
 from benchmark.methods._heads.dense import fit_head
 from benchmark.methods._label_free import Calibrated, LabelFree, cosines
 from benchmark.methods._training.scaling import Standardiser
-
-# With fewer prompts, standardising across them leaves only signs, or nothing.
-_PROMPTS_TO_STANDARDISE = 4
 
 
 class ZeroShot(LabelFree):
@@ -27,9 +25,7 @@ class ZeroShot(LabelFree):
         texts = data.text_embeddings
         assert texts is not None
         self._scaler = Standardiser.fit(data.train.embeddings)
-        self._texts = (
-            Standardiser.fit(texts)(texts) if len(texts) >= _PROMPTS_TO_STANDARDISE else texts
-        )
+        self._texts = contrasted(texts)
         self.head = fit_head(self._remember(data), self._scores(data.val), data)
 
     def _scores(self, inputs: Inputs) -> Array:

@@ -1,6 +1,6 @@
 """Small data with known answers, in every form that a method can need."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,15 @@ from PIL import Image
 
 from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Concept, Images, Schema
-from benchmark.methods import DeclaredModels, Detections, Inputs, Need, TrainingData
+from benchmark.methods import (
+    FURTHER_VIEWS,
+    MET_BY_EMBEDDINGS,
+    DeclaredModels,
+    Detections,
+    Inputs,
+    Need,
+    TrainingData,
+)
 
 SCHEMA = Schema(
     (
@@ -83,11 +91,13 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
     texts = np.linalg.qr(random.randn(_DIMENSIONS, SCHEMA.width))[0].T.astype(np.float32)
     to_cnn = random.randn(_DIMENSIONS, 16)
 
+    has_tokens = bool(needs & {Need.PATCH_TOKENS, Need.ZOOM})
+
     def draw(count: int) -> tuple[Inputs, Array, Array]:
         concepts = random.randint(0, [2, 3, 2], (count, len(SCHEMA))).astype(np.int16)
         active = SCHEMA.activations(concepts)
         embeddings = active @ texts + _NOISE * random.randn(count, _DIMENSIONS)
-        embedded = needs & {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS}
+        embedded = needs & {*MET_BY_EMBEDDINGS, *FURTHER_VIEWS, Need.TEXT_EMBEDDINGS}
         inputs = Inputs(
             count=count,
             embeddings=embeddings[:, : _DIMENSIONS if embedded else 0].astype(np.float32),
@@ -95,9 +105,17 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
             if Need.CNN_FEATURES in needs
             else None,
             pixels=_Swatches(active) if Need.PIXELS in needs else None,
-            patch_tokens=_patch_tokens(active, texts) if Need.PATCH_TOKENS in needs else None,
+            patch_tokens=_patch_tokens(active, texts) if has_tokens else None,
+            image_text_embeddings=embeddings.astype(np.float32)
+            if Need.IMAGE_TEXT_VIEW in needs
+            else None,
             true_concepts=concepts if Need.TRUE_CONCEPTS in needs else None,
         )
+        if Need.ZOOM in needs:
+            zoom = Inputs(
+                count=count, embeddings=inputs.embeddings, patch_tokens=inputs.patch_tokens
+            )
+            inputs = replace(inputs, zoom=zoom, zoom_boxes=np.tile([0.0, 0, 1, 1], (count, 1)))
         return inputs, concepts, concepts[:, 1].astype(np.int64)
 
     (train, truth, labels), (val, val_truth, val_labels), test = draw(rows), draw(40), draw(60)
@@ -112,7 +130,7 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
         val=val,
         val_labels=val_labels,
         seed=0,
-        text_embeddings=texts if Need.TEXT_EMBEDDINGS in needs else None,
+        text_embeddings=texts if needs & {Need.TEXT_EMBEDDINGS, Need.IMAGE_TEXT_VIEW} else None,
         detections=Detections(np.arange(rows), found, boxes, None)
         if Need.DETECTIONS in needs
         else None,

@@ -53,8 +53,8 @@ def add_flags(command: argparse.ArgumentParser) -> None:
 def _fit_command(folder: Path, settings: Sequence[str], options: dict[str, Any]) -> str:
     """The `fit` that saves the model whose quality `annotate` reports."""
     words = ["cbm-benchmark", "fit", str(folder)]
-    for name in ("answers", "method", "backbone", "cnn", "detector"):
-        words += [f"--{name}", str(options[name])] if options.get(name) else []
+    for name in ("answers", "method", "backbone", "image_text", "cnn", "detector"):
+        words += [f"--{name.replace('_', '-')}", str(options[name])] if options.get(name) else []
     return shlex.join([*words, *(word for setting in settings for word in ("--set", setting))])
 
 

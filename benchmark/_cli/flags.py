@@ -35,6 +35,7 @@ def add_project(flags: Flags) -> None:
     add("--method", metavar="NAME_OR_FILE", help="a built-in method or a plugin (vh-cbm-focus)")
     repeatable(flags, "--set", "settings", "KEY=VALUE", "a setting of the method")
     add("--backbone", metavar="MODEL", help="(facebook/dinov2-small)")
+    add("--image-text", metavar="MODEL", help="for a method that has one beside its backbone")
     add("--cnn", metavar="MODEL", help="for a method that uses one")
     add("--detector", metavar="MODEL", help="for a method that uses one")
     add_hardware(flags)

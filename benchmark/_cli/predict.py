@@ -19,6 +19,7 @@ def add_flags(command: argparse.ArgumentParser) -> None:
     add("--examples", action="store_true", help="put similar training pictures in the page")
     add("--method", metavar="FILE.py", help="your copy of the model's method plugin")
     add("--backbone", metavar="PATH", help="your copy of its encoder plugin or local backbone")
+    add("--image-text", metavar="PATH", help="the same for an image-text model beside it")
     add("--cnn", metavar="PATH", help="the same for its CNN")
     add_hardware(command)
 

@@ -9,6 +9,7 @@ from .identity import check_unchanged as check_unchanged
 from .identity import locate_model as locate_model
 from .identity import moved as moved
 from .identity import precision_of as precision_of
+from .identity import role_flag as role_flag
 from .presets import CROPPING_PRESETS as CROPPING_PRESETS
 from .presets import MODEL_COSTS as MODEL_COSTS
 from .presets import PRESETS as PRESETS

@@ -1,6 +1,6 @@
 """A dataset in the forms that a method needs, split so that `fit` cannot reach the test rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,14 +13,14 @@ from benchmark._inputs.detections import cached_detections, read_class_concepts
 from benchmark._inputs.identity import precision_of
 from benchmark._inputs.tables import rows_of
 from benchmark.datasets import UNKNOWN, ConceptDataset, Images, shuffled
-from benchmark.methods import DeclaredModels, Detections, Inputs, Need, TrainingData
+from benchmark.methods import FURTHER_VIEWS, DeclaredModels, Detections, Inputs, Need, TrainingData
 
 if TYPE_CHECKING:
     from benchmark._backbones import Runtime
     from benchmark._inputs.features import Features
 
 _GROUNDING_DINO_THRESHOLD = 0.15
-_READ_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS}
+_READ_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS, *FURTHER_VIEWS}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class DetectorSettings:
 
 @dataclass(frozen=True)
 class Models:
-    """A cell's pretrained models by role: "backbone", "cnn" and "detector"."""
+    """A cell's pretrained models by role: "backbone", "image_text", "cnn" and "detector"."""
 
     weights: Mapping[str, Weights]
     runtime: "Runtime"
@@ -100,6 +100,10 @@ class Models:
             return features.of_texts(dataset.schema.prompts)[1], dataset.schema.width
         rows = np.arange(shard, len(dataset), shards)
         images = dataset.images if shards == 1 else dataset.images.select(rows)
+        if need == Need.ZOOM:
+            if (tokens := features.tokens(images)) is None:
+                return 0, 0
+            return features.encode(features.zoomed(images, tokens), tokens=True), len(rows)
         computed = features.encode(images, tokens=need == Need.PATCH_TOKENS, recheck=recheck)
         if need == Need.PATCH_TOKENS and dataset.locations is not None:
             features.seen_boxes(images)
@@ -107,30 +111,46 @@ class Models:
 
 
 def picture_inputs(
-    images: Images, needs: frozenset[Need], models: Models, rows: Array | None = None
+    images: Images,
+    needs: frozenset[Need],
+    features: Callable[[str], "Features"],
+    rows: Array | None = None,
+    *,
+    is_cached: bool = True,
 ) -> Inputs:
-    """Any pictures, or some rows of them, in the forms that a method with these needs reads."""
+    """Any pictures, or some rows of them, in the forms that a method with these needs reads.
+
+    `features` gives the model of a role.
+    """
+    if rows is not None and not len(rows):  # An empty split still has the widths of the others.
+        return picture_inputs(images, needs, features, np.arange(1)).select(rows)
     count = len(images if rows is None else rows)
-    embeddings = np.empty((count, 0), np.float32)
-    tokens = None
-    cnn_features = None
-    pixels = None
+
+    def read(role: str, pictures: Images, own: Array | None, with_tokens: bool = False) -> Inputs:
+        model = features(role)
+        if is_cached:
+            # Tokens first, because their pass also embeds.
+            tokens = model.tokens(pictures, own) if with_tokens else None
+            embeddings = model.of_images(pictures, own)[0]
+        else:
+            chosen = pictures if own is None else pictures.select(own)
+            embeddings, tokens = model.uncached(chosen, with_tokens)
+        return Inputs(count=count, embeddings=embeddings, patch_tokens=tokens)
+
+    inputs = Inputs(count=count, embeddings=np.empty((count, 0), np.float32))
     if needs & _READ_EMBEDDINGS:
-        backbone = models.features("backbone")
-        if Need.PATCH_TOKENS in needs:
-            tokens = backbone.tokens(images, rows)  # First, because its pass also embeds.
-        embeddings = backbone.of_images(images, rows)[0]
+        inputs = read("backbone", images, rows, bool(needs & {Need.PATCH_TOKENS, Need.ZOOM}))
+    if Need.ZOOM in needs and inputs.patch_tokens is not None:
+        zoomed = features("backbone").zoomed(images, inputs.patch_tokens, rows)
+        zoom = read("backbone", zoomed, None, with_tokens=True)
+        inputs = replace(inputs, zoom=zoom, zoom_boxes=zoomed.boxes)
+    if Need.IMAGE_TEXT_VIEW in needs:
+        inputs = replace(inputs, image_text_embeddings=read("image_text", images, rows).embeddings)
     if Need.CNN_FEATURES in needs:
-        cnn_features = models.features("cnn").of_images(images, rows)[0]
+        inputs = replace(inputs, cnn_features=read("cnn", images, rows).embeddings)
     if Need.PIXELS in needs:
-        pixels = images if rows is None else images.select(rows)
-    return Inputs(
-        count=count,
-        embeddings=embeddings,
-        cnn_features=cnn_features,
-        pixels=pixels,
-        patch_tokens=tokens,
-    )
+        inputs = replace(inputs, pixels=images if rows is None else images.select(rows))
+    return inputs
 
 
 def _inputs(dataset: ConceptDataset, rows: Array, needs: frozenset[Need], models: Models) -> Inputs:
@@ -139,7 +159,7 @@ def _inputs(dataset: ConceptDataset, rows: Array, needs: frozenset[Need], models
     if dataset.images is None:
         inputs = Inputs(count=len(rows), embeddings=np.empty((len(rows), 0), np.float32))
     else:
-        inputs = picture_inputs(dataset.images, needs - from_table, models, rows)
+        inputs = picture_inputs(dataset.images, needs - from_table, models.features, rows)
     if from_table:
         assert dataset.embeddings is not None
         folder = models.cache / "tables" / dataset.data_hash
@@ -159,6 +179,8 @@ def split_inputs(
     texts = None
     if Need.TEXT_EMBEDDINGS in needs:
         texts = models.features("backbone").of_texts(dataset.schema.prompts)[0]
+    elif train.image_text_embeddings is not None:
+        texts = models.features("image_text").of_texts(dataset.schema.prompts)[0]
     data = TrainingData(
         schema=dataset.schema,
         classes=dataset.classes,

@@ -23,8 +23,9 @@ from benchmark._backbones import (
 from benchmark._common import Array, InputError, digest, write_text
 from benchmark._inputs.cache import RowCache, read_or_compute
 from benchmark._inputs.identity import cache_key, load_plugin
+from benchmark._inputs.zoom import Zoomed
 from benchmark.datasets import Images
-from benchmark.methods import Encoder
+from benchmark.methods import Encoder, zoom_boxes
 
 _TEXT_BATCH = 32
 _RECHECKED_PICTURES = 4
@@ -72,6 +73,12 @@ class Features:
 
         return self._rows("boxes").fetch(images.digests, measure, "measuring crops")[0]
 
+    def zoomed(self, images: Images, tokens: Array, rows: Array | None = None) -> Zoomed:
+        """The pictures of `rows` (all), cut to the subjects that their `tokens` locate."""
+        rows = np.arange(len(images)) if rows is None else rows
+        seen = (lambda _w, _h: (0, 0, 1, 1)) if self.weights.is_squashed else cache(self.seen_box)
+        return Zoomed(images, rows, zoom_boxes(tokens), seen)
+
     def of_images(self, images: Images, rows: Array | None = None) -> tuple[Array, int]:
         """(rows, dimensions), and how many were not in the cache. By default every row."""
         return self._read("images", images, rows)
@@ -95,12 +102,10 @@ class Features:
 
     def _read(self, kind: str, images: Images, rows: Array | None) -> tuple[Array, int]:
         keys = images.digests if rows is None else [images.digests[row] for row in rows]
-        # An empty split still has the width of the others.
-        found, computed = read_or_compute(
-            lambda: self._rows(kind).read(keys or images.digests[:1]),
+        return read_or_compute(
+            lambda: self._rows(kind).read(keys),
             lambda: self.encode(images, tokens=kind == "tokens"),
         )
-        return found[: len(keys)], computed
 
     def encode(self, images: Images, *, tokens: bool = False, recheck: bool = False) -> int:
         """Store what the cache lacks, and count those pictures. One pass gives both outputs.

@@ -32,9 +32,13 @@ _SAME_FINGERPRINT = 2e-3
 _log = logging.getLogger("benchmark")
 
 
+def role_flag(role: str) -> str:
+    return f"--{role.replace('_', '-')}"
+
+
 def precision_of(role: str, weights: Weights, wanted: str) -> str:
-    """The precision that a "backbone", "cnn" or "detector" runs in when a run asks for `wanted`."""
-    if wanted == "int8" and (role != "backbone" or weights.library == "plugin"):
+    """The precision that the model of a role runs in when a run asks for `wanted`."""
+    if wanted == "int8" and (role in ("cnn", "detector") or weights.library == "plugin"):
         return "fp32"  # Only the libraries' image towers are quantised.
     # VLG-CBM's threshold is for fp32 scores. A dry run knows no revision, and looks nothing up.
     if role == "detector" and weights.revision and is_grounding_dino(weights):

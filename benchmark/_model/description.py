@@ -57,7 +57,8 @@ def training_sentence(card: Card) -> str:
 
 
 def model_card(card: Card) -> str:
-    reads = markdown(card.backbone.name) if card.backbone else "embeddings that are made elsewhere"
+    models = (markdown(each.name) for each in (card.backbone, card.image_text) if each)
+    reads = " and ".join(models) or "embeddings that are made elsewhere"
     classes = ", ".join(map(markdown, card.classes))
     parts = [
         "# Model card",

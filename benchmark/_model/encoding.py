@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from benchmark._backbones import Weights, choose_runtime
-from benchmark._common import Array
-from benchmark._inputs import Features, Models, check_unchanged
+from benchmark._inputs import Features, Models, check_unchanged, picture_inputs, role_flag
 from benchmark.datasets import ImageFiles, Images
 from benchmark.methods import Inputs, Need
 
@@ -17,26 +16,11 @@ class Encoders:
         self, weights: Mapping[str, Weights], device: str, precision: str, cache: Path
     ) -> None:
         for role, each in weights.items():
-            check_unchanged(each, f"--{role}")
+            check_unchanged(each, role_flag(role))
         models = Models(weights, choose_runtime(device, precision), cache)
         self.by_role: dict[str, Features] = {role: models.features(role) for role in weights}
 
     def inputs(self, images: Images, needs: frozenset[Need]) -> Inputs:
         """Only many files are worth the cache. Pictures in memory never reach a disk."""
         is_cached = isinstance(images, ImageFiles) and len(images) > _MOST_UNCACHED_FILES
-
-        def encoded(role: str, with_tokens: bool) -> tuple[Array, Array | None]:
-            features = self.by_role[role]
-            if not is_cached:
-                return features.uncached(images, with_tokens)
-            tokens = features.tokens(images) if with_tokens else None
-            return features.of_images(images)[0], tokens
-
-        embeddings, tokens = encoded("backbone", Need.PATCH_TOKENS in needs)
-        return Inputs(
-            count=len(images),
-            embeddings=embeddings,
-            patch_tokens=tokens,
-            cnn_features=encoded("cnn", False)[0] if Need.CNN_FEATURES in needs else None,
-            pixels=images if Need.PIXELS in needs else None,
-        )
+        return picture_inputs(images, needs, self.by_role.__getitem__, is_cached=is_cached)

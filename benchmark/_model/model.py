@@ -12,7 +12,7 @@ import pandas as pd
 
 from benchmark._backbones import Weights
 from benchmark._common import Array, InputError, raise_problems, reading
-from benchmark._inputs import default_cache, moved
+from benchmark._inputs import default_cache, moved, role_flag
 from benchmark._model.bundle import bundle, unbundled
 from benchmark._model.corrections import Corrections, known_values
 from benchmark._model.description import model_card
@@ -20,7 +20,13 @@ from benchmark._model.encoding import Encoders
 from benchmark._model.explain.explanation import Explanation
 from benchmark._model.fitting import Wishes, measure_and_fit
 from benchmark._model.given import Pictures, read_given
-from benchmark._model.model_files import Card, read_model, refuse_to_overwrite, write_model
+from benchmark._model.model_files import (
+    SAVED_ROLES,
+    Card,
+    read_model,
+    refuse_to_overwrite,
+    write_model,
+)
 from benchmark._model.novelty import Novelty
 from benchmark._model.plugin_code import PluginFile
 from benchmark._model.project import Project
@@ -89,6 +95,7 @@ class Model:
                 concepts=dataset.schema.concepts,
                 classes=dataset.classes,
                 backbone=project.models.weights.get("backbone"),
+                image_text=project.models.weights.get("image_text"),
                 cnn=project.models.weights.get("cnn"),
                 precision=project.models.runtime.precision,
                 levels=getattr(dataset.images, "levels", None),
@@ -138,7 +145,7 @@ class Model:
 
     @classmethod
     def _load(cls, folder: Path, **named: str | Path | None) -> Self:
-        """`named` has the user's own copy of the model's "method", "backbone" or "cnn"."""
+        """`named` has the user's own copy of the model's "method", or of one of `SAVED_ROLES`."""
         card, tensors = read_model(folder)
         if "method" in card.plugins:
             entry = METHODS.resolve(card.plugins["method"].find(named.get("method"), "--method"))
@@ -151,9 +158,9 @@ class Model:
         method_class = load_method(entry)
         for role in card.bundled:
             setattr(card, role, unbundled(_weights(card, method_class)[role], folder))
-        card.backbone = _found(card, "backbone", card.backbone, named.get("backbone"))
-        cnn = _weights(card, method_class).get("cnn")
-        card.cnn = _found(card, "cnn", cnn, named.get("cnn"))
+        needed = _weights(card, method_class)
+        for role in SAVED_ROLES:
+            setattr(card, role, _found(card, role, needed.get(role), named.get(role)))
         for role, own in _plugin_entries(entry, _weights(card, method_class)).items():
             if card.declared_files.get(role) not in (None, files_hash(own)):
                 raise InputError(f"{own.source}: its `files` have changed since the fit; fit again")
@@ -291,8 +298,8 @@ def _taken(tensors: dict[str, Array], prefix: str) -> dict[str, Array]:
 
 def _weights(card: Card, method: type[Method]) -> dict[str, Weights]:
     """Those that predictions need. A fine-tuned CNN is in the state."""
-    cnn = card.cnn if Need.CNN_FEATURES in method.needs else None
-    return {role: own for role, own in (("backbone", card.backbone), ("cnn", cnn)) if own}
+    roles = (role for role in SAVED_ROLES if role != "cnn" or Need.CNN_FEATURES in method.needs)
+    return {role: own for role in roles if (own := getattr(card, role))}
 
 
 def _plugin_entries(method: Entry, weights: Mapping[str, Weights]) -> dict[str, Entry]:
@@ -306,7 +313,9 @@ def _found(
     """Where a pretrained model is now."""
     if saved is not None and split_file(saved.source)[0]:
         file = card.plugins.get(role) or PluginFile(path=saved.source, attribute="")
-        return replace(saved, source=file.find(named, f"--{role}"))
+        return replace(saved, source=file.find(named, role_flag(role)))
     if named and not (saved and saved.is_local):
-        raise InputError(f"this model uses no local {role}; leave out --{role}")
+        raise InputError(
+            f"this model uses no local {role_flag(role)[2:]}; leave out {role_flag(role)}"
+        )
     return moved(saved, str(named)) if saved and named else saved

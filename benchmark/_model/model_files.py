@@ -30,6 +30,8 @@ from benchmark.datasets import Concept
 FORMAT_VERSION = 3
 _FORMAT = "cbm-benchmark model"
 _CARD = "model.json"
+SAVED_ROLES = ("backbone", "image_text", "cnn")
+"""The pretrained models that a card names, each in a field of that name."""
 DESCRIPTION = "model-card.md"
 _SIGNATURE = "\n<!-- written by cbm-benchmark "
 
@@ -40,13 +42,14 @@ class Card(BaseModel):
     method: str
     config: dict[str, Any] = {}
     plugins: dict[str, PluginFile] = {}
-    """By role: "method", "backbone" or "cnn"."""
+    """By role: "method", or that of a pretrained model."""
     declared_files: dict[str, str | None] = {}
     """By role, the hash of what its plugin lists in `files`."""
     concepts: tuple[Concept, ...]
     classes: tuple[str, ...]
     backbone: Weights | None
     """None for a model that was fitted to embeddings made elsewhere."""
+    image_text: Weights | None = None
     cnn: Weights | None = None
     precision: str
     levels: tuple[float, float] | None = None
@@ -104,7 +107,8 @@ def write_model(folder: Path, card: Card, tensors: dict[str, Array], description
     # Pydantic would write a state's infinities as null.
     write_text(folder / _CARD, json.dumps(fields, indent=1))
     write_text(folder / DESCRIPTION, _signed(description))
-    for role, weights in (("backbone", card.backbone), ("cnn", card.cnn)):
+    for role in SAVED_ROLES:
+        weights = getattr(card, role)
         for earlier in folder.glob(f"{role}-{'[0-9a-f]' * 12}"):
             if not (weights and Path(weights.source).name == earlier.name):
                 shutil.rmtree(earlier)

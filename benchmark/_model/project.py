@@ -35,6 +35,7 @@ class ProjectOptions(TypedDict, total=False):
     config: Mapping[str, Any] | None
     acquisition: str | None
     backbone: str | Path | None
+    image_text: str | Path | None
     cnn: str | Path | None
     detector: str | Path | None
     device: str
@@ -78,7 +79,7 @@ class Project:
         given, notes = _checked(table, place, cache)
         for note in notes:
             _log.warning("note: %s", note)
-        named = {role: options.get(role) for role in ("backbone", "cnn", "detector")}
+        named = {role: options.get(role) for role in ("backbone", "image_text", "cnn", "detector")}
         detecting = DetectorSettings(PRESET["detector_size"], PRESET["detector_images"])
         models = Models(
             recipe.weights(given.table, named),

@@ -7,10 +7,18 @@ from typing import Any, Self
 
 from benchmark._backbones import Weights
 from benchmark._common import InputError, one_line
-from benchmark._inputs import PRESETS, locate_model
+from benchmark._inputs import PRESETS, locate_model, role_flag
 from benchmark._plugins import ACQUISITIONS, METHODS, Entry, checked_config, load_method, new_config
 from benchmark.datasets import ConceptDataset
-from benchmark.methods import MET_BY_EMBEDDINGS, Acquisition, Method, Need, about, model_roles
+from benchmark.methods import (
+    FURTHER_VIEWS,
+    MET_BY_EMBEDDINGS,
+    Acquisition,
+    Method,
+    Need,
+    about,
+    model_roles,
+)
 
 DEFAULT_METHOD = "vh-cbm-focus"
 PRESET = PRESETS["light"]
@@ -79,13 +87,14 @@ class Recipe:
             defaults["backbone"] = PRESET["image_text" if with_text else "self_supervised"]
         elif named.get("backbone"):
             raise InputError(f"{dataset.name}: brings its own embeddings; leave out --backbone")
-        elif needs - MET_BY_EMBEDDINGS:
+        elif (needs := needs - FURTHER_VIEWS) - MET_BY_EMBEDDINGS:
             raise InputError(
                 f"{self.name} needs pixels or text, and {dataset.name} has embeddings only"
             )
         defaults |= {role: PRESET[role] for role in sorted(model_roles(needs) - {"backbone"})}
         if idle := {role for role, name in named.items() if name} - defaults.keys():
-            raise InputError(f"{self.name} uses no {min(idle)}; leave out --{min(idle)}")
+            flag = role_flag(min(idle))
+            raise InputError(f"{self.name} uses no {flag[2:]} here; leave out {flag}")
         return {
             role: locate_model(str(named.get(role) or default), dataset.images)
             for role, default in defaults.items()

@@ -13,6 +13,7 @@ from benchmark.methods import SAME_PROBABILITY, Inputs, Method
 
 _IMAGES = 32
 _COMPARED = ("concept_scores", "concept_probabilities", "task_probabilities")
+_KEPT = ("embeddings", "image_text_embeddings", "cnn_features", "zoom_boxes")
 _TOLERANCE = 0.01
 
 
@@ -24,9 +25,7 @@ class Witness:
     @classmethod
     def of(cls, method: Method, sample: Inputs) -> Self:
         sample = sample.select(np.arange(len(sample))[:_IMAGES])
-        arrays = {"embeddings": sample.embeddings}
-        if sample.cnn_features is not None:
-            arrays["cnn_features"] = sample.cnn_features
+        arrays = {name: kept for name in _KEPT if (kept := getattr(sample, name)) is not None}
         if sample.pixels is not None:
             arrays["picture_size"] = np.array(sample.pixels.open(0).size)
         if (tokens := sample.patch_tokens) is not None:
@@ -44,10 +43,11 @@ class Witness:
             tokens = (mean + std * noise).astype(np.float16)
         if "picture_size" in arrays:
             pixels = _ProbePictures(np.arange(count), tuple(arrays["picture_size"].tolist()))
-        features = {
-            name: arrays[name].copy() for name in arrays.keys() & {"embeddings", "cnn_features"}
-        }
-        inputs = Inputs(count=count, pixels=pixels, patch_tokens=tokens, **features)
+        features = {name: arrays[name].copy() for name in arrays.keys() & _KEPT}
+        zoom = None
+        if "zoom_boxes" in arrays:
+            zoom = Inputs(count=count, embeddings=features["embeddings"], patch_tokens=tokens)
+        inputs = Inputs(count=count, pixels=pixels, patch_tokens=tokens, zoom=zoom, **features)
         answers = vars(method.predict(inputs).as_arrays())
         return {name: answers[name] for name in _COMPARED if answers[name] is not None}
 

@@ -28,7 +28,10 @@ class _LastingInputs(Inputs):
 
 def lasting(inputs: Inputs) -> Inputs:
     """The same images, on which `once` keeps its values. The caller must never change them."""
-    copy = _LastingInputs(**{each.name: getattr(inputs, each.name) for each in fields(Inputs)})
+    forms = {each.name: getattr(inputs, each.name) for each in fields(Inputs)}
+    if inputs.zoom is not None:
+        forms["zoom"] = lasting(inputs.zoom)
+    copy = _LastingInputs(**forms)
     object.__setattr__(copy, "kept", {})
     return copy
 

@@ -7,16 +7,16 @@ from benchmark.methods._acquisition.coverage import greedy_picks, questions_abou
 from benchmark.methods._acquisition.pool import Pool
 from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool
 from benchmark.methods._contract import Need
-from benchmark.methods._features.views import REGIONS, Views, training_views
+from benchmark.methods._features.views import REGIONS, Describer, Views, training_views
 from benchmark.methods._gp.class_aware import ConceptModel
-from benchmark.methods.vh_cbm_focus import VhCbmFocus
+from benchmark.methods._view_cbm import ViewCbm
 
 _SAMPLE = 1_000
 
 
-def _model(current: Round) -> tuple[Views, ConceptModel]:
-    """vh-cbm-focus's own, or one like it. The first round goes by the embeddings alone."""
-    if isinstance(current.method, VhCbmFocus):
+def _model(current: Round) -> tuple[Describer, ConceptModel]:
+    """The method's own, or one like vh-cbm-focus's. The first round goes by embeddings alone."""
+    if isinstance(current.method, ViewCbm):
         return current.method.views, current.method.concepts
     data = current.data
     if current.method is None:

@@ -1,8 +1,9 @@
 """An image as several views: its embedding, and the mean token of each kind of region."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 from torch import Tensor
@@ -10,7 +11,7 @@ from torch import Tensor
 from benchmark._common import Array, InputError
 from benchmark.datasets import Schema
 from benchmark.methods._contract import Inputs
-from benchmark.methods._features.heat import concept_maps
+from benchmark.methods._features.heat import maps_by_blocks
 from benchmark.methods._features.regions import Regions
 from benchmark.methods._state import storable
 from benchmark.methods._training.scaling import Standardiser
@@ -20,7 +21,6 @@ REGIONS = 6
 _EMBEDDING_AXES, _REGION_AXES = 512, 64
 _LEAST_LENGTH = 1e-6
 _SAMPLE_IMAGES, _BLOCK_IMAGES = 1_500, 512
-_MAPPED_IMAGES = 32
 
 
 @storable
@@ -49,6 +49,19 @@ class Projection:
     def __call__(self, values: Array) -> Array:
         points = self.scaler.to_sphere(values)
         return points if self.axes is None else np.asarray(points @ self.axes)
+
+
+class Describer(Protocol):
+    """What a method needs of `Views`, or of anything in their place."""
+
+    @property
+    def slices(self) -> list[slice]: ...
+
+    def __call__(self, inputs: Inputs) -> Array: ...
+
+    def heat_maps(
+        self, inputs: Inputs, weight: Array, decisions: Array, schema: Schema
+    ) -> Array | None: ...
 
 
 @storable
@@ -96,19 +109,15 @@ class Views:
         """
         if self.regions is None:
             return None
+        return maps_by_blocks(self.effects(inputs, weight), decisions, schema)
+
+    def effects(self, inputs: Inputs, weight: Array) -> Callable[[slice], Array]:
+        """For some of the images, (images, activations, rows, columns): each token's part."""
         tokens = tokens_of(inputs)
         shares = inputs.once("token shares", self, lambda: self._token_shares(tokens))
         of_regions = tensor(weight[self.slices[1].start : self.slices[-1].stop]).T
-        blocks = zip(
-            shares.split(_MAPPED_IMAGES),
-            np.split(decisions, range(_MAPPED_IMAGES, len(decisions), _MAPPED_IMAGES)),
-            strict=True,
-        )
-        effects = (
-            ((of_regions @ block.float().mT).unflatten(2, tokens.shape[1:3]).numpy(), decided)
-            for block, decided in blocks
-        )
-        return np.concatenate([concept_maps(*each, schema) for each in effects])
+        grid = tokens.shape[1:3]
+        return lambda rows: (of_regions @ shares[rows].float().mT).unflatten(2, grid).numpy()
 
     def _token_shares(self, tokens: Array) -> Tensor:
         """(images, patches, the regions' features). No concept label enters them."""
@@ -129,7 +138,7 @@ def tokens_of(inputs: Inputs) -> Array:
     return inputs.patch_tokens
 
 
-def features_of(views: Views, inputs: Inputs) -> Array:
+def features_of(views: Describer, inputs: Inputs) -> Array:
     return inputs.once("features", views, lambda: views(inputs))
 
 

@@ -76,27 +76,41 @@ class ConceptModel:
         *,
         class_gain: float = CLASS_GAIN,
         per_concept: bool = True,
+        view_shares: Array | None = None,
+        prior_slopes: Array | None = None,
     ) -> Self:
+        """`view_shares` are the views' weights before any answer, by default all alike.
+
+        With (activations,) `prior_slopes`, `features` has a score for each activation after its
+        views, and the GP's prior mean is the prevalence + slope · score.
+        """
         schema = data.schema
         classes = len(data.classes)
         rows = data.annotated_rows
         annotations = data.annotations[rows]
         typical = _typical_rows(data)
         design, typical_design = (
-            _design(features[each], data.labels[each], classes) for each in (rows, typical)
+            _design(features[each, : views[-1].stop], data.labels[each], classes)
+            for each in (rows, typical)
         )
         prevalence = smoothed_prevalence(annotations, schema).astype(np.float32)
-        centred = np.nan_to_num(schema.activations(annotations) - prevalence)
+        of_scores = np.zeros((0, schema.width), dtype=np.float32)
+        if prior_slopes is not None:
+            of_scores = np.diag(prior_slopes)
+        from_scores = features[rows, views[-1].stop :] @ of_scores
+        deviations = np.nan_to_num(schema.activations(annotations) - prevalence)
+        centred = np.nan_to_num(schema.activations(annotations) - prevalence - from_scores)
         answered = annotations >= 0
 
         # 1. Weigh the views and the class, for each concept.
         terms = [*views, slice(views[-1].stop, views[-1].stop + classes)]
         widths = np.array([term.stop - term.start for term in terms])
-        view_starts = [_START_VIEWS / len(views)] * len(views)
+        shares = np.ones(len(views)) if view_shares is None else view_shares
+        view_starts = _START_VIEWS * shares / shares.sum()
         class_start = _START_CLASS if class_gain < 1 else 0
         start = np.array([*view_starts, class_start, _START_NOISE], dtype=np.float32)
         answers = [
-            (np.flatnonzero(own), _standardised(centred[own, columns]))
+            (np.flatnonzero(own), _standardised(centred[own, columns], deviations[own, columns]))
             for own, columns in zip(answered.T, schema.slices, strict=True)
         ]
         weights = kernel_weights(design, terms, start, answers, per_concept, class_gain)
@@ -123,7 +137,7 @@ class ConceptModel:
         counts = answered.sum(axis=0)[schema.owners]
         scale = (errors + prevalence * (1 - prevalence)) / (counts + 1)
         link = Link.fit(
-            prevalence + left_out,
+            prevalence + from_scores + left_out,
             scale * variance,
             scale * class_variance,
             prevalence,
@@ -134,7 +148,7 @@ class ConceptModel:
             schema=schema,
             widths=widths,
             kernel_weights=weights,
-            feature_weights=solution[: terms[-1].start],
+            feature_weights=np.vstack([solution[: terms[-1].start], of_scores]),
             class_outputs=prevalence + solution[terms[-1]] + solution[-1],
             link=link,
             error_scale=scale,
@@ -155,13 +169,16 @@ class ConceptModel:
                 probabilities[..., columns] = softmax(logits[..., columns], axis=-1)
         return probabilities
 
+    def _design_of(self, features: Array, labels: Array) -> Array:
+        return _design(features[:, : self.widths[:-1].sum()], labels, self.widths[-1])
+
     def _posterior(self, concept: int) -> Regression:
         design = self.design[self.answered[:, concept]]
         return _regression(design, self.widths, self.kernel_weights[concept])
 
     def variance(self, features: Array, labels: Array) -> Array:
         """(images, concepts): the posterior variance of the outputs, in the kernel's units."""
-        design = _design(features, labels, self.widths[-1])
+        design = self._design_of(features, labels)
         concepts = range(len(self.schema))
         return np.stack([self._posterior(each).variance(design) for each in concepts], axis=1)
 
@@ -179,11 +196,11 @@ class ConceptModel:
         Its kernel weights are the concepts' mean, and it has every annotated image.
         """
         regression = _regression(self.design, self.widths, self.kernel_weights.mean(axis=0))
-        return regression.covariance(_design(features, labels, self.widths[-1])), regression.noise
+        return regression.covariance(self._design_of(features, labels)), regression.noise
 
     def deviations(self, features: Array, labels: Array, draws: int, seed: int) -> Array:
         """(draws, images, activations) posterior draws of the outputs, less their mean."""
-        design = _design(features, labels, self.widths[-1])
+        design = self._design_of(features, labels)
         random = np.random.RandomState(seed)
         blocks = []
         for index, concept in enumerate(self.schema.concepts):
@@ -192,12 +209,11 @@ class ConceptModel:
         return np.asarray(np.dstack(blocks).swapaxes(0, 1) * np.sqrt(self.error_scale))
 
 
-def _standardised(targets: Array) -> Array:
-    """Centred, and of mean variance 1. All zero if every answer is the same."""
-    if (targets == targets[:1]).all():
+def _standardised(targets: Array, answers: Array) -> Array:
+    """Centred, in units of the answers' spread. All zero if every answer is the same."""
+    if (answers == answers[:1]).all():
         return np.zeros_like(targets)
-    centred = targets - targets.mean(axis=0)
-    return np.asarray(centred / centred.std())
+    return np.asarray((targets - targets.mean(axis=0)) / (answers - answers.mean(axis=0)).std())
 
 
 def _class_means(values: Array, labels: Array, classes: int) -> Array:

@@ -1,6 +1,8 @@
 """Ridge-penalised logistic and softmax regressions for all concepts at once."""
 
+import copy
 import math
+from typing import Self
 
 import numpy as np
 import torch
@@ -71,6 +73,15 @@ class Probes:
             :, None, None
         ]
         self._of_folds: dict[float, Tensor] = {}
+        self._fixed_logits = self._prior
+        self.held_out_loss = math.inf
+        """That of the C which `cross_validate` has chosen."""
+
+    def with_offsets(self, offsets: Array) -> Self:
+        """The same regressions, with these (rows, activations) added to their logits."""
+        shifted = copy.copy(self)
+        shifted._fixed_logits = self._prior + tensor(offsets, self._prior.device)[:, None]
+        return shifted
 
     def cross_validate(self, seed: int) -> float:
         """The C with the lowest held-out loss over all concepts."""
@@ -80,12 +91,13 @@ class Probes:
         lowest = math.inf
         for c in C_GRID:
             weights = self._solve(c, self._known * ~held_out, weights, _SEARCH_TOLERANCE)
-            logits = self._outputs(weights) + self._prior
+            logits = self._outputs(weights) + self._fixed_logits
             loss = float(self._losses(logits, self._known * held_out).sum())
             if loss >= lowest:
                 break
             best, lowest = c, loss
             self._of_folds = {best: weights}
+        self.held_out_loss = lowest
         return best
 
     def fit(self, c: float) -> tuple[Array, Array]:
@@ -131,7 +143,7 @@ class Probes:
         precision = torch.full_like(self._eigenvalues, 1 / c)
         precision[-1] = _BIAS_PRECISION
         weights = precision.new_zeros(len(precision), *mask.shape[1:]) if start is None else start
-        logits = self._outputs(weights) + self._prior
+        logits = self._outputs(weights) + self._fixed_logits
         layout, inner = self._layout, self._inner
         direction = last_gradient = torch.zeros_like(weights)
         last_decrease = torch.ones_like(weights[0])

@@ -21,15 +21,17 @@ def waves(cells: list[Cell]) -> list[list[Cell]]:
         if cell.stages and "backbone" in cell.weights:
             backbones.setdefault(cell.weights["backbone"], len(backbones))
 
-    def wave(cell: Cell) -> tuple[int, int]:
+    def wave(cell: Cell) -> tuple[float, int]:
         if cell.context not in encoded:
             return -1, 0
         if cell.needs & {Need.DETECTIONS, Need.PIXELS}:
             return len(backbones) + (Need.DETECTIONS not in cell.needs), 0
-        return backbones.get(cell.weights.get("backbone"), 0), _images(cell.context)
+        encoders = (cell.weights.get(role) for role in ("backbone", "image_text"))
+        latest = max(backbones.get(weights, 0) for weights in encoders)
+        return latest + (Need.ZOOM in cell.needs) / 2, _images(cell.context)
 
     # One seed of every method gives a table sooner than all seeds of a few.
-    grouped: dict[tuple[int, int], list[Cell]] = {}
+    grouped: dict[tuple[float, int], list[Cell]] = {}
     for cell in sorted(cells, key=lambda c: (wave(c), _images(c.context), c.record.seed)):
         grouped.setdefault(wave(cell), []).append(cell)
     return list(grouped.values())
@@ -54,7 +56,10 @@ def prerequisites(in_waves: list[list[Cell]], shards: int) -> dict[Task, list[Ta
         wanted = dict.fromkeys(serving[stage] for cell in wave for stage in cell.stages)
         new = [stage for stage in wanted if stage not in parts]
         parts |= {stage: list(stage.split(shards)) for stage in new}
-        after |= {part: [] for stage in new for part in parts[stage]}
+        for stage in new:
+            # The tokens say where to zoom.
+            first = parts[replace(stage, need=Need.PATCH_TOKENS)] if stage.need == Need.ZOOM else []
+            after |= {part: list(first) for part in parts[stage]}
         after |= {Inspection(each): parts[each] for each in new if each.need in MET_BY_EMBEDDINGS}
         for cell in wave:
             after[cell] = [part for stage in cell.stages for part in parts[serving[stage]]]

@@ -11,6 +11,7 @@ from benchmark._plugins import ACQUISITIONS, METHODS, Entry, PluginError, load_m
 from benchmark._runner.options import Options
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import (
+    FURTHER_VIEWS,
     MET_BY_EMBEDDINGS,
     About,
     Method,
@@ -42,7 +43,7 @@ class Entrant:
     def obstacle(self, dataset: ConceptDataset, annotatable: int) -> str | None:
         if Need.SUBGROUPS in self.needs and dataset.subgroups is None:
             return "needs subgroups, and the dataset has none"
-        if dataset.images is None and self.needs_more_than_a_backbone:
+        if dataset.images is None and self.needs - MET_BY_EMBEDDINGS - FURTHER_VIEWS - _LABELS:
             return "needs pixels or text, and the dataset has embeddings only"
         if self.method.supervision != Supervision.NONE and not annotatable:
             return "needs concept labels, and the training split has none; see `annotate`"
@@ -50,14 +51,18 @@ class Entrant:
 
     def model_choices(self, dataset: ConceptDataset, options: Options) -> list[dict[str, str]]:
         """The models by role, once for each backbone that the method runs with."""
-        named = {"backbone": options.image_text, "cnn": options.cnn, "detector": options.detector}
+        named = {role: getattr(options, role) for role in ("image_text", "cnn", "detector")}
+        named["backbone"] = options.image_text
         needs = self.needs - _LABELS
-        if not needs or needs - MET_BY_EMBEDDINGS:
-            return [{role: named[role] for role in sorted(model_roles(needs))}]
+        models = {role: named[role] for role in sorted(model_roles(needs))}
+        if not needs or needs - MET_BY_EMBEDDINGS - FURTHER_VIEWS:
+            return [models]
         if dataset.embeddings is not None:
             return [{}]
         backbones = options.backbones or (options.self_supervised, options.image_text)
-        return [{"backbone": backbone} for backbone in dict.fromkeys(backbones)]
+        if "image_text" in models and not options.backbones:
+            backbones = (options.self_supervised,)  # It has the other one beside it.
+        return [models | {"backbone": backbone} for backbone in dict.fromkeys(backbones)]
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ _STEP_SECONDS, _SECONDS_PER_VALUE = 0.6, 2.5e-6
 _WORKER_BYTES, _BYTES_PER_VALUE = 1.2e9, 400
 _RECORD_BYTES_PER_STEP = 60_000
 _NATIVE_SIDE, _EPOCHS = 224, 12
+_WITH_TOKENS = {Need.PATCH_TOKENS, Need.ZOOM}
 
 
 def _model(name: str) -> ModelCost:
@@ -78,7 +79,14 @@ def _uncached(stage: Stage) -> int:
     features = context.models({role: stage.weights}, "cpu").features(role)
     images = context.data.get().images
     assert images is not None
-    return len(features.missing(images.digests, stage.need == Need.PATCH_TOKENS))
+    missing = len(features.missing(images.digests, stage.need in _WITH_TOKENS))
+    if stage.need != Need.ZOOM:
+        return missing
+    if missing:
+        return len(images)
+    tokens = features.tokens(images)
+    zoomed = () if tokens is None else features.zoomed(images, tokens).digests
+    return len(features.missing(zoomed, tokens=True))
 
 
 def _row_bytes(stage: Stage) -> list[int]:
@@ -86,7 +94,7 @@ def _row_bytes(stage: Stage) -> list[int]:
     cost = _model(stage.weights.name)
     if stage.need == Need.DETECTIONS:
         return [20 * stage.context.extent.activations]
-    tokens = [cost.token_bytes or MOST_TOKEN_BYTES] * (stage.need == Need.PATCH_TOKENS)
+    tokens = [cost.token_bytes or MOST_TOKEN_BYTES] * (stage.need in _WITH_TOKENS)
     return [4 * cost.dimensions, *tokens]
 
 
@@ -145,7 +153,9 @@ class Estimate:
         for stage, count in self.pictures.items():
             needed[stage.context.cache] += count * sum(_row_bytes(stage))
         for cache in list(needed):
-            encoded = (stage for stage in self.pictures if stage.need in MET_BY_EMBEDDINGS)
+            encoded = (
+                stage for stage in self.pictures if stage.need in {*MET_BY_EMBEDDINGS, Need.ZOOM}
+            )
             sizes = [each.context.extent.images * sum(_row_bytes(each)) for each in encoded]
             needed[cache] += mapped_table_bytes(cache, sizes)
         for cell in self.cells:

@@ -35,6 +35,8 @@ from benchmark._runner.planning.settings import Variants
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import MET_BY_EMBEDDINGS, Method, Need, Role, Supervision, about
 
+_READ_PROMPTS = {Need.TEXT_EMBEDDINGS, Need.IMAGE_TEXT_VIEW, Need.DETECTIONS}
+
 
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list | tuple):
@@ -121,7 +123,7 @@ class Setup:
 
     @cached_property
     def _data_and_code(self) -> str:
-        reads_prompts = self.plugins or self.needs & {Need.TEXT_EMBEDDINGS, Need.DETECTIONS}
+        reads_prompts = self.plugins or self.needs & _READ_PROMPTS
         second = self.dataset.second_annotation if self.protocol.annotator == "second" else None
         data = (
             self.info.identity,

@@ -319,10 +319,17 @@ def _plugin_files(cells: Iterable[Cell]) -> set[str]:
     return {str(file) for file, _ in map(split_file, names) if file}
 
 
+_PARTS_OF_NEEDS = {Need.IMAGE_TEXT_VIEW: [Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS]}
+
+
 def _stages(context: Context, setup: Setup) -> Iterator[Stage]:
     needs = setup.needs
-    needs |= {Need.IMAGE_EMBEDDINGS} if Need.TEXT_EMBEDDINGS in needs else set()
+    if needs & {Need.TEXT_EMBEDDINGS, Need.IMAGE_TEXT_VIEW}:
+        needs |= {Need.IMAGE_EMBEDDINGS}
+    if Need.ZOOM in needs:
+        needs |= {Need.PATCH_TOKENS}
     for need in Need:
         # Further pictures are embedded only when the method brings them.
         if need in needs - {Need.IMAGE_TEXT_MODEL} and MODEL_ROLES.get(need) in setup.weights:
-            yield Stage(context, need, setup.weights[MODEL_ROLES[need]])
+            for part in _PARTS_OF_NEEDS.get(need, [need]):
+                yield Stage(context, part, setup.weights[MODEL_ROLES[need]])
