@@ -3,17 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from benchmark._common import Array
 from benchmark.methods._contract import About, Need, TrainingData
 from benchmark.methods._features.fused import FusedViews, Parts, fused_views
 from benchmark.methods._gp.class_aware import ConceptModel
 from benchmark.methods._gp.common_kernel import StandardAnswers
 from benchmark.methods._view_cbm import ViewCbm
-
-_EMBEDDING_SHARE = 3.0
-"""Before any answer, an embedding's kernel counts for so many regions'."""
 
 
 class VhCbmFusion(ViewCbm):
@@ -37,7 +32,6 @@ class VhCbmFusion(ViewCbm):
             features,
             self.views.slices,
             data,
-            view_shares=np.where(self.views.is_embedding, _EMBEDDING_SHARE, 1),
             prior_slopes=None if weights is None else weights * answers.spread,
         )
         return features

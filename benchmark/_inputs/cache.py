@@ -8,6 +8,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,13 @@ def _read_part(path: Path, part: str) -> Array | None:
     return None
 
 
+@lru_cache(maxsize=4_096)
+def _keys(path: Path, *stamp: int) -> tuple[str, ...]:
+    """Read once for an unchanged shard, since every look-up goes through all of them."""
+    keys = _read_part(path, "keys")
+    return () if keys is None else tuple(keys.tolist())
+
+
 class RowCache:
     """Rows by key, in shards that are written whole and checked by their CRC when read."""
 
@@ -65,10 +73,13 @@ class RowCache:
         self._unsaved: dict[str, Array] = {}
         self._saved_at = time.monotonic()
 
-    def _shards(self) -> Iterator[tuple[Path, list[str]]]:
+    def _shards(self) -> Iterator[tuple[Path, tuple[str, ...]]]:
         for path in sorted(self.folder.glob("[!.]*.npz")):
-            if (keys := _read_part(path, "keys")) is not None:
-                yield path, keys.tolist()
+            try:
+                status = path.stat()
+            except FileNotFoundError:
+                continue
+            yield path, _keys(path, status.st_size, status.st_mtime_ns)
 
     def missing(self, keys: Sequence[str]) -> Array:
         """The positions of the keys that have no row, each key once."""

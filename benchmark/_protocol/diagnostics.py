@@ -40,7 +40,8 @@ def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> D
     if linear := linear_head(exam.method, exam.inputs, exam.prediction):
         own, true_scores = linear
         head = LinearHead(own.weight, own.bias, true_scores.absent, true_scores.present)
-        train = exam.method.predict(data.train.select(rows)).as_arrays()
+        sample = data.train if len(rows) == len(data.train) else data.train.select(rows)
+        train = exam.method.predict(sample).as_arrays()
         sparse = heads_by_sparsity(train.concept_scores, data.labels[rows], data)
         scores = exam.prediction.concept_scores
         sparse_predictions = np.stack([each.probabilities(scores).argmax(1) for each in sparse])

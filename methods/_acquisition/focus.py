@@ -7,7 +7,7 @@ from benchmark.methods._acquisition.coverage import greedy_picks, questions_abou
 from benchmark.methods._acquisition.pool import Pool
 from benchmark.methods._acquisition.rules import Acquisition, Round, first_pool
 from benchmark.methods._contract import Need
-from benchmark.methods._features.views import REGIONS, Describer, Views, training_views
+from benchmark.methods._features.views import REGIONS, Describer, Views, features_of, training_views
 from benchmark.methods._gp.class_aware import ConceptModel
 from benchmark.methods._view_cbm import ViewCbm
 
@@ -21,7 +21,7 @@ def _model(current: Round) -> tuple[Describer, ConceptModel]:
     data = current.data
     if current.method is None:
         views = Views.fit(data.train, regions=0, seed=data.seed)
-        features = views(data.train)
+        features = features_of(views, data.train)
     else:
         views, features = training_views(data.train, REGIONS, data.seed)
     return views, ConceptModel.fit(features, views.slices, data)
@@ -44,7 +44,7 @@ class FocusAcquisition(Acquisition):
         size = current.images if is_first else len(first_pool(current, current.candidates))
         rows = Pool.sample(current, _SAMPLE, size).rows
         views, model = _model(current)
-        features = views(data.train.select(rows))
+        features = features_of(views, data.train)[rows]
         labels = data.labels[rows]
         gains = np.ones((len(rows), len(data.schema)))
         if not is_first:

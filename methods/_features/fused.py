@@ -11,7 +11,7 @@ from benchmark.datasets import Schema
 from benchmark.methods._contract import Inputs, TrainingData
 from benchmark.methods._features.heat import maps_by_blocks, onto_whole
 from benchmark.methods._features.likeness import Likeness
-from benchmark.methods._features.surround import Surround, is_better_without
+from benchmark.methods._features.surround import Surround, is_needless
 from benchmark.methods._features.views import REGIONS, Projection, Views, features_of
 from benchmark.methods._features.zero_shot_scores import ZeroShotScores
 from benchmark.methods._gp.common_kernel import StandardAnswers
@@ -33,7 +33,7 @@ class Parts:
     likeness: bool = True
     """An RBF kernel on the embeddings, as a view."""
     remove_surround: bool = True
-    """Where the answers are predicted better without it."""
+    """Where the answers show that the concepts do not need it."""
 
 
 @storable
@@ -96,16 +96,13 @@ class FusedViews:
         widths += [self.likeness.width] if self.likeness else []
         return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
 
-    @property
-    def is_embedding(self) -> Array:
-        """(views,): false for regions."""
-        flags = [index == 0 for own in self.sources.widths for index in range(len(own))]
-        return np.array(flags + [True] * bool(self.likeness))
-
     def embeddings(self, features: Array) -> Array:
         """The columns of all the passes' embeddings."""
-        views = zip(self.slices, self.is_embedding, strict=True)
-        return np.hstack([features[:, own] for own, is_embedding in views if is_embedding])
+        passes = self.sources.widths
+        starts = accumulate(map(sum, passes), initial=0)
+        return np.hstack(
+            [features[:, at : at + own[0]] for at, own in zip(starts, passes, strict=False)]
+        )
 
     def __call__(self, inputs: Inputs) -> Array:
         features = inputs.once("sources", self.sources, lambda: self.sources(inputs))
@@ -113,7 +110,7 @@ class FusedViews:
             features = self.surround.removed_from(features, inputs)
         if not self.likeness:
             return features
-        likeness = self.likeness(replace(self, likeness=None).embeddings(features))
+        likeness = self.likeness(self.embeddings(features))
         start = self.slices[-1].start
         return np.hstack([features[:, :start], likeness, features[:, start:]])
 
@@ -153,7 +150,7 @@ def fused_views(data: TrainingData, parts: Parts) -> tuple[FusedViews, Array]:
         annotated = features[answers.rows]
         without = surround.removed_from(annotated, train.select(answers.rows))
         stop = views.slices[-1].stop
-        if is_better_without(answers, annotated[:, :stop], without[:, :stop], len(views.slices)):
+        if is_needless(answers, annotated[:, :stop], without[:, :stop], len(views.slices)):
             views = replace(views, surround=surround)
     if parts.likeness:
         plain = views

@@ -14,6 +14,8 @@ from benchmark.methods._state import storable
 
 _AXES = 12
 _CLASS_WEIGHT = 1.0
+_FEWEST_IMAGES = 20
+_HARMLESS_SHARE, _STANDARD_ERRORS = 0.01, 2
 
 
 def _surrounds(inputs: Inputs) -> Array:
@@ -45,14 +47,14 @@ class Surround:
         return np.asarray(features - self.axes(_surrounds(inputs)) @ self.slopes)
 
 
-def is_better_without(
-    answers: StandardAnswers, views: Array, without: Array, view_count: int
-) -> bool:
-    """Whether the removal lowers the answers' leave-one-out error, by over a standard error.
+def is_needless(answers: StandardAnswers, views: Array, without: Array, view_count: int) -> bool:
+    """Whether removal adds under 1% to the answers' leave-one-out error, with 2 standard errors.
 
-    The class is given, so a surround earns nothing by going with it. `views` and the same
-    `without` their surround are those of `answers.rows`.
+    The class is given, so a surround earns nothing by going with it. `views`, and the same
+    `without` their surround, are those of `answers.rows`.
     """
+    if len(answers.rows) < _FEWEST_IMAGES:
+        return False
 
     def errors(points: Array) -> Array:
         squares = np.zeros_like(answers.targets)
@@ -60,5 +62,7 @@ def is_better_without(
             squares[block] = (answers.targets[block] - gram.left_out(answers.targets[block])) ** 2
         return np.asarray(squares.sum(axis=1))
 
-    gains = errors(views) - errors(without)
-    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / np.sqrt(len(gains)))
+    before = errors(views)
+    harm = errors(without) - before
+    most = harm.mean() + _STANDARD_ERRORS * harm.std(ddof=1) / np.sqrt(len(harm))
+    return bool(most < _HARMLESS_SHARE * before.mean())

@@ -76,13 +76,11 @@ class ConceptModel:
         *,
         class_gain: float = CLASS_GAIN,
         per_concept: bool = True,
-        view_shares: Array | None = None,
         prior_slopes: Array | None = None,
     ) -> Self:
-        """`view_shares` are the views' weights before any answer, by default all alike.
+        """With (activations,) `prior_slopes`, the GP's prior mean is prevalence + slope · score.
 
-        With (activations,) `prior_slopes`, `features` has a score for each activation after its
-        views, and the GP's prior mean is the prevalence + slope · score.
+        `features` then has a score for each activation, after its views.
         """
         schema = data.schema
         classes = len(data.classes)
@@ -105,8 +103,7 @@ class ConceptModel:
         # 1. Weigh the views and the class, for each concept.
         terms = [*views, slice(views[-1].stop, views[-1].stop + classes)]
         widths = np.array([term.stop - term.start for term in terms])
-        shares = np.ones(len(views)) if view_shares is None else view_shares
-        view_starts = _START_VIEWS * shares / shares.sum()
+        view_starts = [_START_VIEWS / len(views)] * len(views)
         class_start = _START_CLASS if class_gain < 1 else 0
         start = np.array([*view_starts, class_start, _START_NOISE], dtype=np.float32)
         answers = [
