@@ -84,10 +84,12 @@ class RowCache:
     def missing(self, keys: Sequence[str]) -> Array:
         """The positions of the keys that have no row, each key once."""
         positions = {key: position for position, key in enumerate(keys)}
+        absent = set(positions)
         for _, stored in self._shards():
-            for key in stored:
-                positions.pop(key, None)
-        return np.array(sorted(positions.values()), dtype=np.intp)
+            absent.difference_update(stored)
+            if not absent:
+                break
+        return np.array(sorted(positions[key] for key in absent), dtype=np.intp)
 
     def _blocks(self, keys: Sequence[str]) -> Iterator[tuple[Array, Array]]:
         wanted = defaultdict[str, list[int]](list)

@@ -19,7 +19,7 @@ class _LastingInputs(Inputs):
     def once(self, what: str, basis: object, compute: Callable[[], _Value]) -> _Value:
         if self.kept is None:
             return compute()
-        key = joblib.hash(basis)
+        key = joblib.hash(basis, "sha1")
         if what not in self.kept or self.kept[what][0] != key:
             self.kept[what] = key, compute()
         value: _Value = self.kept[what][1]

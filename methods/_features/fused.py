@@ -144,6 +144,8 @@ def fused_views(data: TrainingData, parts: Parts) -> tuple[FusedViews, Array]:
     basis = parts, data.seed, data.text_embeddings, data.labels
     views = FusedViews(train.once("fused sources", basis, lambda: Sources.fit(data, parts)))
     features = views(train)
+    if train.patch_tokens is None and train.image_text_embeddings is None:
+        return views, features  # Beside a single view, the likeness costs concept F1.
     if parts.remove_surround and train.patch_tokens is not None:
         surround = train.once("surround", basis, lambda: Surround.fit(train, features, data.labels))
         answers = StandardAnswers.of(data)

@@ -1,9 +1,13 @@
 """Where a picture's subject lies, from its own patch tokens alone: it is unlike the border."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from benchmark._common import Array
-from benchmark.methods._training.scaling import unit_rows
 
 ZOOM_SIDE = 0.6
 """As a share of the picture's. It is fixed, so that sizes can still be compared."""
@@ -14,28 +18,28 @@ _BLOCK_IMAGES = 16
 _FLAT = 1e-6
 
 
-def subject_weights(tokens: Array) -> Array:
-    """(images, rows, columns), from 0 for the patch most like the border's mean to 1 for the least.
+def _with_subject_weights(tokens: Array) -> Iterator[tuple[Tensor, Tensor]]:
+    """A few images at a time: (images, patches, dimensions) tokens, and (images, patches) weights.
 
-    Likeness is the cosine. `tokens` is (images, rows, columns, dimensions).
+    A weight runs from 0 for the patch with the highest cosine to the border's mean token, to 1 for
+    that with the lowest. `tokens` is (images, rows, columns, dimensions).
     """
-    images, rows, columns, width = tokens.shape
-    is_border = np.ones((rows, columns), dtype=np.float32)
+    is_border = torch.ones(tokens.shape[1:3])
     is_border[1:-1, 1:-1] = 0
-    likeness = np.empty((images, rows * columns), dtype=np.float32)
-    for start in range(0, images, _BLOCK_IMAGES):
-        block = unit_rows(tokens[start : start + _BLOCK_IMAGES].reshape(-1, width).astype("f4"))
-        block = block.reshape(-1, rows * columns, width)
-        border = unit_rows(is_border.ravel() @ block)
-        likeness[start : start + _BLOCK_IMAGES] = np.vecdot(block, border[:, None])
-    unlikeness = likeness.max(axis=1, keepdims=True) - likeness
-    weights = (unlikeness + _FLAT**2) / (unlikeness.max(axis=1, keepdims=True) + _FLAT)
-    return np.asarray(weights.reshape(images, rows, columns))
+    for start in range(0, max(len(tokens), 1), _BLOCK_IMAGES):
+        block = torch.tensor(tokens[start : start + _BLOCK_IMAGES]).flatten(1, 2).float()
+        lengths = torch.linalg.vector_norm(block, dim=2).clamp(min=_FLAT)
+        border = normalize((is_border.flatten() / lengths)[:, None] @ block, dim=2)
+        cosines = (border @ block.mT)[:, 0] / lengths
+        distances = cosines.amax(dim=1, keepdim=True) - cosines
+        # In a picture without a subject, all weights are equal.
+        yield block, (distances + _FLAT**2) / (distances.amax(dim=1, keepdim=True) + _FLAT)
 
 
 def zoom_boxes(tokens: Array) -> Array:
     """(images, 4) left, top, right and bottom, as shares, around the subject's centre of weight."""
-    weights = subject_weights(tokens) ** _PEAKING
+    flat = torch.cat([own for _, own in _with_subject_weights(tokens)]).numpy()
+    weights = flat.reshape(tokens.shape[:3]) ** _PEAKING
     weights /= weights.sum(axis=(1, 2), keepdims=True)
     marginals = weights.sum(axis=1), weights.sum(axis=2)
     centres = [each @ (np.arange(each.shape[1]) + 0.5) / each.shape[1] for each in marginals]
@@ -46,10 +50,8 @@ def zoom_boxes(tokens: Array) -> Array:
 
 def surround_tokens(tokens: Array) -> Array:
     """(images, dimensions): the mean token of all that is not the subject."""
-    means = np.empty((len(tokens), tokens.shape[3]), dtype=np.float32)
-    for start in range(0, len(tokens), _BLOCK_IMAGES):
-        block = tokens[start : start + _BLOCK_IMAGES].astype(np.float32)
-        weights = (1 - subject_weights(block).reshape(len(block), 1, -1)) ** _PEAKING
-        totals = weights @ block.reshape(len(block), -1, block.shape[3])
-        means[start : start + _BLOCK_IMAGES] = totals[:, 0] / weights.sum(axis=2)
-    return means
+    means = [
+        normalize((1 - weights) ** _PEAKING, p=1)[:, None] @ block
+        for block, weights in _with_subject_weights(tokens)
+    ]
+    return torch.cat(means)[:, 0].numpy()

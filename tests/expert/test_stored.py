@@ -84,6 +84,7 @@ def test_a_model_on_pictures_predicts_and_is_corrected_as_it_was(folder):
         shutil.copytree(folder.parent.parent, "samples", ignore=shutil.ignore_patterns("models"))
     )
     roles = {"least-squares": ["method"], "lf-cbm": ["cnn"], "lf-cbm+cal": ["cnn"]}
+    roles |= {"vh-cbm-fusion": ["image_text"], "lp-class+fusion": ["image_text"]}
     named = dict.fromkeys(["backbone", *roles.get(folder.name, [])], samples / "plugins.py")
     benchmark.load_model(folder / "model", **named).save("again")
     for saved in (folder / "model", "again"):

@@ -13,6 +13,7 @@ from benchmark.methods._features.heat import onto_whole
 from benchmark.methods._features.likeness import Likeness
 from benchmark.methods._training.scaling import unit_rows
 from benchmark.methods.fused_probe import LpClassFusion
+from benchmark.methods.vh_cbm_focus import VhCbmFocus
 from benchmark.methods.vh_cbm_fusion import VhCbmFusion
 
 SCHEMA = Schema(tuple(Concept.binary(f"c{n}") for n in range(8)))
@@ -162,3 +163,11 @@ def test_likeness_is_a_centred_rbf_kernel():
     expected = centring @ rbf_kernel(unit_rows(points), gamma=1) @ centring
     features = Likeness.fit(points, seed=0)(points)
     assert features @ features.T == pytest.approx(expected / expected.diagonal().mean(), abs=0.01)
+
+
+def test_on_embeddings_alone_it_is_focus():
+    train, concepts = described(0)
+    train = replace(train, image_text_embeddings=None)
+    data = training(train, concepts, concepts[:, 0], 60)
+    fusion, focus = (fitted(kind, data).predict(train) for kind in (VhCbmFusion, VhCbmFocus))
+    assert np.array_equal(fusion.concept_scores, focus.concept_scores)

@@ -299,7 +299,7 @@ function showFindings(view) {
   const ranking = report.rankings[view.budget][view.metric];
   if (ranking) {
     const [[name], [rank], [interval]] = ranking.lines[0];
-    sentences.push(`Across the datasets, ${name} has the best mean rank in ${view.board.metrics[view.metric].title}: ${rank} (95% interval ${interval}).`);
+    sentences.push(`Across the datasets, ${name} has the best mean rank in ${view.board.metrics[view.metric].title}, of the ${ranking.lines.length} rows that are ranked on all of them: ${rank} (95% interval ${interval}).`);
   }
   one("#findings ul").replaceChildren(...sentences.map((sentence) => element("li", {}, sentence)));
 }
