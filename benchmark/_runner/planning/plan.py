@@ -200,10 +200,8 @@ class Planner:
         self._add_built_ins(context)
         annotatable = annotatable_images(context.data.get())
         obstructed = dict[str, list[str]]()
-        is_sparing = ref.in_suite and not (ref.in_suite.has_every_method or options.methods)
         for entrant in self._entrants:
-            is_spared = is_sparing and entrant.needs_more_than_a_backbone
-            spared = "the suite runs these here only if --method names them" if is_spared else None
+            spared = None if options.methods else _why_spared(entrant, ref, dataset, options)
             if obstacle := entrant.obstacle(dataset, annotatable) or spared:
                 variants(options, entrant.entry.name, entrant.method, dataset.name)
                 obstructed.setdefault(obstacle, []).append(entrant.entry.name)
@@ -311,6 +309,17 @@ class Planner:
             )
             for seed in range(self._options.seeds)
         ]
+
+
+def _why_spared(
+    entrant: Entrant, ref: DatasetRef, dataset: ConceptDataset, options: Options
+) -> str | None:
+    """Why a method is too costly to run without being named."""
+    if ref.in_suite and not ref.in_suite.has_every_method and entrant.needs_more_than_a_backbone:
+        return "the suite runs these here only if --method names them"
+    if options.preset == "paper" and Need.ZOOM in entrant.needs and dataset.embeddings is None:
+        return "a zoom doubles the encoding, so --preset paper runs these only if they are named"
+    return None
 
 
 def _plugin_files(cells: Iterable[Cell]) -> set[str]:
