@@ -10,7 +10,6 @@ from benchmark._common import Array, InputError
 from benchmark.datasets import Schema
 from benchmark.methods._contract import Inputs, TrainingData
 from benchmark.methods._features.heat import maps_by_blocks, onto_whole
-from benchmark.methods._features.likeness import Likeness
 from benchmark.methods._features.surround import Surround, is_needless
 from benchmark.methods._features.views import REGIONS, Projection, Views, features_of
 from benchmark.methods._features.zero_shot_scores import ZeroShotScores
@@ -30,8 +29,6 @@ class Parts:
     image_text: bool = True
     """The image-text model's embedding, as a view."""
     zoom: bool = True
-    likeness: bool = True
-    """An RBF kernel on the embeddings, as a view."""
     remove_surround: bool = True
     """Where the answers show that the concepts do not need it."""
 
@@ -61,11 +58,11 @@ class Sources:
         return cls(whole=whole, zoom=zoom, image_text=image_text, scores=scores)
 
     @property
-    def widths(self) -> list[list[int]]:
-        """For each pass of a backbone: those of its embedding and its regions."""
-        passes = [views.projections for views in (self.whole, self.zoom) if views]
-        passes += [[self.image_text]] if self.image_text else []
-        return [[view.width for view in own] for own in passes]
+    def slices(self) -> list[slice]:
+        """Each view's columns. The scores are no view."""
+        views = [each for own in (self.whole, self.zoom) if own for each in own.projections]
+        widths = [view.width for view in (*views, self.image_text) if view]
+        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
 
     def __call__(self, inputs: Inputs) -> Array:
         second = inputs.image_text_embeddings
@@ -83,36 +80,18 @@ class Sources:
 @storable
 @dataclass(frozen=True, eq=False)
 class FusedViews:
-    """Its features are the sources' views, the likeness, and then any zero-shot scores."""
+    """The sources' features, less what the surround explains of them if it is to be removed."""
 
     sources: Sources
     surround: Surround | None = None
-    likeness: Likeness | None = None
 
     @property
     def slices(self) -> list[slice]:
-        """Each view's columns. The scores are no view."""
-        widths = [width for own in self.sources.widths for width in own]
-        widths += [self.likeness.width] if self.likeness else []
-        return [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
-
-    def embeddings(self, features: Array) -> Array:
-        """The columns of all the passes' embeddings."""
-        passes = self.sources.widths
-        starts = accumulate(map(sum, passes), initial=0)
-        return np.hstack(
-            [features[:, at : at + own[0]] for at, own in zip(starts, passes, strict=False)]
-        )
+        return self.sources.slices
 
     def __call__(self, inputs: Inputs) -> Array:
         features = inputs.once("sources", self.sources, lambda: self.sources(inputs))
-        if self.surround:
-            features = self.surround.removed_from(features, inputs)
-        if not self.likeness:
-            return features
-        likeness = self.likeness(self.embeddings(features))
-        start = self.slices[-1].start
-        return np.hstack([features[:, :start], likeness, features[:, start:]])
+        return self.surround.removed_from(features, inputs) if self.surround else features
 
     def text_weights(self, features: Array, answers: StandardAnswers) -> Array | None:
         """(activations,): the slopes of the standardised answers on the scores, if it has any."""
@@ -144,8 +123,6 @@ def fused_views(data: TrainingData, parts: Parts) -> tuple[FusedViews, Array]:
     basis = parts, data.seed, data.text_embeddings, data.labels
     views = FusedViews(train.once("fused sources", basis, lambda: Sources.fit(data, parts)))
     features = views(train)
-    if train.patch_tokens is None and train.image_text_embeddings is None:
-        return views, features  # Beside a single view, the likeness costs concept F1.
     if parts.remove_surround and train.patch_tokens is not None:
         surround = train.once("surround", basis, lambda: Surround.fit(train, features, data.labels))
         answers = StandardAnswers.of(data)
@@ -154,10 +131,4 @@ def fused_views(data: TrainingData, parts: Parts) -> tuple[FusedViews, Array]:
         stop = views.slices[-1].stop
         if is_needless(answers, annotated[:, :stop], without[:, :stop], len(views.slices)):
             views = replace(views, surround=surround)
-    if parts.likeness:
-        plain = views
-        likeness = train.once(
-            "likeness", plain, lambda: Likeness.fit(plain.embeddings(plain(train)), data.seed)
-        )
-        views = replace(plain, likeness=likeness)
     return views, features_of(views, train)

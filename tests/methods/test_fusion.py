@@ -4,14 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics.pairwise import rbf_kernel
 
 from benchmark import metrics
 from benchmark.datasets import Concept, InputError, Schema
 from benchmark.methods import Inputs, TrainingData, zoom_boxes
 from benchmark.methods._features.heat import onto_whole
-from benchmark.methods._features.likeness import Likeness
-from benchmark.methods._training.scaling import unit_rows
 from benchmark.methods.fused_probe import LpClassFusion
 from benchmark.methods.vh_cbm_focus import VhCbmFocus
 from benchmark.methods.vh_cbm_fusion import VhCbmFusion
@@ -155,14 +152,6 @@ def test_a_concept_that_only_the_zoom_shows_is_learnt_and_located():
     assert (peaks[truth == 1] == 10).mean() > 0.9
     with pytest.raises(InputError, match="needs images"):
         method.predict(replace(test, zoom=None))
-
-
-def test_likeness_is_a_centred_rbf_kernel():
-    points = np.random.RandomState(0).randn(100, 6).astype(np.float32)
-    centring = np.eye(100) - 1 / 100
-    expected = centring @ rbf_kernel(unit_rows(points), gamma=1) @ centring
-    features = Likeness.fit(points, seed=0)(points)
-    assert features @ features.T == pytest.approx(expected / expected.diagonal().mean(), abs=0.01)
 
 
 def test_on_embeddings_alone_it_is_focus():
