@@ -40,11 +40,13 @@ def assemble(
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / f".table-{name}.lock"):
         for path in folder.glob(f"table-{name}-*.npy"):
-            status = path.stat()
-            if path.stem.endswith(_checksum(path, status.st_size, status.st_mtime_ns)):
+            # Another process may remove a long unused one at any moment. It is then written again.
+            with suppress(FileNotFoundError):
+                status = path.stat()
                 os.utime(path, ns=(time.time_ns(), status.st_mtime_ns))
-                return _mapped(path)
-            path.unlink()
+                if path.stem.endswith(_checksum(path, status.st_size, status.st_mtime_ns)):
+                    return _mapped(path)
+                path.unlink()
         _remove_oldest(folder.parent.parent)
         unchecked = folder / f"table-{name}-unchecked.npy"
         with atomic_path(unchecked) as scratch:

@@ -96,6 +96,21 @@ def test_tables_in_use_stay_whatever_their_size(monkeypatch):
     assert (both.keys(), table("test").keys()) == ({"train", "val"}, {"train", "test"})
 
 
+def test_a_table_that_is_evicted_while_it_is_opened_is_written_again(monkeypatch):
+    monkeypatch.setattr(tables, "MAPPED_FROM_BYTES", 1)
+    fetch()
+    mapped = tables._mapped
+
+    def evicted_once(path):
+        monkeypatch.setattr(tables, "_mapped", mapped)
+        path.unlink()
+        return mapped(path)
+
+    monkeypatch.setattr(tables, "_mapped", evicted_once)
+    assert fetch() == 0
+    assert tables._mapped is mapped
+
+
 def test_shards_make_up_the_whole(tiny, monkeypatch):
     models = Models({"backbone": locate_model(tiny("dinov3"))}, Runtime(), Path("shards"))
     whole = replace(models, cache=Path("whole")).features("backbone")
