@@ -5,6 +5,9 @@ from ._concepts.true_scores import TrueScores as TrueScores
 from ._contract import FURTHER_VIEWS as FURTHER_VIEWS
 from ._contract import MET_BY_EMBEDDINGS as MET_BY_EMBEDDINGS
 from ._contract import MODEL_ROLES as MODEL_ROLES
+from ._contract import READ_EMBEDDINGS as READ_EMBEDDINGS
+from ._contract import READ_TOKENS as READ_TOKENS
+from ._contract import RUN_WITHOUT_PICTURES as RUN_WITHOUT_PICTURES
 from ._contract import About as About
 from ._contract import DeclaredModels as DeclaredModels
 from ._contract import Detections as Detections

@@ -94,6 +94,9 @@ MODEL_ROLES = {
 MET_BY_EMBEDDINGS = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS})
 FURTHER_VIEWS = frozenset({Need.ZOOM, Need.IMAGE_TEXT_VIEW})
 """On a dataset that brings its own embeddings, a method goes without these, as without tokens."""
+RUN_WITHOUT_PICTURES = MET_BY_EMBEDDINGS | FURTHER_VIEWS
+READ_EMBEDDINGS = RUN_WITHOUT_PICTURES | {Need.TEXT_EMBEDDINGS}
+READ_TOKENS = frozenset({Need.PATCH_TOKENS, Need.ZOOM})
 _Value = TypeVar("_Value")
 
 

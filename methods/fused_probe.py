@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmark._common import Array
-from benchmark.methods._contract import About, Need, TrainingData
+from benchmark.methods._contract import About, TrainingData
 from benchmark.methods._features.fused import FusedViews, Parts, fused_views
 from benchmark.methods._gp.common_kernel import StandardAnswers
 from benchmark.methods._solvers.probe import Probes
 from benchmark.methods.class_probe import LpClass
+from benchmark.methods.vh_cbm_fusion import VhCbmFusion
 
 _TEXT_GAINS = (0.0, 2.0, 4.0, 8.0)
 """Logits for each standard deviation of an answer."""
@@ -20,7 +21,7 @@ class LpClassFusion(LpClass):
 
     name = "lp-class+fusion"
     about = About(description="lp-class+tokens with vh-cbm-fusion's views and text prior.")
-    needs = frozenset({Need.IMAGE_EMBEDDINGS, Need.PATCH_TOKENS, Need.ZOOM, Need.IMAGE_TEXT_VIEW})
+    needs = VhCbmFusion.needs
     _views: FusedViews
 
     @dataclass(frozen=True)

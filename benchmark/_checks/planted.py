@@ -9,8 +9,8 @@ from PIL import Image
 from benchmark._common import Array
 from benchmark.datasets import UNKNOWN, Concept, Images, Schema
 from benchmark.methods import (
-    FURTHER_VIEWS,
-    MET_BY_EMBEDDINGS,
+    READ_EMBEDDINGS,
+    READ_TOKENS,
     DeclaredModels,
     Detections,
     Inputs,
@@ -91,13 +91,11 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
     texts = np.linalg.qr(random.randn(_DIMENSIONS, SCHEMA.width))[0].T.astype(np.float32)
     to_cnn = random.randn(_DIMENSIONS, 16)
 
-    has_tokens = bool(needs & {Need.PATCH_TOKENS, Need.ZOOM})
-
     def draw(count: int) -> tuple[Inputs, Array, Array]:
         concepts = random.randint(0, [2, 3, 2], (count, len(SCHEMA))).astype(np.int16)
         active = SCHEMA.activations(concepts)
         embeddings = active @ texts + _NOISE * random.randn(count, _DIMENSIONS)
-        embedded = needs & {*MET_BY_EMBEDDINGS, *FURTHER_VIEWS, Need.TEXT_EMBEDDINGS}
+        embedded = needs & READ_EMBEDDINGS
         inputs = Inputs(
             count=count,
             embeddings=embeddings[:, : _DIMENSIONS if embedded else 0].astype(np.float32),
@@ -105,7 +103,7 @@ def planted(needs: frozenset[Need], rows: int = 120) -> Planted:
             if Need.CNN_FEATURES in needs
             else None,
             pixels=_Swatches(active) if Need.PIXELS in needs else None,
-            patch_tokens=_patch_tokens(active, texts) if has_tokens else None,
+            patch_tokens=_patch_tokens(active, texts) if needs & READ_TOKENS else None,
             image_text_embeddings=embeddings.astype(np.float32)
             if Need.IMAGE_TEXT_VIEW in needs
             else None,

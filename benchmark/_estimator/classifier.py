@@ -18,8 +18,7 @@ from benchmark._plugins import METHODS, checked_config, load_method, new_config
 from benchmark._protocol import checked_corrector, checked_prediction, fit_seeded, own_random_state
 from benchmark.datasets import UNKNOWN, Concept, Schema, read_concepts, read_known
 from benchmark.methods import (
-    FURTHER_VIEWS,
-    MET_BY_EMBEDDINGS,
+    RUN_WITHOUT_PICTURES,
     Inputs,
     Method,
     Need,
@@ -100,7 +99,7 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
             device = choose_runtime(self.device, "fp32").device
         except InputError as error:
             raise ValueError(str(error)) from error
-        if lacking := set(map(Need, method.needs)) - MET_BY_EMBEDDINGS - FURTHER_VIEWS:
+        if lacking := set(map(Need, method.needs)) - RUN_WITHOUT_PICTURES:
             raise ValueError(f"{entry.name} needs {', '.join(sorted(lacking))}; X has embeddings")
         return method(new_config(method, config)), device
 

@@ -13,14 +13,21 @@ from benchmark._inputs.detections import cached_detections, read_class_concepts
 from benchmark._inputs.identity import precision_of
 from benchmark._inputs.tables import rows_of
 from benchmark.datasets import UNKNOWN, ConceptDataset, Images, shuffled
-from benchmark.methods import FURTHER_VIEWS, DeclaredModels, Detections, Inputs, Need, TrainingData
+from benchmark.methods import (
+    READ_EMBEDDINGS,
+    READ_TOKENS,
+    DeclaredModels,
+    Detections,
+    Inputs,
+    Need,
+    TrainingData,
+)
 
 if TYPE_CHECKING:
     from benchmark._backbones import Runtime
     from benchmark._inputs.features import Features
 
 _GROUNDING_DINO_THRESHOLD = 0.15
-_READ_EMBEDDINGS = {Need.IMAGE_EMBEDDINGS, Need.TEXT_EMBEDDINGS, Need.PATCH_TOKENS, *FURTHER_VIEWS}
 
 
 @dataclass(frozen=True)
@@ -138,8 +145,8 @@ def picture_inputs(
         return Inputs(count=count, embeddings=embeddings, patch_tokens=tokens)
 
     inputs = Inputs(count=count, embeddings=np.empty((count, 0), np.float32))
-    if needs & _READ_EMBEDDINGS:
-        inputs = read("backbone", images, rows, bool(needs & {Need.PATCH_TOKENS, Need.ZOOM}))
+    if needs & READ_EMBEDDINGS:
+        inputs = read("backbone", images, rows, bool(needs & READ_TOKENS))
     if Need.ZOOM in needs and inputs.patch_tokens is not None:
         zoomed = features("backbone").zoomed(images, inputs.patch_tokens, rows)
         zoom = read("backbone", zoomed, None, with_tokens=True)
@@ -155,7 +162,7 @@ def picture_inputs(
 
 def _inputs(dataset: ConceptDataset, rows: Array, needs: frozenset[Need], models: Models) -> Inputs:
     # A dataset's own embeddings stand in for a backbone.
-    from_table = needs & _READ_EMBEDDINGS if "backbone" not in models.weights else frozenset()
+    from_table = needs & READ_EMBEDDINGS if "backbone" not in models.weights else frozenset()
     if dataset.images is None:
         inputs = Inputs(count=len(rows), embeddings=np.empty((len(rows), 0), np.float32))
     else:

@@ -127,7 +127,7 @@ def fused_views(data: TrainingData, parts: Parts) -> tuple[FusedViews, Array]:
         surround = train.once("surround", basis, lambda: Surround.fit(train, features, data.labels))
         answers = StandardAnswers.of(data)
         annotated = features[answers.rows]
-        without = surround.removed_from(annotated, train.select(answers.rows))
+        without = surround.removed_from(features, train)[answers.rows]
         stop = views.slices[-1].stop
         if is_needless(answers, annotated[:, :stop], without[:, :stop], len(views.slices)):
             views = replace(views, surround=surround)

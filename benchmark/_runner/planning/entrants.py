@@ -11,8 +11,8 @@ from benchmark._plugins import ACQUISITIONS, METHODS, Entry, PluginError, load_m
 from benchmark._runner.options import Options
 from benchmark.datasets import ConceptDataset
 from benchmark.methods import (
-    FURTHER_VIEWS,
     MET_BY_EMBEDDINGS,
+    RUN_WITHOUT_PICTURES,
     About,
     Method,
     Need,
@@ -43,7 +43,7 @@ class Entrant:
     def obstacle(self, dataset: ConceptDataset, annotatable: int) -> str | None:
         if Need.SUBGROUPS in self.needs and dataset.subgroups is None:
             return "needs subgroups, and the dataset has none"
-        if dataset.images is None and self.needs - MET_BY_EMBEDDINGS - FURTHER_VIEWS - _LABELS:
+        if dataset.images is None and self.needs - RUN_WITHOUT_PICTURES - _LABELS:
             return "needs pixels or text, and the dataset has embeddings only"
         if self.method.supervision != Supervision.NONE and not annotatable:
             return "needs concept labels, and the training split has none; see `annotate`"
@@ -55,7 +55,7 @@ class Entrant:
         named["backbone"] = options.image_text
         needs = self.needs - _LABELS
         models = {role: named[role] for role in sorted(model_roles(needs))}
-        if not needs or needs - MET_BY_EMBEDDINGS - FURTHER_VIEWS:
+        if not needs or needs - RUN_WITHOUT_PICTURES:
             return [models]
         if dataset.embeddings is not None:
             return [{}]

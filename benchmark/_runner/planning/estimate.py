@@ -14,7 +14,7 @@ from benchmark._runner.execution.schedule import Machine
 from benchmark._runner.execution.tasks import Cell, Stage
 from benchmark._runner.execution.waves import serving_stages
 from benchmark._runner.execution.worker import Work
-from benchmark.methods import MET_BY_EMBEDDINGS, Need
+from benchmark.methods import MET_BY_EMBEDDINGS, READ_TOKENS, Need
 
 GIGABYTE = 1e9
 _SHARE_OF_MATRIX_RATE = 0.7
@@ -23,7 +23,6 @@ _STEP_SECONDS, _SECONDS_PER_VALUE = 0.6, 2.5e-6
 _WORKER_BYTES, _BYTES_PER_VALUE = 1.2e9, 400
 _RECORD_BYTES_PER_STEP = 60_000
 _NATIVE_SIDE, _EPOCHS = 224, 12
-_WITH_TOKENS = {Need.PATCH_TOKENS, Need.ZOOM}
 
 
 def _model(name: str) -> ModelCost:
@@ -79,7 +78,7 @@ def _uncached(stage: Stage) -> int:
     features = context.models({role: stage.weights}, "cpu").features(role)
     images = context.data.get().images
     assert images is not None
-    missing = len(features.missing(images.digests, stage.need in _WITH_TOKENS))
+    missing = len(features.missing(images.digests, stage.need in READ_TOKENS))
     if stage.need != Need.ZOOM:
         return missing
     if missing:
@@ -94,7 +93,7 @@ def _row_bytes(stage: Stage) -> list[int]:
     cost = _model(stage.weights.name)
     if stage.need == Need.DETECTIONS:
         return [20 * stage.context.extent.activations]
-    tokens = [cost.token_bytes or MOST_TOKEN_BYTES] * (stage.need in _WITH_TOKENS)
+    tokens = [cost.token_bytes or MOST_TOKEN_BYTES] * (stage.need in READ_TOKENS)
     return [4 * cost.dimensions, *tokens]
 
 
