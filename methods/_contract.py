@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
-from typing import Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 import numpy as np
 
 from benchmark._common import Array, InputError
 from benchmark.datasets import Images, Schema
 from benchmark.methods._state import storable
+
+if TYPE_CHECKING:
+    from benchmark.methods._method import Method
 
 
 class Supervision(StrEnum):
@@ -135,6 +138,15 @@ class Inputs:
         """
         return compute()
 
+    def _predicted_by(self, method: "Method") -> "Prediction":
+        """`method.predict` of these images. A run keeps it while it tests that method."""
+        return method.predict(self)
+
+    def _sample(self, most: int, seed: int) -> tuple[Array, "Inputs"]:
+        """The rows and images of a seeded sample. A small split is its own sample."""
+        rows = np.sort(np.random.RandomState(seed).permutation(len(self))[:most])
+        return rows, self if len(rows) == len(self) else self.select(rows)
+
     def select(self, rows: Array) -> "Inputs":
         """The images with these (rows,) numbers."""
         forms = {each.name: getattr(self, each.name) for each in fields(Inputs)[1:]}
@@ -205,6 +217,8 @@ class TrainingData:
     """(validation images,)."""
     seed: int
     device: str = "cpu"
+    precision: str = "fp32"
+    """"bf16" if a CNN is to be fine-tuned in mixed precision."""
     text_embeddings: Array | None = None
     """(activations, dimensions), a row for each prompt of the schema."""
     detections: Detections | None = None

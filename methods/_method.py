@@ -118,7 +118,7 @@ class Method(ABC):
         """`intervene` for these `inputs`. Define it instead, to look at each image only once."""
         if self.head is None:
             raise NotImplementedError("the method defines neither `intervene` nor `head`")
-        prediction = self.predict(inputs).as_arrays()
+        prediction = inputs._predicted_by(self).as_arrays()
         if (linear := linear_head(self, inputs, prediction)) is None:
             raise NotImplementedError(
                 "the method's `head` does not give its task probabilities; define `intervene`"
@@ -144,8 +144,10 @@ class Method(ABC):
         if has_paper_head(self.config) or type(self).intervene is not Method.intervene:
             return
         sample = _sample_for_head(data)
-        train = _bottlenecks(self.predict(sample.train), data.schema)
-        val = _bottlenecks(self.predict(sample.val), data.schema) if len(data.val) else train[:0]
+        train = _bottlenecks(sample.train._predicted_by(self), data.schema)
+        val = train[:0]
+        if len(data.val):
+            val = _bottlenecks(sample.val._predicted_by(self), data.schema)
         self.common_head = CommonHead.fit(self.head, train, val, sample)
 
     def learn_correction_scores(self, data: TrainingData) -> None:
@@ -153,8 +155,8 @@ class Method(ABC):
 
         They are read off the predictions for training images of `data`, without any label.
         """
-        rows = np.sort(np.random.RandomState(0).permutation(len(data.train))[:_SCALE_ROWS])
-        sample = self.predict(data.train.select(rows)).as_arrays()
+        _, images = data.train._sample(_SCALE_ROWS, seed=0)
+        sample = images._predicted_by(self).as_arrays()
         probabilities = sample.concept_probabilities
         if probabilities is None:
             probabilities = sample.decisions(data.schema)

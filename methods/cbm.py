@@ -9,17 +9,20 @@ import torch
 from pydantic import AfterValidator, PositiveFloat, PositiveInt, ValidationInfo
 from torch import Tensor, nn
 
-from benchmark._backbones import memory_format, within_device_memory
+from benchmark._backbones import Runtime, memory_format, within_device_memory
 from benchmark._common import Array
-from benchmark.datasets import Images, Schema
+from benchmark.datasets import Schema
 from benchmark.methods._concepts.layout import concept_probabilities
 from benchmark.methods._concepts.losses import concept_losses, targets_and_mask
 from benchmark.methods._concepts.prevalence import prior_logits, smoothed_prevalence
 from benchmark.methods._contract import About, Inputs, Need, Prediction, Supervision, TrainingData
 from benchmark.methods._features.pixels import (
+    Squares,
     augment,
+    kept_squares_of,
     load_checkpoint,
     native_size,
+    squares_of,
     stream,
     untrained_cnn,
 )
@@ -78,7 +81,7 @@ class CbmBudget(Method):
     def fit(self, data: TrainingData) -> None:
         assert data.models is not None
         assert data.train.pixels is not None
-        self._schema, self._device, rows = data.schema, data.device, data.annotated_rows
+        self._schema, self._device = data.schema, data.device
         self._size = self.config.size or native_size(data.train.pixels)
         backbone = data.models.cnn()
         if self.config.checkpoint:
@@ -87,10 +90,12 @@ class CbmBudget(Method):
         self._architecture = trained_as["architecture"]
         self._pixel_statistics = trained_as["mean"], trained_as["std"]
         self._build(backbone)
+        squares = kept_squares_of(data.train.pixels, self._size)
         with within_device_memory(f"{self.name}.batch with --set"):
-            self._train(data.train.pixels.select(rows), data.annotations[rows], data)
+            self._train(squares, data)
         self._prior = prior_logits(data.annotations, data.schema)
-        self.head = fit_sparse_head(array(self._logits(data.train.pixels)), data, self.config)
+        scores = array(self._logits(squares, np.arange(len(data.train))))
+        self.head = fit_sparse_head(scores, data, self.config)
 
     def _build(self, backbone: Any) -> None:
         from torchvision.transforms.v2 import Normalize  # Slow, and planning needs none of it.
@@ -100,8 +105,12 @@ class CbmBudget(Method):
         self._network = nn.Sequential(*layers)
         self._network.to(self._device, memory_format=memory_format(self._device))  # type: ignore[call-overload]
 
-    def _train(self, images: Images, annotations: Array, data: TrainingData) -> None:
-        config, (_, backbone, layer) = self.config, self._network
+    def _train(self, squares: Squares, data: TrainingData) -> None:
+        config = self.config
+        normalise, backbone, layer = self._network
+        runtime = Runtime(data.device, data.precision)
+        annotated = data.annotated_rows
+        annotations = data.annotations[annotated]
         targets, known = targets_and_mask(annotations, data.schema, data.device)
         weights = known * tensor(balancing_weights(annotations, data), data.device)
 
@@ -110,7 +119,7 @@ class CbmBudget(Method):
             return losses.sum() / (len(rows) * len(data.schema))
 
         # Early stopping is paid for out of the method's own labels.
-        rows, held = hold_out(len(images), 0.1, data.seed)
+        rows, held = hold_out(len(annotated), 0.1, data.seed)
         random = np.random.default_rng(data.seed)
         batches = -(-len(rows) // config.batch)
         backbone.requires_grad_(not config.frozen)
@@ -124,30 +133,30 @@ class CbmBudget(Method):
         for _ in range(config.epochs):
             self._network.train(not config.frozen)
             order = np.array_split(random.permutation(rows), batches)
-            for batch, pixels in zip(
-                order, stream(images, order, self._size, data.device), strict=True
-            ):
+            pictures = stream(squares, [annotated[batch] for batch in order], data.device)
+            for batch, pixels in zip(order, pictures, strict=True):
                 optimiser.zero_grad()
-                loss(self._network(augment(pixels)), batch).backward()
+                # Mixed precision: the weights, the last layer and every prediction stay in fp32.
+                with runtime.autocast():
+                    features = backbone(normalise(augment(pixels)))
+                loss(layer(features.float()), batch).backward()
                 optimiser.step()
                 schedule.step()
-            if stopping.should_stop(loss(self._logits(images.select(held)), held).item()):
+            if stopping.should_stop(loss(self._logits(squares, annotated[held]), held).item()):
                 break
         stopping.restore()
         self._epochs = stopping.best_check
 
     @torch.no_grad()
-    def _logits(self, images: Images) -> Tensor:
+    def _logits(self, squares: Squares, rows: Array) -> Tensor:
         self._network.eval()
-        batches = np.array_split(np.arange(len(images)), -(-len(images) // self.config.batch))
-        return torch.cat(
-            [self._network(p) for p in stream(images, batches, self._size, self._device)]
-        )
+        batches = np.array_split(rows, -(-len(rows) // self.config.batch))
+        return torch.cat([self._network(each) for each in stream(squares, batches, self._device)])
 
     def predict(self, inputs: Inputs) -> Prediction:
         assert self.head is not None
         assert inputs.pixels is not None
-        scores = array(self._logits(inputs.pixels))
+        scores = array(self._logits(squares_of(inputs.pixels, self._size), np.arange(len(inputs))))
         schema = self._schema
         # The loss treats all values as equally common. Decisions keep that; probabilities undo it.
         balanced = concept_probabilities(scores, schema)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
+import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
@@ -25,13 +26,13 @@ from benchmark.methods._heads.sampled import (
 from benchmark.methods._method import SAME_PROBABILITY, Corrector, Method, correction_scores
 from benchmark.methods._state import State
 from benchmark.methods._training.scaling import Standardiser
-from benchmark.methods._training.tensors import array, gp_device, tensor
+from benchmark.methods._training.tensors import array, gp_device
 from benchmark.metrics import least_confidence
 
 if TYPE_CHECKING:
     from benchmark.methods._gp.variational import VariationalGp
 
-_BLOCK_ROWS = 8_192
+_BLOCK_ROWS = 2_048
 MOST_TRAINING_IMAGES, MOST_VALIDATION_IMAGES = 65_536, 16_384
 
 
@@ -72,10 +73,17 @@ class VhCbm(Method):
     def _fit_gp(self, data: TrainingData) -> "ClosedFormGp | VariationalGp": ...
 
     def _training_scores(self, data: TrainingData) -> ScoreDistribution:
-        return self.score_distribution(data.train)
+        return self._scores_for_head(data.train)
+
+    def _scores_for_head(self, inputs: Inputs) -> ScoreDistribution:
+        """Only the paper's head reads their variances, which cost more than the means."""
+        gp = self._gp
+        if isinstance(gp, ClosedFormGp) and not has_paper_head(self.config):
+            gp = replace(gp, spread=0.0)
+        return self._scores_under(gp, inputs)
 
     def _fit_head(self, train: ScoreDistribution, data: TrainingData) -> None:
-        val = self.score_distribution(data.val)
+        val = self._scores_for_head(data.val)
         if has_paper_head(self.config):
             self.head = fit_sampled_head(train, val, data)
             self._draws = prediction_draws(self.head)
@@ -90,7 +98,7 @@ class VhCbm(Method):
 
     def _points(self, inputs: Inputs) -> Tensor:
         """(images, dimensions): where the GPs' kernel sees the images."""
-        return tensor(self._scaler.to_sphere(inputs.embeddings), self._device)
+        return torch.from_numpy(self._scaler.to_sphere(inputs.embeddings)).to(self._device)
 
     def score_distribution(self, inputs: Inputs) -> ScoreDistribution:
         """The GPs' posterior over each image's concept scores."""

@@ -25,5 +25,6 @@ from .files import read_toml as read_toml
 from .files import refuse_unless_empty as refuse_unless_empty
 from .files import unless_held as unless_held
 from .files import write_text as write_text
+from .garbage import collecting_seldom as collecting_seldom
 from .ledger import is_remembered as is_remembered
 from .ledger import remember as remember

@@ -13,6 +13,7 @@ from anyascii import anyascii
 LATEX_SCRIPT_MACRO = r"\providecommand{\cbmscript}[2]{#2}"
 """Shows the transliteration, unless a document with the fonts has defined it to show `#1`."""
 
+_FORMULA_STARTS = tuple("=+-@\t\r")
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -41,6 +42,7 @@ _LATEX = {
 } | {mark: f"\\{mark}" for mark in "&%$#_{}"}
 
 
+@lru_cache(maxsize=4096)
 def markdown(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", " ".join(text.split()))
 
@@ -79,7 +81,7 @@ def spreadsheet(rows: Iterable[Iterable[object]]) -> str:
     """CSV in which text that looks like a formula has an apostrophe before it."""
     text = io.StringIO()
     csv.writer(text).writerows(
-        [f"'{c}" if isinstance(c, str) and c.startswith(tuple("=+-@\t\r")) else c for c in row]
+        [f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA_STARTS) else c for c in row]
         for row in rows
     )
     return text.getvalue()

@@ -46,14 +46,14 @@ class Models:
     cache: Path
     detector: DetectorSettings = DetectorSettings()
 
-    def _runtime(self, role: str) -> "Runtime":
+    def runtime_of(self, role: str) -> "Runtime":
         precision = precision_of(role, self.weights[role], self.runtime.precision)
         return replace(self.runtime, precision=precision)
 
     def features(self, role: str) -> "Features":
         from benchmark._inputs.features import Features
 
-        return Features(self.weights[role], self._runtime(role), self.cache)
+        return Features(self.weights[role], self.runtime_of(role), self.cache)
 
     def cnn(self) -> Any:
         from benchmark._backbones import timm_model
@@ -72,7 +72,7 @@ class Models:
         rows = np.sort(shuffled(train.ids, "detector")[: self.detector.images])[shard::shards]
         lists = None if listing is None else read_class_concepts(listing, dataset)
         weights = self.weights["detector"]
-        runtime = self._runtime("detector")
+        runtime = self.runtime_of("detector")
         found = np.zeros((0, dataset.schema.width, 5), np.float32)
         computed = 0
         if len(rows):
@@ -198,6 +198,7 @@ def split_inputs(
         val_labels=dataset.labels[dataset.rows("val")],
         seed=seed,
         device=models.runtime.device,
+        precision=models.runtime_of("cnn").precision if "cnn" in models.weights else "fp32",
         text_embeddings=texts,
         detections=models.detect(dataset)[0] if Need.DETECTIONS in needs else None,
         models=DeclaredModels(models, needs),

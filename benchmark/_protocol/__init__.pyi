@@ -15,6 +15,7 @@ from .oracle import random_order as random_order
 from .random_state import own_random_state as own_random_state
 from .reuse import lasting as lasting
 from .reuse import lasting_data as lasting_data
+from .reuse import predicting_once as predicting_once
 from .rounds import Fitted as Fitted
 from .rounds import clock as clock
 from .rounds import fit_seeded as fit_seeded

@@ -26,8 +26,7 @@ class Diagnostics:
 def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> Diagnostics:
     from benchmark.methods import heads_by_sparsity
 
-    random = np.random.RandomState(data.seed)
-    rows = np.sort(random.permutation(len(data.train))[:_MOST_ROWS])
+    rows, sample = data.train._sample(_MOST_ROWS, data.seed)
     exam.method.learn_corrections(data)
     try:
         interventions = examine(exam, plan)
@@ -40,14 +39,14 @@ def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> D
     if linear := linear_head(exam.method, exam.inputs, exam.prediction):
         own, true_scores = linear
         head = LinearHead(own.weight, own.bias, true_scores.absent, true_scores.present)
-        sample = data.train if len(rows) == len(data.train) else data.train.select(rows)
-        train = exam.method.predict(sample).as_arrays()
+        train = sample._predicted_by(exam.method).as_arrays()
         sparse = heads_by_sparsity(train.concept_scores, data.labels[rows], data)
         scores = exam.prediction.concept_scores
         sparse_predictions = np.stack([each.probabilities(scores).argmax(1) for each in sparse])
     if dimensions := exam.inputs.embeddings.shape[1]:
+        random = np.random.RandomState(data.seed)
         directions = random.randn(dimensions, data.schema.width).astype(np.float32)
-        standardise = Standardiser.fit(data.train.embeddings[rows])
+        standardise = Standardiser.fit(sample.embeddings)
         random_scores = standardise(exam.inputs.embeddings) @ directions
     return Diagnostics(
         interventions=interventions,

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, GetPydanticSchema, PlainSerializer
 
 from benchmark._protocol import Protocol
@@ -83,7 +82,7 @@ BUILT_IN_METRICS = {metric.name: MetricInfo.of(metric) for metric in BUILT_IN}
 
 
 def _packed(values: list[float | None]) -> Sequence[float]:
-    return array("f", np.array(values, dtype=np.float32).tobytes())
+    return array("f", [math.nan if v is None else v for v in values] if None in values else values)
 
 
 def _unpacked(values: Sequence[float]) -> list[float | None]:
@@ -97,6 +96,13 @@ _Resampled = Annotated[
     PlainSerializer(_unpacked),
 ]
 """Most of a record. In memory they are float32, an eighth of a list's size, with NaN for null."""
+_Points = Annotated[
+    Sequence[float],
+    GetPydanticSchema(lambda _, schema_of: schema_of(list[float])),
+    AfterValidator(lambda values: array("d", values)),
+    PlainSerializer(list),
+]
+"""One line of a curve's table, in a quarter of a list's size."""
 
 
 class Score(_Stored):
@@ -108,6 +114,17 @@ class Score(_Stored):
     per_concept: list[float | None] | None = None
     resampled: _Resampled | None = None
     """The value on each bootstrap resample of the test images."""
+
+
+@lru_cache(maxsize=1_000)
+def _null(reason: str | None, left_out: int) -> Score:
+    return Score(value=None, reason=reason, left_out=left_out)
+
+
+def _shared_if_null(score: Score) -> Score:
+    """Most metrics are null before the last budget, and for the same few reasons."""
+    is_null = score.value is None and score.per_concept is None and score.resampled is None
+    return _null(score.reason, score.left_out) if is_null else score
 
 
 class Step(_Stored):
@@ -124,10 +141,10 @@ class Step(_Stored):
     details: dict[str, Any] = {}
     policies: list[str] = []
     """The intervention policies that were asked for; none if the fitted method was not examined."""
-    metrics: dict[str, Score] = {}
+    metrics: dict[str, Annotated[Score, AfterValidator(_shared_if_null)]] = {}
     dci_ceiling: float | None = None
     """The disentanglement of the true concepts themselves."""
-    curves: dict[str, list[list[float]]] = {}
+    curves: dict[str, list[_Points]] = {}
 
     def value(self, metric: str) -> float | None:
         return self.metrics[metric].value if metric in self.metrics else None

@@ -1,7 +1,7 @@
 """A small ray tracer for one shaded object in a walled yard."""
 
 import colorsys
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 from PIL import Image
@@ -22,6 +22,11 @@ Hit = tuple[Array, Array]
 """Per ray, the distance to the surface (infinite for a miss) and the normal there."""
 
 
+def _dot(left: Array, right: Array) -> Array:
+    """Of (rays, 3) vectors. NumPy sums over so short an axis slowly."""
+    return np.asarray(sum(left[:, axis] * right[:, axis] for axis in range(3)))
+
+
 def _unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
@@ -40,8 +45,8 @@ def _where(valid: Array, distance: Array, normal: Array) -> Hit:
 def _round(origin: Array, ray: Array, centre: Array, radius: float, axes: Array) -> Hit:
     """A sphere, or with the vertical axis masked out an endless tube."""
     offset, along = (origin - centre) * axes, ray * axes
-    a, b = (along * along).sum(-1), (offset * along).sum(-1)
-    gap = b * b - a * ((offset * offset).sum(-1) - radius**2)
+    a, b = _dot(along, along), _dot(offset, along)
+    gap = b * b - a * (_dot(offset, offset) - radius**2)
     distance = (-b - np.sqrt(np.maximum(gap, 0))) / a
     return _where(gap > 0, distance, (offset + distance[:, None] * along) / radius)
 
@@ -61,7 +66,8 @@ def _cube(origin: Array, ray: Array, half: float) -> Hit:
     enter = centre - half / np.abs(ray)
     leave = centre + half / np.abs(ray)
     normal = -np.sign(ray) * np.eye(3)[enter.argmax(axis=-1)]
-    return _where(enter.max(axis=-1) < leave.min(axis=-1), enter.max(axis=-1), normal)
+    distance = reduce(np.maximum, enter.T)
+    return _where(distance < reduce(np.minimum, leave.T), distance, normal)
 
 
 def _object(origin: Array, ray: Array, shape: str, size: float) -> Hit:
@@ -73,7 +79,7 @@ def _object(origin: Array, ray: Array, shape: str, size: float) -> Hit:
         radius, top = 0.75 * size, 1.8 * size
         distance = (top - origin[:, 1]) / ray[:, 1]
         across = (origin + distance[:, None] * ray) * (1 - _UP)
-        lid = _where((across**2).sum(-1) < radius**2, distance, np.broadcast_to(_UP, ray.shape))
+        lid = _where(_dot(across, across) < radius**2, distance, np.broadcast_to(_UP, ray.shape))
         return _nearest(_tube(origin, ray, 0, top, radius), lid)
     radius, shoulder = 0.6 * size, 1.65 * size
     ends = (_sphere(origin, ray, height, radius) for height in (radius, shoulder))
@@ -90,16 +96,23 @@ def _camera(angle: float) -> tuple[Array, Array]:
     return np.broadcast_to(eye, ray.shape), ray
 
 
-@lru_cache(maxsize=len(SIZES) * len(SHAPES) * ORIENTATIONS)
-def _geometry(scale: int, shape: int, orientation: int) -> tuple[Array, Array]:
-    """Per ray, what it meets (floor, wall, object, sky) and how brightly that is lit."""
-    solid = SHAPES[shape], 0.75 + 0.5 * scale / (len(SIZES) - 1)
+@lru_cache(maxsize=ORIENTATIONS)
+def _yard(orientation: int) -> tuple[Array, Array, Hit, Hit]:
+    """The rays' origins and directions, and where they meet the floor and the wall."""
     eye, ray = _camera(np.radians(-30 + 60 * orientation / (ORIENTATIONS - 1)))
     floor = _where(ray[:, 1] < 0, -eye[:, 1] / ray[:, 1], np.broadcast_to(_UP, ray.shape))
     to_walls = np.where(_UP == 0, (np.sign(ray) * _YARD - eye) / ray, np.inf)
     to_wall = to_walls.min(axis=-1)
     wall_normal = -np.sign(ray) * np.eye(3)[to_walls.argmin(axis=-1)]
     wall = _where(eye[:, 1] + to_wall * ray[:, 1] < _WALL_HEIGHT, to_wall, wall_normal)
+    return eye, ray, floor, wall
+
+
+@lru_cache(maxsize=len(SIZES) * len(SHAPES) * ORIENTATIONS)
+def _geometry(scale: int, shape: int, orientation: int) -> tuple[Array, Array]:
+    """Per ray, what it meets (floor, wall, object, sky) and how brightly that is lit."""
+    solid = SHAPES[shape], 0.75 + 0.5 * scale / (len(SIZES) - 1)
+    eye, ray, floor, wall = _yard(orientation)
     hits = [floor, wall, _object(eye, ray, *solid)]
     distance, normal = _nearest(*hits)
     seen = np.isfinite(distance)

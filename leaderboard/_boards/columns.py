@@ -108,6 +108,18 @@ class Column:
             return -self.differences(first).between(self.tested[second], 0)
         return self.differences(second).between(self.tested[first], 0)
 
+    @cached_property
+    def verdicts(self) -> dict[Row, Verdict]:
+        """Of each other ranked row against the best."""
+        if len(self.ranking) < 2:
+            return {}
+        best, *others = self.ranking
+        if self.tests_all_pairs:
+            found = self.differences().verdict[:, self.tested[best]].tolist()
+        else:
+            found = self.differences(best).verdict[:, 0].tolist()
+        return {row: Verdict(found[self.tested[row]]) for row in others}
+
     def pairs(self) -> list[tuple[Row, Row]]:
         """Those that a report lists: all, or in a long table each row's with the best."""
         if self.tests_all_pairs:
@@ -117,6 +129,8 @@ class Column:
     def _reason(self, row: Row) -> str:
         if not row.done:
             return "failed"
+        if len(self.samples[row].values) == len(row.done):
+            return ""
         scores = [step.metrics.get(self.metric) for _, step in row.steps(self.budget)]
         reasons = (score.reason for score in scores if score is not None and score.reason)
         return next(reasons, "" if self.samples[row].values else "not computed for this row")
@@ -130,13 +144,12 @@ class Column:
         entries = {}
         for row, sample in self.samples.items():
             rank = podium.index(shown[row]) + 1 if shown.get(row) in podium else 0
-            behind = self.difference(row, contest[0]) if row in shown and rank != 1 else None
             entries[row] = ColumnEntry(
                 sample=sample,
                 reason=self._reason(row),
                 seeds_left_out=len(row.done) - len(sample.values),
                 is_comparable=self.is_comparable(row),
                 rank=rank,
-                verdict=behind.verdict if behind else None,
+                verdict=None if rank == 1 else self.verdicts.get(row),
             )
         return entries

@@ -113,7 +113,7 @@ def leader(column: Column, quality: str) -> Iterator[str]:
     if not others:
         yield f"{_name(best, column)} has {quality} {_value(best, column)}; no other row is ranked."
         return
-    behind = grouped(others, lambda row: (found := column.difference(row, best)) and found.verdict)
+    behind = grouped(others, column.verdicts.get)
     parts = [f"{_name(best, column)} has the best {quality}, {_value(best, column)}."]
     if tied := behind.get(Verdict.TIED):
         names = listed([_name(row, column) for row in tied])

@@ -1,6 +1,7 @@
 """A row: one method in one setup on one dataset, over its seeds."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -132,10 +133,15 @@ class Row:
 
     def own_budget(self, budget: int) -> int:
         """The budget that stands for this row in a table at `budget`: the nearest from below."""
-        return max((own for own in self.budgets if own <= budget), default=min(self.budgets or [0]))
+        return self.budgets[max(bisect(self.budgets, budget) - 1, 0)] if self.budgets else 0
+
+    @cached_property
+    def _budgets_of_all_seeds(self) -> set[int]:
+        of_seeds = ({step.budget for step in record.steps} for record in self.done)
+        return set(self.budgets).intersection(*of_seeds)
 
     def is_off_budget(self, budget: int) -> bool:
-        return self.is_budgeted and any(step.budget != budget for _, step in self.steps(budget))
+        return self.is_budgeted and bool(self.done) and budget not in self._budgets_of_all_seeds
 
     def is_ranked(self, budget: int) -> bool:
         """A budget is an allowance, so a row that needs no concept labels fits every one."""
@@ -179,7 +185,15 @@ class Row:
     def _metrics(self) -> dict[str, MetricInfo]:
         return newest_metrics(self.done)
 
+    @cached_property
+    def _redefined_metrics(self) -> set[str]:
+        """Those on whose definition its seeds disagree."""
+        infos = (item for record in self.done for item in record.metric_info.items())
+        return {name for name, info in infos if info.definition != self.definition(name)}
+
     def _scored_alike(self, metric: str, budget: int) -> list[tuple[Record, Step]]:
+        if metric not in self._redefined_metrics:
+            return self.steps(budget)
         return [
             (record, step)
             for record, step in self.steps(budget)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import benchmark
-from benchmark._common import atomic_path, unless_held, write_text
+from benchmark._common import atomic_path, collecting_seldom, unless_held, write_text
 from benchmark._results import Record, RunLog, read_run_log
 from benchmark.leaderboard._boards.boards import Board, Budget
 from benchmark.leaderboard._boards.findings import findings
@@ -149,6 +149,7 @@ def _map_pictures(boards: Sequence[Board], sources: Sequence[Path]) -> dict[str,
     return pictures
 
 
+@collecting_seldom()
 def report(
     sources: Sequence[Path],
     out: Path,

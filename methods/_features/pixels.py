@@ -1,6 +1,7 @@
 """Batches of pixels streamed from disk, and checkpoints for the CNN that reads them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,29 @@ from benchmark._backbones import memory_format, prefetched
 from benchmark._common import Array, InputError, reading
 from benchmark.datasets import Images
 
+_KEPT_BYTES = 2**28
 
-def stream(images: Images, batches: Sequence[Array], size: int, device: str) -> Iterator[Tensor]:
+Squares = Callable[[int], Array]
+"""From a row to its picture as (size, size, 3) bytes."""
+
+
+def squares_of(images: Images, size: int) -> Squares:
+    def square(row: int) -> Array:
+        return np.asarray(images.open(row).resize((size, size), Image.Resampling.BILINEAR))
+
+    return square
+
+
+def kept_squares_of(images: Images, size: int) -> Squares:
+    """For many epochs: small pictures take as long to decode as to train on."""
+    return lru_cache(_KEPT_BYTES // (3 * size**2))(squares_of(images, size))
+
+
+def stream(squares: Squares, batches: Sequence[Array], device: str) -> Iterator[Tensor]:
     """(batch, 3, size, size) values in [0, 1], read as they are needed."""
 
     def read(rows: Array) -> Array:
-        squares = [images.open(row).resize((size, size), Image.Resampling.BILINEAR) for row in rows]
-        return np.stack([np.asarray(square) for square in squares])
+        return np.stack([squares(row) for row in rows.tolist()])
 
     for batch in prefetched(read, batches, device):
         pixels = torch.from_numpy(batch).to(device).permute(0, 3, 1, 2) / 255

@@ -38,12 +38,15 @@ class ClosedFormGp:
         return cls(posterior, annotations, mixing, spread, not posterior.is_costly)
 
     def predict(self, points: Tensor) -> ScoreDistribution:
+        if not self.spread:
+            mean = self.posterior.means(points, self.exact_variances)
+            return self.mixing(mean, torch.zeros_like(mean))
         mean, variance = self.posterior.predict(points, self.exact_variances)
         return self.mixing(mean, variance.mul_(self.spread))
 
     def latent_samples(self, points: Tensor, draws: int, seed: int) -> Tensor:
         """(draws, points, channels). Each draw is one function, at all the points."""
-        mean, _ = self.posterior.predict(points)
+        mean = self.posterior.means(points)
         return mean + math.sqrt(self.spread) * self.posterior.deviations(points, draws, seed)
 
     def details(self) -> dict[str, float | str]:

@@ -98,16 +98,30 @@ class Posterior(ABC):
         """
         shape = self._targets.shape[1], len(inputs)
         mean, variance = (torch.empty(shape, device=inputs.device) for _ in range(2))
+        variance_of = self._variance if exact else self._approximate_variance
+        for rows, covariances in self._prior_covariances(inputs, exact):
+            mean[:, rows] = self._mean(covariances)
+            variance[:, rows] = variance_of(covariances)
+        return mean.T, variance.clamp_(min=_SMALLEST_VARIANCE).T
+
+    def means(self, inputs: Tensor, exact: bool = True) -> Tensor:
+        """Those of `predict`, at a fraction of its cost."""
+        mean = torch.empty(self._targets.shape[1], len(inputs), device=inputs.device)
+        for rows, covariances in self._prior_covariances(inputs, exact):
+            mean[:, rows] = self._mean(covariances)
+        return mean.T
+
+    def _prior_covariances(self, inputs: Tensor, exact: bool) -> Iterator[tuple[slice, Tensor]]:
+        """(anchors, rows), for one block of rows after another."""
         step = 512 if inputs.device.type == "cpu" else 8_192
         precision = torch.float64 if exact else torch.float32
         anchors = self.anchors.to(precision)
-        variance_of = self._variance if exact else self._approximate_variance
         for start in range(0, len(inputs), step):
             rows = slice(start, start + step)
-            covariances = self.kernel.at(squared_distances(anchors, inputs[rows].to(precision)))
-            mean[:, rows] = torch.addmm(self.constant[:, None], self._coefficients.T, covariances)
-            variance[:, rows] = variance_of(covariances)
-        return mean.T, variance.clamp_(min=_SMALLEST_VARIANCE).T
+            yield rows, self.kernel.at(squared_distances(anchors, inputs[rows].to(precision)))
+
+    def _mean(self, covariances: Tensor) -> Tensor:
+        return torch.addmm(self.constant[:, None], self._coefficients.T, covariances)
 
     @property
     def is_costly(self) -> bool:

@@ -24,7 +24,7 @@ from benchmark.methods._heads.imputation import ScoreImputer
 from benchmark.methods._heads.values import DrawnValues, fit_value_head
 from benchmark.methods._state import storable
 
-# In the order of `_terms`.
+# In the order of `_weights`.
 _TRUST_IF_NONE_CORRECTED = np.array([1.0, 1, 0, 0, 0, 0, 0])
 _TRUST_IF_ALL_CORRECTED = np.array([0.0, 0, 1, 1, 0, 0, 0])
 _FITTED_SHARES = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 1])
@@ -115,31 +115,45 @@ class CommonHead:
         if not corrected.any():
             return own.probabilities(predicted.scores)
         trusts = np.stack([np.interp(corrected, self.counts, each) for each in self.trusts.T])
+        weights = np.vstack(self._weights(own), dtype=np.float32)
         logits = np.empty((len(known), len(self.log_prior)), dtype=np.float32)
         for start in range(0, len(known), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            terms = self._terms(own, predicted[rows], self.schema.activations(known[rows]))
-            logits[rows] = np.einsum("ti,tic->ic", trusts[:, rows].astype(np.float32), terms)
+            inputs = self._inputs(predicted[rows], self.schema.activations(known[rows]))
+            trusted = zip(inputs, trusts[:, rows, None].astype(np.float32), strict=True)
+            logits[rows] = np.hstack([each * trust for each, trust in trusted]) @ weights
         probabilities: Array = softmax(logits, axis=1)
         probabilities[corrected == 0] = own.probabilities(predicted.scores[corrected == 0])
         return probabilities
 
-    def _terms(self, own: Head, predicted: Bottlenecks, truth: Array) -> Array:
-        """(terms, images, classes) logits. `truth` is NaN where nothing is corrected."""
-        is_known = ~np.isnan(truth)
-        mean_scores = self.imputer.scaler.mean
+    def _weights(self, own: Head) -> list[Array]:
+        """Each term's (inputs, classes) weights. Its logits are `_inputs` times these."""
         on_values = self.on_values
-        is_absent = (truth == 0) & self.schema.binary
-        terms = (
-            (self.imputer(predicted.scores, is_known) - mean_scores) @ own.weight,
-            mean_scores @ own.weight + own.bias,
-            np.where(is_known, truth - self.mean_values, 0) @ on_values.weight,
-            self.mean_values @ on_values.weight + on_values.bias,
-            np.where(is_known, 0, predicted.probabilities - self.mean_values) @ on_values.weight,
-            (truth == 1) @ np.log(self.class_rates.T) + is_absent @ np.log1p(-self.class_rates.T),
-            self.log_prior,
-        )
-        return np.stack(np.broadcast_arrays(*terms), dtype=np.float32)
+        binary_rates = self.class_rates[:, self.schema.binary]
+        return [
+            own.weight,
+            (self.imputer.scaler.mean @ own.weight + own.bias)[None],
+            on_values.weight,
+            (self.mean_values @ on_values.weight + on_values.bias)[None],
+            on_values.weight,
+            np.vstack([np.log(self.class_rates.T), np.log1p(-binary_rates.T)]),
+            self.log_prior[None],
+        ]
+
+    def _inputs(self, predicted: Bottlenecks, truth: Array) -> list[Array]:
+        """Each term's (images, inputs). `truth` is NaN where nothing is corrected."""
+        is_known = ~np.isnan(truth)
+        is_present = truth == 1
+        constant = np.ones((len(truth), 1), dtype=np.float32)
+        return [
+            self.imputer(predicted.scores, is_known) - self.imputer.scaler.mean,
+            constant,
+            (is_present - self.mean_values) * is_known,
+            constant,
+            (predicted.probabilities - self.mean_values) * ~is_known,
+            np.hstack([is_present, (truth == 0)[:, self.schema.binary]], dtype=np.float32),
+            constant,
+        ]
 
     def _fit_trust(
         self,
@@ -153,8 +167,10 @@ class CommonHead:
         sample = random.permutation(len(drawn.rows))[:_TRUST_ROWS]
         turns = random.rand(len(sample), len(self.schema)).argsort(axis=1)
         truth = np.where(turns[:, self.schema.owners] < count, drawn.values[sample], np.nan)
-        terms = self._terms(own, predicted[drawn.rows[sample]], truth)
-        flat = (terms - terms.mean(axis=2, keepdims=True)).reshape(len(terms), -1)
+        inputs = self._inputs(predicted[drawn.rows[sample]], truth)
+        centred = (each - each.mean(axis=1, keepdims=True) for each in self._weights(own))
+        terms = [each @ weights for each, weights in zip(inputs, centred, strict=True)]
+        flat = np.stack(terms, dtype=np.float32).reshape(len(terms), -1)
         true_classes = np.arange(len(sample)), drawn.labels[sample]
         share = count / len(self.schema)
         start = (1 - share) * _TRUST_IF_NONE_CORRECTED + share * _TRUST_IF_ALL_CORRECTED

@@ -10,7 +10,13 @@ from torch import Tensor, nn
 
 from benchmark._backbones import Runtime
 from benchmark.methods._contract import Inputs, Need, TrainingData
-from benchmark.methods._features.pixels import augment, native_size, stream, untrained_cnn
+from benchmark.methods._features.pixels import (
+    augment,
+    native_size,
+    squares_of,
+    stream,
+    untrained_cnn,
+)
 from benchmark.methods._training.scaling import Standardiser
 from benchmark.methods._training.tensors import array, tensor
 
@@ -68,7 +74,7 @@ class FineTunedCnn(ImageEncoder):
         mean, std = (tensor(np.array(self.trained_as[k]), self.device) for k in ("mean", "std"))
         features = [torch.empty(0, self.cnn.head_hidden_size, device=self.device)]
         batches = Runtime().batches(len(inputs), _PICTURES_AT_ONCE, _PICTURES_AT_ONCE)
-        for pixels in stream(inputs.pixels, batches, self.size, self.device):
+        for pixels in stream(squares_of(inputs.pixels, self.size), batches, self.device):
             shown = augment(pixels) if torch.is_grad_enabled() else pixels
             features.append(self.cnn((shown - mean[:, None, None]) / std[:, None, None]))
         return torch.cat(features)

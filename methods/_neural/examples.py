@@ -83,7 +83,7 @@ class Examples:
         for step, rows in enumerate(torch.cat([first, second], dim=1)):
             yield Batch(
                 rows=rows,
-                points=self.points[rows],
+                points=self.points.index_select(0, rows),
                 labels=self.labels[rows],
                 known=self.known[rows],
                 annotated=annotated,

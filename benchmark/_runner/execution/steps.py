@@ -21,6 +21,7 @@ from benchmark._protocol import (
     diagnose,
     heat_maps_of,
     lasting,
+    predicting_once,
 )
 from benchmark._results import Arrays, Record, Step, diagnostic_arrays
 from benchmark.datasets import ConceptDataset
@@ -85,7 +86,7 @@ class StepTester:
         schema = fitted.data.schema
         classes = len(fitted.data.classes)
         if len(self._test):
-            returned = fitted.method.predict(self._test)
+            returned = self._test._predicted_by(fitted.method)
             return checked_prediction(returned, len(self._test), schema, classes)
         nothing = np.empty((0, schema.width), np.float32)
         return Prediction(
@@ -102,10 +103,9 @@ class StepTester:
         if prediction.concept_probabilities is None:
             return rules
         if self._training_sample is None:
-            rows = np.random.RandomState(0).permutation(len(data.train))[:_THRESHOLD_ROWS]
-            self._training_sample = lasting(data.train.select(np.sort(rows)))
+            self._training_sample = lasting(data.train._sample(_THRESHOLD_ROWS, seed=0)[1])
         sample = self._training_sample
-        returned = fitted.method.predict(sample)
+        returned = sample._predicted_by(fitted.method)
         checked = checked_prediction(returned, len(sample), data.schema, len(data.classes))
         if checked.concept_probabilities is None:
             raise ContractError("concept_probabilities is given only sometimes")
@@ -140,6 +140,10 @@ class StepTester:
         self._training_sample = None
 
     def add(self, fitted: Fitted) -> None:
+        with predicting_once(fitted.method, fitted.data.train, self._test):
+            self._add(fitted)
+
+    def _add(self, fitted: Fitted) -> None:
         self._rounds += 1
         data = fitted.data
         started = clock(fitted.data.device)
