@@ -180,8 +180,10 @@ def _whole(
             lack = "holds no records" if run.exists() else "no such folder"
             raise InputError(f"{run}: {lack}; give the --out folder of a run")
     with output_folder(out, REPORT_FILES):
-        shown = {"figures": figures, "pictures": pictures, "published": bool(against)}
-        print(for_terminal(report(runs, out, budget=budget, **shown)))
+        leaderboard = report(
+            runs, out, budget=budget, figures=figures, pictures=pictures, published=bool(against)
+        )
+        print(for_terminal(leaderboard))
     print(f"The whole report: {out / 'index.html'}", file=sys.stderr)
 
 

@@ -13,6 +13,7 @@ from .identity import role_flag as role_flag
 from .presets import CROPPING_PRESETS as CROPPING_PRESETS
 from .presets import MODEL_COSTS as MODEL_COSTS
 from .presets import PRESETS as PRESETS
+from .presets import SPARED_NEEDS as SPARED_NEEDS
 from .presets import TYPICAL_MODEL as TYPICAL_MODEL
 from .presets import ModelCost as ModelCost
 from .tables import mapped_table_bytes as mapped_table_bytes

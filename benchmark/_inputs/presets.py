@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from benchmark.methods import Need
+
 PRESETS: dict[str, dict[str, Any]] = {
     "light": {
         "image_text": "google/siglip-base-patch16-224",
@@ -23,6 +25,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 CROPPING_PRESETS = ("paper",)
 """They reproduce published rows, which were measured with each library's centre crop."""
+SPARED_NEEDS = {"paper": {Need.ZOOM: "a zoom doubles the encoding"}}
+"""By preset, with the reason: a method with such a need runs only if it is named."""
 
 
 @dataclass(frozen=True)

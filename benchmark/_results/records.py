@@ -82,7 +82,7 @@ BUILT_IN_METRICS = {metric.name: MetricInfo.of(metric) for metric in BUILT_IN}
 
 
 def _packed(values: list[float | None]) -> Sequence[float]:
-    return array("f", [math.nan if v is None else v for v in values] if None in values else values)
+    return array("f", [math.nan if value is None else value for value in values])
 
 
 def _unpacked(values: Sequence[float]) -> list[float | None]:
@@ -203,6 +203,11 @@ class Record(_Stored):
     finished: str = ""
 
     @property
+    def key(self) -> str:
+        """What names its cell in a `RunLog`."""
+        return f"{self.setup_hash}/{self.seed}"
+
+    @property
     def title(self) -> str:
         return table_title(self.dataset, self.protocol)
 
@@ -241,9 +246,9 @@ class RunLog(_Stored):
     health: dict[str, list[str]] = {}
     """The lines of each dataset's health report, by its title."""
     reused: list[str] = []
-    """The cells that the latest run found finished, as `setup_hash/seed`."""
+    """The cells that the latest run found finished, each as its `Record.key`."""
     planned: dict[str, str] = {}
-    """The label of each cell of the latest run, by `setup_hash/seed`."""
+    """The label of each cell of the latest run, by its `Record.key`."""
 
 
 class Snapshot(_Stored):

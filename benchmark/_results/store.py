@@ -46,11 +46,15 @@ class CellStore:
         except InputError:
             return None
 
+    def has_fit(self, stored: Record | None, wanted: Record) -> bool:
+        """Whether its `stored` record is of this very setup and has predictions, scored or not."""
+        if stored is None or stored.setup_hash != wanted.setup_hash:
+            return False
+        return bool(stored.steps) and (self.folder / "predictions.npz").exists()
+
     def fitted(self, wanted: Record) -> Record | None:
-        """The stored record, if it is of this very setup and has predictions, scored or not."""
         stored = self.stored()
-        usable = stored and stored.steps and (self.folder / "predictions.npz").exists()
-        return stored if stored and usable and stored.setup_hash == wanted.setup_hash else None
+        return stored if self.has_fit(stored, wanted) else None
 
     def write(self, record: Record, predictions: Arrays | None = None) -> None:
         if predictions is not None:
@@ -77,17 +81,22 @@ def stored_cells(out: Path) -> Iterator[tuple[CellStore, Record]]:
             yield store, record
 
 
-def set_aside(out: Path, is_stale: Callable[[Record], bool]) -> None:
-    """Move cells to where no report reads them. They may have taken hours, so none is deleted."""
+def set_aside(out: Path, is_stale: Callable[[Record], bool]) -> dict[CellStore, Record]:
+    """Move cells to where no report reads them, and give the others.
+
+    They may have taken hours, so none is deleted.
+    """
     aside = out / "outdated"
-    stale = [(store, record) for store, record in stored_cells(out) if is_stale(record)]
-    for store, _ in stale:
+    cells = dict(stored_cells(out))
+    stale = {store: record for store, record in cells.items() if is_stale(record)}
+    for store in stale:
         aside.mkdir(exist_ok=True)
         shutil.rmtree(aside / store.folder.name, ignore_errors=True)
         store.folder.rename(aside / store.folder.name)
-    if methods := sorted({record.method for _, record in stale}):
+    if methods := sorted({record.method for record in stale.values()}):
         text = "note: data, code or weights have changed, so %d cells of %s were moved to %s"
         _log.warning(text, len(stale), ", ".join(methods), aside)
+    return {store: record for store, record in cells.items() if store not in stale}
 
 
 def score_again(out: Path, scorer: Scorer, skipped: Collection[Path] = ()) -> None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchmark._common import unless_held, write_text
+from benchmark._common import collecting_seldom, unless_held, write_text
 from benchmark._results import (
     BUILT_IN_METRICS,
     Record,
@@ -110,20 +110,17 @@ class Progress:
         if own:
             _log.warning("%s", "\n  ".join([title, *own]))
 
+    @collecting_seldom()
     def add(self, cells: list[Cell]) -> None:
         """Take on those of the cells that are new to this run and not finished."""
         cells = [cell for cell in cells if cell.key not in self._planned]
-        for context in dict.fromkeys(cell.context for cell in cells):
-            truth = truth_of_test_split(context.data.get())
-            save_arrays(truth_path(self._out, context.info), truth)
-            self._contexts.append(context)
         current = meanings(*(cell.record for cell in cells))
-        set_aside(self._out, lambda record: is_outdated(record, current))
+        records = set_aside(self._out, lambda record: is_outdated(record, current))
         reused = 0
         reasons = dict[str, str]()
         for cell in cells:
             self._planned[cell.key] = cell.label
-            earlier = cell.earlier_fit()
+            earlier = cell.earlier_fit(records.get(cell.store))
             if cell.is_finished(earlier):
                 self._reused.append(cell.key)
                 reused += 1
@@ -132,11 +129,20 @@ class Progress:
             if cell.undeclared and (stored := cell.store.fitted(cell.record)):
                 self._earlier_values[cell] = _built_in_values(stored)
                 reasons |= cell.undeclared
+        for context in dict.fromkeys(cell.context for cell in cells):
+            self._save_truth(context)
+            self._contexts.append(context)
         if cells:
             _log.info("%d cells, %d of them already in %s", len(cells), reused, self._out)
         for plugin, reason in reasons.items():
             _log.warning("note: the %s is fitted again, since %s", plugin, reason)
         self._write_log()
+
+    def _save_truth(self, context: Context) -> None:
+        """Masks are slow to read, so a dataset with nothing left to score keeps what it has."""
+        path = truth_path(self._out, context.info)
+        if not path.exists() or any(cell.context is context for cell in self._due):
+            save_arrays(path, truth_of_test_split(context.data.get()))
 
     def run(self) -> None:
         if not self._due:
@@ -165,10 +171,11 @@ class Progress:
         self._write_log()
         if not record_paths(self._out):
             return ""
+        due = {cell.key for cell in self._due}
         for context in self._contexts if pictures else ():
             truth = load_arrays(truth_path(self._out, context.info))
             save_map_examples(self._out, context.info, context.data.get(), truth)
-        return report([self._out], self._out, figures=figures, pictures=pictures)
+        return report([self._out], self._out, figures=figures, pictures=pictures, due=due)
 
     def _interim_report(self) -> None:
         started = time.monotonic()
@@ -220,7 +227,7 @@ class Progress:
             set_aside(
                 self._out,
                 lambda record: (
-                    f"{record.setup_hash}/{record.seed}" not in self._planned
+                    record.key not in self._planned
                     and not cell.undeclared.keys().isdisjoint(record.sources)
                 ),
             )

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -111,7 +111,7 @@ def _state(records: Sequence[Record], budget: Budget | None) -> str:
 def _problems(boards: Sequence[Board], logs: Sequence[RunLog]) -> dict[str, list[str]]:
     """What the tables lack, by kind."""
     cells = [(board, row, r) for board in boards for row in board.measured for r in row.records]
-    recorded = {f"{record.setup_hash}/{record.seed}" for *_, record in cells}
+    recorded = {record.key for *_, record in cells}
     failed = [f"{b.title}, {row.name}, seed {r.seed}: {r.error}" for b, row, r in cells if r.error]
     planned = {key: label for log in logs for key, label in log.planned.items()}
     return {
@@ -158,9 +158,10 @@ def report(
     budget: Budget | None = None,
     pictures: bool = False,
     published: bool = False,
+    due: Collection[str] = (),
 ) -> str:
     """Write the whole report into `out`, and return the text of leaderboard.md."""
-    boards, apart = boards_against(sources) if published else (read_boards(sources), [])
+    boards, apart = boards_against(sources) if published else (read_boards(sources, due), [])
     boards = Selection(budget=budget).of(boards)
     logs = [read_run_log(source) for source in sources]
     log = RunLog(

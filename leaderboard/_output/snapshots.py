@@ -102,8 +102,9 @@ def store_bytes(boards: Iterable[Board], selection: Selection) -> bytes:
     return gzip.compress(as_json(records).encode(), mtime=0)
 
 
-def read_boards(sources: Sequence[Path]) -> list[Board]:
-    records = read_records(sources)
+def read_boards(sources: Sequence[Path], due: Collection[str] = ()) -> list[Board]:
+    """The cells that a run has yet to finish, by their keys in `due`, have not failed yet."""
+    records = [each for each in read_records(sources) if not (each.error and each.key in due)]
     if not records:
         raise InputError(f"{sources[0]}: holds no records; give the --out folder of a run")
     return make_boards(records)

@@ -27,7 +27,7 @@ def _cell(row: Row, reused: set[str]) -> list[str]:
         max(getattr(record, field) or 0 for record in row.done)
         for field in ("peak_memory_mb", "peak_gpu_memory_mb")
     )
-    hits = sum(f"{record.setup_hash}/{record.seed}" in reused for record in row.done)
+    hits = sum(record.key in reused for record in row.done)
     return [
         markdown(row.marked_name),
         markdown(row.name.models),

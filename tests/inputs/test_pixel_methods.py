@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from benchmark._checks.planted import SCHEMA, planted
 from benchmark._plugins import METHODS
@@ -31,6 +32,21 @@ def test_a_network_is_restored_from_arrays(name):
         unknown = replace(state, values=state.values | {"_architecture": "no_such_net"})
         with pytest.raises(InputError, match="not in timm"):
             restore_state(kind(config), unknown, SCHEMA, problem.data.classes)
+
+
+def test_mixed_precision_trains_in_bf16_and_predicts_in_fp32():
+    problem = planted(CbmBudget.needs)
+    data = replace(problem.data, annotations=problem.truth, precision="bf16")
+    seen = set()
+
+    def note(module, _inputs, output):
+        if isinstance(module, torch.nn.Conv2d):
+            seen.add((module.training, output.dtype))
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        method = fit_seeded(CbmBudget(CbmBudget.Config(**SHORT["cbm-budget"])), data)
+    assert seen == {(True, torch.bfloat16), (False, torch.float32)}
+    assert {each.dtype for each in method._network.parameters()} == {torch.float32}
 
 
 def test_an_active_rule_gets_its_fits_even_with_last_budget_only():

@@ -12,7 +12,7 @@ from benchmark._checks.method_checks import MethodChecks, NotOfferedError
 from benchmark._checks.planted import planted
 from benchmark._plugins import METHODS
 from benchmark._protocol import fit_seeded
-from benchmark._protocol.reuse import lasting
+from benchmark._protocol.reuse import lasting, predicting_once
 from benchmark.datasets import InputError
 from benchmark.methods import Inputs, Need
 from benchmark.methods._neural.encoders import FineTunedCnn
@@ -75,6 +75,17 @@ def test_only_the_protocols_inputs_keep_work_and_only_for_an_equal_basis():
         first = inputs.once("work", np.arange(3), object)
         assert (inputs.once("work", np.arange(3), object) is first) == reuses
         assert inputs.once("work", np.arange(4), object) is not first
+
+
+def test_predictions_are_kept_only_for_the_method_under_test_and_only_meanwhile():
+    problem = planted(frozenset(LpBudget.needs))
+    tested, other = (fit_seeded(LpBudget(), annotated(problem, rows)) for rows in (20, 40))
+    inputs = lasting(problem.test)
+    with predicting_once(tested, inputs):
+        kept = inputs._predicted_by(tested)
+        assert inputs._predicted_by(tested) is kept
+        assert not np.allclose(inputs._predicted_by(other).concept_scores, kept.concept_scores)
+    assert inputs._predicted_by(tested) is not kept
 
 
 def test_a_method_that_is_fitted_by_hand_says_what_corrections_need():

@@ -18,6 +18,7 @@ from benchmark._plugins import ACQUISITIONS, DATASETS, METHODS
 from benchmark._protocol import ContractError, Protocol, SimulatedOracle, run_protocol
 from benchmark._protocol.rounds import simulated_oracle
 from benchmark._results import Scorer, read_records, read_run_log
+from benchmark._runner.progress import Progress
 from benchmark.datasets import DatasetSpec
 from benchmark.methods import Acquisition
 from benchmark.methods.vh_cbm import VhCbmActive
@@ -387,3 +388,43 @@ def test_output_that_nobody_reads_is_no_traceback():
     with start("list", stdout=writer, stderr=subprocess.PIPE) as process:
         os.close(writer)
         assert process.stderr.read() == ""
+
+
+def test_a_cell_that_is_being_scored_is_unfinished_and_no_failure(run, table, monkeypatch):
+    interim = []
+
+    def report_meanwhile(scorer, *arguments):
+        interim.append(running[0].report(figures=False) if interim else "")
+        return complete(scorer, *arguments)
+
+    complete, start_run, running = Scorer.complete, Progress.run, []
+    monkeypatch.setattr(Progress, "run", lambda self: (running.append(self), start_run(self)))
+    monkeypatch.setattr(Scorer, "complete", report_meanwhile)
+    assert run("--dataset", table, "--method=prior", "--seeds=2")[0] == 0
+    assert "fail" not in interim[1].lower()
+    assert interim[1].partition("## Unfinished")[2].split()[:3] == ["-", "toy", "prior"]
+
+
+def test_a_fitted_method_predicts_each_split_once(run, table):
+    body = """def predict(self, inputs):
+    print(len(inputs), file=open("predicted", "a"))
+    return super().predict(inputs)"""
+    counting = plugin("counts", body, "LpBudget", "linear_probe")
+    assert run("--dataset", table, "--method", counting, "--costly-metrics=last")[0] == 0
+    sizes = [int(size) for size in Path("predicted").read_text().split()]
+    train, val, test = (record().dataset.sizes[split] for split in ("train", "val", "test"))
+    # The single image tests the contract. Only the corrections read the validation split.
+    assert sizes == [1, test, train, 1, test, train, val]
+    assert results().intervention_full.notna().tolist() == [False, True]
+
+
+def test_a_finished_run_reads_its_truth_again_only_if_that_is_gone(run, table, monkeypatch):
+    arguments = "--dataset", table, "--method=prior"
+    assert run(*arguments)[0] == 0
+    (truth,) = Path("results/datasets").iterdir()
+    with monkeypatch.context() as patch:
+        patch.delattr("benchmark._runner.progress.truth_of_test_split")
+        assert run(*arguments)[0] == 0
+    truth.unlink()
+    assert run(*arguments)[0] == 0
+    assert truth.exists()

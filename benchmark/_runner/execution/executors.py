@@ -22,7 +22,7 @@ from benchmark._runner.execution.worker import (
     lost,
     perform,
     perform_in_worker,
-    warm_up,
+    warm_up_worker,
     worker_environment,
 )
 from benchmark._runner.options import Options
@@ -105,7 +105,7 @@ class _Local(Executor):
         # When there is sure to be work, the workers import torch while the run is planned.
         early = options.fresh or not (options.out / "run.json").exists()
         if early:
-            self._start(0).submit(warm_up)
+            self._start(0).submit(warm_up_worker)
         try:
             machine, self.precision = this_machine(options)
         except BaseException:
@@ -113,7 +113,7 @@ class _Local(Executor):
             raise
         self._schedule = Schedule(machine, options.jobs, options.threads)
         for worker in range(1, self._schedule.workers if early else 0):
-            self._start(worker).submit(warm_up)
+            self._start(worker).submit(warm_up_worker)
 
     def shards(self) -> int:
         return self._schedule.shards

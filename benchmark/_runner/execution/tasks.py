@@ -164,7 +164,7 @@ class Cell:
 
     @property
     def key(self) -> str:
-        return f"{self.record.setup_hash}/{self.record.seed}"
+        return self.record.key
 
     @property
     def label(self) -> str:
@@ -181,8 +181,11 @@ class Cell:
     def log(self) -> Path:
         return self.store.log
 
-    def earlier_fit(self) -> Record | None:
-        return None if self.context.fresh else self.store.fitted(self.record)
+    def earlier_fit(self, stored: Record | None) -> Record | None:
+        """`stored`, the record in its folder, if the fit behind it can be used again."""
+        return (
+            stored if not self.context.fresh and self.store.has_fit(stored, self.record) else None
+        )
 
     def is_finished(self, stored: Record | None) -> bool:
         if stored is None or stored.error is not None or self.undeclared:
@@ -190,7 +193,7 @@ class Cell:
         return self.scorer.is_complete(stored) and not self.scorer.needs_fit(stored)
 
     def execute(self, device: str) -> None:
-        stored = self.earlier_fit()
+        stored = self.earlier_fit(self.store.stored())
         if stored and not (self.undeclared or self.scorer.needs_fit(stored)):
             try:
                 return self.store.rescore(stored, self.scorer)

@@ -1,6 +1,7 @@
 """Running one task so that whatever goes wrong stays inside it."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -11,13 +12,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache
 from pathlib import Path
 from typing import Any, Protocol, TextIO
 
 import psutil
 from tqdm import tqdm
 
-from benchmark._common import InputError, describe_error
+from benchmark._common import InputError, collecting_seldom, describe_error
 from benchmark._runner.execution.shared_dataset import SharedDataset
 
 _GRACE_SECONDS = 5
@@ -92,6 +94,14 @@ def warm_up() -> None:
     import benchmark._runner.execution.tasks  # noqa: F401
 
 
+@cache
+def warm_up_worker() -> None:
+    """The libraries' objects stay, so the garbage collector need never walk them."""
+    with collecting_seldom():
+        warm_up()
+    gc.freeze()
+
+
 def perform(task: Task, device: str, threads: int) -> Any:
     """The task's result, or a `Failure`."""
     import torch
@@ -136,7 +146,7 @@ def _time_limit(seconds: float, log: TextIO) -> Iterator[None]:
 
 def perform_in_worker(task: Task, device: str, threads: int, timeout: float | None) -> Any:
     """As `perform`. A crash or a time-out ends the process, leaving the stack in the task's log."""
-    warm_up()
+    warm_up_worker()
     task.log.parent.mkdir(parents=True, exist_ok=True)
     with task.log.open("w") as log, _time_limit(timeout, log) if timeout else nullcontext():
         faulthandler.enable(log)

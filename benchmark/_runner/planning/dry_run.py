@@ -82,7 +82,11 @@ def describe_run(options: Options) -> str:
     ]
     if plan.selections:
         lines.append(f"Then {len(plan.selections) * options.seeds} cells with the chosen settings.")
-    if due := [cell for cell in (*trials, *plan.cells) if not cell.is_finished(cell.earlier_fit())]:
+    if due := [
+        cell
+        for cell in (*trials, *plan.cells)
+        if not cell.is_finished(cell.earlier_fit(cell.store.stored()))
+    ]:
         hardware = ", ".join([f"{machine.cores} cores", *machine.devices[: machine.gpus]])
         lines.append(f"\nRoughly, for the {len(due)} unfinished cells on {hardware}{remark}:")
         lines += _estimates(due, options, machine, precision)

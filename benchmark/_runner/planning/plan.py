@@ -8,7 +8,13 @@ from typing import Any
 
 from benchmark._backbones import Weights, is_downloaded
 from benchmark._common import InputError, MissingDataError, digest
-from benchmark._inputs import CROPPING_PRESETS, DetectorSettings, locate_model, read_class_concepts
+from benchmark._inputs import (
+    CROPPING_PRESETS,
+    SPARED_NEEDS,
+    DetectorSettings,
+    locate_model,
+    read_class_concepts,
+)
 from benchmark._plugins import (
     DATASETS,
     DEFAULT_DATASET,
@@ -317,8 +323,9 @@ def _why_spared(
     """Why a method is too costly to run without being named."""
     if ref.in_suite and not ref.in_suite.has_every_method and entrant.needs_more_than_a_backbone:
         return "the suite runs these here only if --method names them"
-    if options.preset == "paper" and Need.ZOOM in entrant.needs and dataset.embeddings is None:
-        return "a zoom doubles the encoding, so --preset paper runs these only if they are named"
+    for need, reason in SPARED_NEEDS.get(options.preset, {}).items():
+        if need in entrant.needs and dataset.embeddings is None:
+            return f"{reason}, so --preset {options.preset} runs these only if they are named"
     return None
 
 
