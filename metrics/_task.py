@@ -9,7 +9,7 @@ import numpy as np
 from ._arrays import Array
 from ._calibration import brier_score, ece1
 from ._classification import concept_roc_auc
-from ._columns import defined_mean
+from ._columns import columns_of, defined_mean
 from ._evaluation import Evaluation
 from ._metric import Metric
 from ._resampling import Resamples, auc_influence, calibration_errors
@@ -75,7 +75,9 @@ def _resampled_auc(resamples: Resamples) -> Array:
     one_class = np.zeros(len(test.labels), dtype=np.intp)
     parts = [
         auc_influence(truth == 1, truth == 0, scores, one_class)
-        for truth, scores in zip(_one_hot(test).T, _chances(test).T, strict=True)
+        for truth, scores in zip(
+            columns_of(_one_hot(test)), columns_of(_chances(test)), strict=True
+        )
         if 0 < truth.sum() < len(truth)
     ]
     values, slopes = zip(*parts, strict=True)

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from benchmark.methods._gp.labels import CHOSEN_NOISE, CHOSEN_TARGET, OTHER_NOISE, Channels
+from benchmark.methods._gp.matrices import safe_cholesky
 from benchmark.methods._gp.posterior import (
     MEAN_PRIOR_PRECISION,
     Kernel,
     condition,
-    safe_cholesky,
     squared_distances,
 )
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from benchmark.methods._gp.labels import CHOSEN_NOISE, OTHER_NOISE
+from benchmark.methods._gp.matrices import JITTERS, quasi_definite_inverse, safe_cholesky
 
 EXACT_UP_TO = 2_000
 INDUCING_POINTS = 512
@@ -20,7 +21,6 @@ _LEAST_KEPT = 1e-6
 """Of a point's posterior precision, once its own label's is taken away."""
 _COSTLY_UPDATES = 2**16
 """Entries in all channels' update matrices. Each costs a multiplication for every image."""
-_JITTERS = (1e-8, 1e-7, 1e-6)
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,6 @@ def squared_distances(left: Tensor, right: Tensor) -> Tensor:
     lengths = [torch.linalg.vector_norm(each, dim=1).square() for each in (left, right)]
     distances = torch.addmm(lengths[0][:, None], left, right.T, alpha=-2)
     return distances.add_(lengths[1]).clamp_(min=0)
-
-
-def safe_cholesky(matrix: Tensor) -> Tensor:
-    """L with L Lᵀ = matrix + jitter · I, for the least jitter that rounding errors allow."""
-    root, failed = torch.linalg.cholesky_ex(matrix)
-    for jitter in _JITTERS:
-        if not failed.any():
-            break
-        identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
-        matrix = matrix + (failed > 0)[..., None, None] * jitter * identity
-        root, failed = torch.linalg.cholesky_ex(matrix)
-    if failed.any():
-        raise ArithmeticError("the kernel matrix is not positive definite")
-    return torch.as_tensor(root)
 
 
 def _batch_elements(device: torch.device) -> int:
@@ -147,7 +133,7 @@ class Posterior(ABC):
         places = torch.cat([self.anchors, inputs])
         anchors = len(self.anchors)
         prior = self.kernel(places, places)
-        prior.diagonal().add_(_JITTERS[0] * self.kernel.variance)
+        prior.diagonal().add_(JITTERS[0] * self.kernel.variance)
         root = safe_cholesky(prior)
         covariances = prior[anchors:, :anchors]
         noise_std = torch.where(self._precisions > 0, self._precisions.rsqrt(), 0)
@@ -222,7 +208,8 @@ class ExactPosterior(Posterior):
                 diagonal = torch.where(real, 1 / changes[base, channels].gather(1, rows), 1.0)
                 inner = covariance[rows].gather(2, rows[:, None].expand(-1, rank, -1)).mul_(pairs)
                 inner.diagonal(dim1=1, dim2=2).add_(diagonal)
-                matrix = torch.linalg.inv_ex(inner).inverse.mul_(pairs)
+                # It is positive definite where Δ > 0, and negative definite where Δ < 0.
+                matrix = quasi_definite_inverse(inner).mul_(pairs)
                 yield _Update(base, channels, rows, matrix)
 
     def _solve(self, targets: Tensor) -> tuple[Tensor, Tensor]:
@@ -301,7 +288,7 @@ class InducingPosterior(Posterior):
         anchors = self.points[torch.linspace(0, len(self.points) - 1, count).round().long()]
         identity = torch.eye(count, dtype=torch.float64, device=anchors.device)
         root = safe_cholesky(
-            self.kernel(anchors, anchors) + _JITTERS[0] * self.kernel.variance * identity
+            self.kernel(anchors, anchors) + JITTERS[0] * self.kernel.variance * identity
         )
         self._whiten = torch.linalg.solve_triangular(root, identity, upper=False)
         self._features = self._whiten @ self.kernel(anchors, self.points)

@@ -58,6 +58,7 @@ def test_targets_match_the_moments_of_the_dirichlets_gamma_variables():
 def test_posterior_is_scikit_learns_exact_gp(solver, kernel):
     ours = solver(kernel, POINTS, *OBSERVED)
     mean, variance = ours.predict(TEST)
+    assert torch.equal(ours.means(TEST), mean)
     for channel, constant in enumerate(ours.constant.tolist()):
         theirs = reference(kernel, channel, constant)
         # The marginal likelihood's slope in the constant mean.
@@ -238,3 +239,24 @@ def test_a_fit_does_not_depend_on_the_fits_before_it(method):
     fitted(replace(data, annotations=np.roll(data.annotations, 1, axis=0)))
     np.testing.assert_array_equal(after_other_labels, fitted(unseen))
     np.testing.assert_array_equal(fitted(data), after_other_labels)
+
+
+@pytest.mark.parametrize("kernel", [gp.Kernel(0.5, 0.125), gp.Kernel(4.0, 4_096.0)])
+@pytest.mark.parametrize("dimensions", [3, 200])
+def test_updates_of_high_rank_and_either_sign_give_the_direct_posterior(kernel, dimensions):
+    random = np.random.RandomState(0)
+    points = tensor(unit_rows(random.randn(420, dimensions)))
+    points[1] = points[0]
+    annotations = random.choice([-1, 0, 1], (400, len(SCHEMA)), p=[0.4, 0.4, 0.2])
+    targets, precisions = Channels(SCHEMA).observe(annotations, points.device)
+    ours = gp.ExactPosterior(kernel, points[:400], targets, precisions)
+    mean, variance = ours.predict(points[400:])
+    for channel, constant in enumerate(ours.constant):
+        rows = precisions[:, channel].nonzero()[:, 0]
+        gram = kernel(points[rows], points[rows]) + torch.diag(1 / precisions[rows, channel])
+        across = kernel(points[rows], points[400:])
+        weights = torch.linalg.solve(gram, across)
+        direct = constant + (targets[rows, channel] - constant) @ weights
+        np.testing.assert_allclose(mean[:, channel], direct, atol=1e-4)
+        direct = kernel.variance - (weights * across).sum(dim=0)
+        np.testing.assert_allclose(variance[:, channel], direct, rtol=1e-3)
