@@ -8,8 +8,10 @@ from scipy.special import softmax
 
 from benchmark._common import Array
 from benchmark.methods._contract import TrainingData
+from benchmark.methods._solvers.axes import principal_axes
 from benchmark.methods._solvers.ridge import left_out
 from benchmark.methods._state import storable
+from benchmark.methods._training.tensors import array, tensor
 
 _RIDGES = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
 _GAINS = np.geomspace(2, 40, 10)
@@ -38,7 +40,7 @@ class TaskPredictor:
         targets = np.eye(classes, dtype=np.float32)[labels]
         centre, shares = points.mean(axis=0), targets.mean(axis=0)
         centred = points - centre
-        eigenvalues, basis = np.linalg.eigh(centred.T @ centred)
+        eigenvalues, basis = map(array, principal_axes(tensor(centred)))
         rotated = centred @ basis
         evidence = rotated.T @ (targets - shares)
 

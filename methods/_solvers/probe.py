@@ -13,6 +13,7 @@ from benchmark.datasets import Schema
 from benchmark.methods._concepts.layout import ConceptLayout
 from benchmark.methods._concepts.losses import targets_and_mask
 from benchmark.methods._concepts.prevalence import prior_logits
+from benchmark.methods._solvers.axes import principal_axes
 from benchmark.methods._training.scaling import ROUNDING
 from benchmark.methods._training.tensors import array, tensor
 
@@ -29,16 +30,6 @@ _SAFE_STEP = 1.0
 """A Newton step that moves no logit further than this always lowers the log loss."""
 _MOST_HALVINGS = 10
 _TINY = 1e-12
-
-
-def _principal_axes(points: Tensor) -> tuple[Tensor, Tensor]:
-    """Squared singular values and (dimensions, axes) directions, from the smaller Gram matrix."""
-    few_rows = len(points) < points.shape[1]
-    gram = points @ points.T if few_rows else points.T @ points
-    eigenvalues, axes = (part.to(points.device) for part in torch.linalg.eigh(gram.cpu()))
-    real = eigenvalues > 1e-6 * eigenvalues[-1].abs()
-    eigenvalues, axes = eigenvalues[real], axes[:, real]
-    return eigenvalues, points.T @ axes / eigenvalues.sqrt() if few_rows else axes
 
 
 class Probes:
@@ -67,7 +58,7 @@ class Probes:
         points = points - self._centre
         # The solution lies in the span of the rows, and in the eigenbasis of that span a
         # diagonal rescaling evens out the curvature.
-        eigenvalues, self._basis = _principal_axes(points)
+        eigenvalues, self._basis = principal_axes(points)
         self._inputs = torch.cat([points @ self._basis, torch.ones_like(points[:, :1])], dim=1)
         self._eigenvalues = torch.cat([eigenvalues, eigenvalues.new_tensor([len(points)])])[
             :, None, None

@@ -15,6 +15,7 @@ def command(checkout, *arguments):
     started = time.perf_counter()
     line = [sys.executable, "-P", "-m", "benchmark", *map(str, arguments)]
     environment = os.environ | {"PYTHONPATH": str(checkout)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     with subprocess.Popen(line, env=environment, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
