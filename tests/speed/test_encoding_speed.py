@@ -42,7 +42,8 @@ def test_encoding(against, files, tmp_path, role, precision):
     name = PRESETS["light"][role]
     model, processor = AutoModel.from_pretrained(name), AutoImageProcessor.from_pretrained(name)
     model = getattr(model, "vision_model", model).eval()
-    encoder = load_encoder(locate(name), Runtime("cpu", precision), tmp_path / "export")
+    cropping = locate(f"{name}@crop")  # As the plain loop's processor does.
+    encoder = load_encoder(cropping, Runtime("cpu", precision), tmp_path / "export")
 
     @torch.no_grad()
     def plain(paths=files.paths):

@@ -7,6 +7,7 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 import benchmark as cbm
+from benchmark._backbones import choose_runtime
 from benchmark._inputs import PRESETS
 from benchmark._runner import find_dataset, resolve_options
 
@@ -19,8 +20,9 @@ def test_one_picture(note_row, tmp_path):
     model = cbm.load_model(tmp_path)
     picture = dataset.images.open(0).resize((500, 375), Image.Resampling.BILINEAR)
     name = PRESETS["light"]["self_supervised"]
-    backbone = AutoModel.from_pretrained(name).eval()
-    batch = AutoImageProcessor.from_pretrained(name)(images=picture, return_tensors="pt")
+    dtype = choose_runtime("cpu").dtype  # That of the model, which was fitted here.
+    backbone = AutoModel.from_pretrained(name, dtype=dtype).eval()
+    batch = AutoImageProcessor.from_pretrained(name)(images=picture, return_tensors="pt").to(dtype)
     calls = {
         "backbone": torch.inference_mode()(lambda: backbone(**batch)),
         "predict": lambda: model.predict(picture),
