@@ -64,10 +64,12 @@ def auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tuple
     The slope is (the image's well-ordered pairs − AUC · its pairs) / all pairs (DeLong et al.).
     """
     sizes = classes.max() + 1
-    positives, negatives = (np.bincount(classes, rows, sizes) for rows in (yes, no))
+    positives = np.bincount(classes[yes], minlength=sizes)
+    negatives = np.bincount(classes[no], minlength=sizes)
     if not (pairs := positives @ negatives):
         return math.nan, np.zeros(len(yes))
     keys = scores if sizes == 1 else ranks_within_classes(scores, classes)
+    own = 0 if sizes == 1 else classes  # One number broadcasts faster than an array is indexed.
     order = keys.argsort()
     ordered = keys[order]
     place = np.empty(len(keys), dtype=np.intp)
@@ -75,15 +77,13 @@ def auc_influence(yes: Array, no: Array, scores: Array, classes: Array) -> tuple
 
     def below(rows: Array, in_class: Array) -> Array:
         """For each image, how many of `rows` in its class score lower, ties counting half."""
-        tied = np.bincount(place, rows)
-        return np.asarray(
-            (tied.cumsum() - tied / 2)[place] - (in_class.cumsum() - in_class)[classes]
-        )
+        tied = np.bincount(place[rows], minlength=len(place))
+        return np.asarray((tied.cumsum() - tied / 2)[place] - (in_class.cumsum() - in_class)[own])
 
     wins = yes * below(no, negatives)
     auc = wins.sum() / pairs
-    of_positives = wins - auc * yes * negatives[classes]
-    of_negatives = no * ((1 - auc) * positives[classes] - below(yes, positives))
+    of_positives = wins - auc * yes * negatives[own]
+    of_negatives = no * ((1 - auc) * positives[own] - below(yes, positives))
     return float(auc), (of_positives + of_negatives) / pairs
 
 
@@ -104,12 +104,6 @@ def _auc(test: Evaluation, ranked: Array, classes: Array, weights: Array, least:
 def _counts(table: Array, weights: Array) -> Array:
     """(activations, resamples) weighted sums of an (images, activations) table."""
     return np.asarray(table.astype(np.float32).T @ weights)
-
-
-def _outcomes(truth: Array, decisions: Array, weights: Array) -> Array:
-    """(activations, 4, resamples) counts of TN, FP, FN and TP."""
-    cases = ((truth == true) & (decisions == said) for true in (0, 1) for said in (0, 1))
-    return np.stack([_counts(case, weights) for case in cases], axis=1)
 
 
 def calibration_errors(truth: Array, probabilities: Array, weights: Array) -> tuple[Array, ...]:
@@ -144,8 +138,20 @@ class Resamples:
     is_last_budget: bool = True
 
     @cached_property
+    def _negatives_and_positives(self) -> list[Array]:
+        return [_counts(self.test.truth == true, self.weights) for true in (0, 1)]
+
+    def _outcomes_of(self, decisions: Array) -> Array:
+        """(activations, 4, resamples) counts of TN, FP, FN and TP."""
+        negatives, positives = self._negatives_and_positives
+        false_alarms, hits = (
+            _counts((self.test.truth == true) & (decisions == 1), self.weights) for true in (0, 1)
+        )
+        return np.stack([negatives - false_alarms, false_alarms, positives - hits, hits], axis=1)
+
+    @cached_property
     def _outcomes(self) -> Array:
-        return _outcomes(self.test.truth, self.test.decisions, self.weights)
+        return self._outcomes_of(self.test.decisions)
 
     def task_f1(self, predicted: Array | None = None) -> Array:
         """Of (images,) `predicted` classes. By default, of the method's own."""
@@ -177,7 +183,7 @@ class Resamples:
         """Of (images, activations) `decisions`. By default, of the `Evaluation`'s."""
         counts = self._outcomes
         if decisions is not None and not np.array_equal(decisions, self.test.decisions):
-            counts = _outcomes(self.test.truth, decisions, self.weights)
+            counts = self._outcomes_of(decisions)
         return _defined_mean(f1_over_values(counts.swapaxes(0, 1)[None]))
 
     def macro_f1(self) -> Array:

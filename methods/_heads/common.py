@@ -34,7 +34,7 @@ _TRUST_ROWS = 1_500
 _TRUST_STEPS = 30
 _LEAST_RATE = 0.02
 """In naive Bayes, so that one wrong correction cannot rule out a class."""
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 512
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from benchmark.methods._training.scaling import Standardiser
 
 _RIDGE = 0.01
 _STEPS = 12
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 512
 _FURTHEST = 20.0
 """In standard deviations. A score that hardly varied in training could be at any distance."""
 _TINY = 1e-12
