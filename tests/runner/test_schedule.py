@@ -10,6 +10,7 @@ import pytest
 from benchmark._runner import resolve_options
 from benchmark._runner.execution.on_ray import Cluster, assigned_device
 from benchmark._runner.execution.schedule import Agenda, Machine, Schedule
+from benchmark._runner.execution.waves import waves
 from benchmark._runner.execution.worker import Failure, Work
 from benchmark._runner.planning.plan import Planner
 from benchmark.datasets import InputError
@@ -107,6 +108,15 @@ def test_a_failed_shard_fails_only_what_waits_for_it():
     assert agenda.finish(first, Failure("no")) == [(first, Failure("no"))]
     assert agenda.finish(second, 1) == [(second, 1), (waiting, Failure("no", is_inherited=True))]
     assert agenda.first() is other
+
+
+def test_one_seed_of_every_method_comes_first_and_the_longest_fine_tuning_before_the_rest():
+    methods = ["cbm-budget", "cbm-full", "lp-budget", "lp-all"]
+    options = resolve_options(methods=methods, backbones="some/model", seeds=2, max_images=20)
+    planner = Planner(options, "fp32", dry=True)
+    planner.add_datasets(["shapes-mini"])
+    order = [cell.record.method for wave in waves(planner.plan.cells) for cell in wave]
+    assert order == [*["lp-budget", "lp-all"] * 2, *["cbm-full"] * 2, *["cbm-budget"] * 2]
 
 
 def test_which_cells_ask_for_a_gpu():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from benchmark._backbones import Weights
 from benchmark._runner.execution.tasks import Cell, Context, Inspection, Stage
 from benchmark._runner.execution.worker import Task
-from benchmark.methods import MET_BY_EMBEDDINGS, Need
+from benchmark.methods import MET_BY_EMBEDDINGS, Need, Supervision
 
 
 def _images(context: Context) -> int:
@@ -30,9 +30,15 @@ def waves(cells: list[Cell]) -> list[list[Cell]]:
         latest = max(backbones.get(weights, 0) for weights in encoders)
         return latest + (Need.ZOOM in cell.needs) / 2, _images(cell.context)
 
-    # One seed of every method gives a table sooner than all seeds of a few.
+    def turn(cell: Cell) -> int:
+        if Need.CNN in cell.needs:
+            # These are long and come last. With the longest first, the workers end together.
+            return 0 if cell.record.supervision == Supervision.FULL else 1
+        # One seed of every method gives a table sooner than all seeds of a few.
+        return cell.record.seed
+
     grouped: dict[tuple[float, int], list[Cell]] = {}
-    for cell in sorted(cells, key=lambda c: (wave(c), _images(c.context), c.record.seed)):
+    for cell in sorted(cells, key=lambda cell: (wave(cell), _images(cell.context), turn(cell))):
         grouped.setdefault(wave(cell), []).append(cell)
     return list(grouped.values())
 
