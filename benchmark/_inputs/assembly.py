@@ -61,7 +61,11 @@ class Models:
         return timm_model(self.weights["cnn"], num_classes=0)
 
     def embed(self, images: Images) -> Array:
-        return self.features("backbone").of_images(images)[0]
+        from benchmark._protocol import own_random_state
+
+        # Loading a model draws random weights, and a fit must not depend on what is cached.
+        with own_random_state():
+            return self.features("backbone").of_images(images)[0]
 
     def detect(
         self, dataset: ConceptDataset, shard: int = 0, shards: int = 1

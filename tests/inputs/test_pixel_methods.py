@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tiny_models
 import torch
 
+from benchmark._backbones import Runtime, locate
 from benchmark._checks.planted import SCHEMA, planted
+from benchmark._inputs import Models
 from benchmark._plugins import METHODS
 from benchmark._protocol import Protocol, fit_seeded, run_protocol
 from benchmark.datasets import InputError
@@ -59,3 +62,14 @@ def test_an_active_rule_gets_its_fits_even_with_last_budget_only():
     assert (len(random), len(active)) == (1, 2)
     assert random[0].labels == active[1].labels
     assert np.any(random[0].data.annotations != active[1].data.annotations)
+
+
+def test_a_fit_draws_the_same_whether_or_not_its_crops_are_cached(tmp_path):
+    weights = {"backbone": locate(str(tiny_models.open_clip(tmp_path / "model")))}
+    models = Models(weights, Runtime(), tmp_path / "cache")
+    draws = []
+    for _ in ("loads the model", "reads the cache"):
+        torch.manual_seed(0)
+        models.embed(tiny_models.MINI.images.select(np.arange(3)))
+        draws.append(torch.rand(4))
+    assert torch.equal(*draws)

@@ -63,6 +63,7 @@ def bits(noise, given=4, annotated=600, twins=False):
     directions = np.linalg.qr(random.randn(32, 4))[0].T
     embeddings = (factors @ directions + noise * random.randn(1_300, 32)).astype(np.float32)
     classes, labels = np.unique(factors, axis=0, return_inverse=True)
+    labels = labels.ravel()  # NumPy 2.0.0 gives a column.
     splits = slice(600), slice(600, 700), slice(700, None)
     train, val, test = (Inputs(count=len(labels[s]), embeddings=embeddings[s]) for s in splits)
     annotations = factors[:600, :given].copy()
