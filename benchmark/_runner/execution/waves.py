@@ -6,7 +6,7 @@ from dataclasses import replace
 from benchmark._backbones import Weights
 from benchmark._runner.execution.tasks import Cell, Context, Inspection, Stage
 from benchmark._runner.execution.worker import Task
-from benchmark.methods import MET_BY_EMBEDDINGS, Need, Supervision
+from benchmark.methods import MET_BY_EMBEDDINGS, Need
 
 
 def _images(context: Context) -> int:
@@ -33,7 +33,7 @@ def waves(cells: list[Cell]) -> list[list[Cell]]:
     def turn(cell: Cell) -> int:
         if Need.CNN in cell.needs:
             # These are long and come last. With the longest first, the workers end together.
-            return 0 if cell.record.supervision == Supervision.FULL else 1
+            return 0 if cell.record.supervision == "full" else 1
         # One seed of every method gives a table sooner than all seeds of a few.
         return cell.record.seed
 
