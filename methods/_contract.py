@@ -142,9 +142,9 @@ class Inputs:
         """`method.predict` of these images. A run keeps it while it tests that method."""
         return method.predict(self)
 
-    def _sample(self, most: int, seed: int) -> tuple[Array, "Inputs"]:
-        """The rows and images of a seeded sample. A small split is its own sample."""
-        rows = np.sort(np.random.RandomState(seed).permutation(len(self))[:most])
+    def _sample(self, most: int, random: np.random.RandomState) -> tuple[Array, "Inputs"]:
+        """The rows and images of a random sample. A small split is its own sample."""
+        rows = np.sort(random.permutation(len(self))[:most])
         return rows, self if len(rows) == len(self) else self.select(rows)
 
     def select(self, rows: Array) -> "Inputs":

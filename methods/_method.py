@@ -145,9 +145,7 @@ class Method(ABC):
             return
         sample = _sample_for_head(data)
         train = _bottlenecks(sample.train._predicted_by(self), data.schema)
-        val = train[:0]
-        if len(data.val):
-            val = _bottlenecks(sample.val._predicted_by(self), data.schema)
+        val = _bottlenecks(self.predict(sample.val), data.schema) if len(data.val) else train[:0]
         self.common_head = CommonHead.fit(self.head, train, val, sample)
 
     def learn_correction_scores(self, data: TrainingData) -> None:
@@ -155,7 +153,7 @@ class Method(ABC):
 
         They are read off the predictions for training images of `data`, without any label.
         """
-        _, images = data.train._sample(_SCALE_ROWS, seed=0)
+        _, images = data.train._sample(_SCALE_ROWS, np.random.RandomState(0))
         sample = images._predicted_by(self).as_arrays()
         probabilities = sample.concept_probabilities
         if probabilities is None:
@@ -234,8 +232,8 @@ def _sample_for_head(data: TrainingData) -> TrainingData:
             data, train=train, labels=data.labels[rows], annotations=data.annotations[rows]
         )
     if len(data.val) > _HEAD_ROWS:
-        rows = np.sort(random.permutation(len(data.val))[:_HEAD_ROWS])
-        data = replace(data, val=data.val.select(rows), val_labels=data.val_labels[rows])
+        rows, val = data.val._sample(_HEAD_ROWS, random)
+        data = replace(data, val=val, val_labels=data.val_labels[rows])
     return data
 
 

@@ -46,8 +46,8 @@ def _thinned(data: TrainingData) -> TrainingData:
         annotations = data.annotations[rows]
         data = replace(data, train=train, labels=data.labels[rows], annotations=annotations)
     if len(data.val) > MOST_VALIDATION_IMAGES:
-        rows = np.sort(random.permutation(len(data.val))[:MOST_VALIDATION_IMAGES])
-        data = replace(data, val=data.val.select(rows), val_labels=data.val_labels[rows])
+        rows, val = data.val._sample(MOST_VALIDATION_IMAGES, random)
+        data = replace(data, val=val, val_labels=data.val_labels[rows])
     return data
 
 

@@ -26,7 +26,8 @@ class Diagnostics:
 def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> Diagnostics:
     from benchmark.methods import heads_by_sparsity
 
-    rows, sample = data.train._sample(_MOST_ROWS, data.seed)
+    random = np.random.RandomState(data.seed)
+    rows, sample = data.train._sample(_MOST_ROWS, random)
     exam.method.learn_corrections(data)
     try:
         interventions = examine(exam, plan)
@@ -44,7 +45,6 @@ def diagnose(exam: Examination, data: TrainingData, plan: InterventionPlan) -> D
         scores = exam.prediction.concept_scores
         sparse_predictions = np.stack([each.probabilities(scores).argmax(1) for each in sparse])
     if dimensions := exam.inputs.embeddings.shape[1]:
-        random = np.random.RandomState(data.seed)
         directions = random.randn(dimensions, data.schema.width).astype(np.float32)
         standardise = Standardiser.fit(sample.embeddings)
         random_scores = standardise(exam.inputs.embeddings) @ directions

@@ -103,7 +103,8 @@ class StepTester:
         if prediction.concept_probabilities is None:
             return rules
         if self._training_sample is None:
-            self._training_sample = lasting(data.train._sample(_THRESHOLD_ROWS, seed=0)[1])
+            _, drawn = data.train._sample(_THRESHOLD_ROWS, np.random.RandomState(0))
+            self._training_sample = lasting(drawn)
         sample = self._training_sample
         returned = sample._predicted_by(fitted.method)
         checked = checked_prediction(returned, len(sample), data.schema, len(data.classes))
